@@ -1,0 +1,36 @@
+"""Write a collective algorithm once; prove it, run it on real processes, watch it and cost it.
+
+The names listed here are the public interface. Each is loaded on first use, so importing is instant.
+"""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "algorithm": "schedule.algorithm",
+    "AlgorithmError": "schedule.errors",
+    "CollvizError": "schedule.errors",
+    "InputError": "schedule.errors",
+    "RunError": "schedule.errors",
+    "Unsupported": "schedule.errors",
+    "catalogue": "algorithms.lookup",
+    "check": "algorithms.checking",
+    "get_algorithm": "algorithms.lookup",
+}
+
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(
+            f"module 'collviz' has no attribute {name!r}", name=name, obj=import_module(__name__)
+        )
+    globals()[name] = value = getattr(import_module(f"collviz.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

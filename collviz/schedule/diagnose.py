@@ -1,0 +1,233 @@
+"""Compares the end of a symbolic execution with the goal, and traces each difference to its cause."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import islice, pairwise
+from typing import NamedTuple
+
+from collviz.schedule.contents import Content, Execution, Term
+from collviz.schedule.problem import Problem
+from collviz.schedule.progress import blame, obstacle
+from collviz.schedule.rounds import problem_place, rounds_of, step_number
+from collviz.schedule.schedule import COPY, RECV, SEND, Schedule
+from collviz.schedule.wording import numbered
+
+# Wrong algorithms are wrong in many places for few reasons, and tracing each place is slow.
+_PLACES_TRACED = 200
+
+
+class _Wrong(NamedTuple):
+    """Elements from `position` on, at the end, that hold `content` where they should hold `wanted`."""
+
+    rank: int
+    position: int
+    content: Content
+    wanted: dict[Term, int]
+
+
+class _Hop(NamedTuple):
+    """`content` as it lay at `position`."""
+
+    content: Content
+    position: int
+
+    def times(self, rank: int, element: int) -> int:
+        return self.content.terms.get((rank, element - self.position), 0)
+
+    @property
+    def before(self) -> _Hop:
+        assert self.content.before is not None
+        return _Hop(self.content.before, self.position)
+
+    @property
+    def incoming(self) -> _Hop:
+        assert self.content.incoming is not None
+        return _Hop(self.content.incoming, self.position + self.content.moved)
+
+    @property
+    def ingredients(self) -> list[_Hop]:
+        if self.content.op < 0:
+            return []
+        return [self.before, self.incoming] if self.content.added else [self.incoming]
+
+
+def diagnose(schedule: Schedule) -> tuple[Problem, ...]:
+    """The first mistake of each kind, likeliest cause first. None at all is a proof."""
+    if problem := obstacle(schedule):
+        return (problem,)
+    execution = Execution(schedule).run()
+    if execution.unset_uses:
+        return (_unset(schedule, *execution.unset_uses[0]),)
+    found: list[Problem] = []
+    for wrong in islice(_wrong_places(execution), _PLACES_TRACED):
+        found += _causes(schedule, wrong)
+    found.sort(key=lambda problem: (problem.kind == "lost", problem.step))
+    first = {problem.kind: problem for problem in reversed(found)}
+    if "misplaced" in first:
+        # Whatever went to the wrong place is also missing from the right one, which is no news.
+        return (first["misplaced"],)
+    problems = [problem for problem in found if first[problem.kind] is problem]
+    if "lost" in first and "overwritten" in first and _adds_before(schedule, first["overwritten"]):
+        # Replacing after a phase of adding is usual. The likelier mistake is that the adding fell short.
+        problems.sort(key=lambda problem: problem.kind == "overwritten")
+    return tuple(problems)
+
+
+def _adds_before(schedule: Schedule, problem: Problem) -> bool:
+    op = problem.ops[0]
+    return bool(schedule.ops.reduce[:op][schedule.ops.rank[:op] == problem.rank].any())
+
+
+def _wrong_places(execution: Execution) -> Iterator[_Wrong]:
+    for rank, memory in enumerate(execution.memories):
+        for goal in execution.schedule.goals(rank):
+            wanted = {(source, goal.shift): 1 for source in goal.ranks}
+            for start, _, content in memory.read(goal.start, goal.stop):
+                if content.terms != wanted:
+                    yield _Wrong(rank, start, content, wanted)
+
+
+def _causes(schedule: Schedule, wrong: _Wrong) -> Iterator[Problem]:
+    end, terms = _Hop(wrong.content, wrong.position), wrong.content.terms
+    # A rank's untouched input is not misplaced: the right data just never came.
+    strays = [term for term in terms if term not in wrong.wanted and wrong.content.op >= 0]
+    if strays:
+        yield _misplaced(schedule, wrong, end, strays[0][0], wrong.position + strays[0][1])
+        return
+    if doubled := [term for term, times in terms.items() if times > 1]:
+        yield _doubled(schedule, end, doubled[0][0], wrong.position + doubled[0][1])
+    if missing := [term for term in wrong.wanted if term not in terms]:
+        yield _overwritten(schedule, end, missing) or _lost(schedule, wrong, [rank for rank, _ in missing])
+
+
+def _chunk(schedule: Schedule, position: int) -> str:
+    if position >= schedule.length:
+        return "scratch"
+    return "vector" if len(schedule.cuts) == 2 else f"chunk {schedule.chunk_at(position)}"
+
+
+def _action(schedule: Schedule, hop: _Hop) -> str:
+    """'In step 2, rank 1 adds rank 0's chunk 3 to its own chunk 3'."""
+    op = hop.content.op
+    owner = "its" if schedule.ops.kind[op] == COPY else f"rank {schedule.ops.peer[op]}'s"
+    source, target = f"{owner} {_chunk(schedule, hop.incoming.position)}", _chunk(schedule, hop.position)
+    deed = (
+        f"adds {source} to its own {target}" if hop.content.added else f"replaces its {target} with {source}"
+    )
+    return f"In {problem_place(schedule, op)}, rank {schedule.ops.rank[op]} {deed}"
+
+
+def _unset(schedule: Schedule, op: int, position: int) -> Problem:
+    ops = schedule.ops
+    read = schedule.pieces[ops.source[op]] if ops.kind[op] == COPY else ()
+    if ops.kind[op] == SEND or any(start <= position < stop for start, stop in read):
+        deed = "sends" if ops.kind[op] == SEND else "copies"
+        hint = "A rank can pass on only what it started with or has received in an earlier step."
+    else:
+        deed = "adds to"
+        hint = "Unset memory is not zero. Receive or copy into it without reduce=True first."
+    what = (
+        f"In {problem_place(schedule, op)}, rank {ops.rank[op]} {deed} its {_chunk(schedule, position)}, "
+        "but nothing has been put there yet."
+    )
+    return blame(schedule, "unset", what, hint, op, at=position)
+
+
+def _misplaced(schedule: Schedule, wrong: _Wrong, end: _Hop, rank: int, element: int) -> Problem:
+    path = [end]
+    while path[-1].ingredients:
+        path.append(next(hop for hop in path[-1].ingredients if hop.times(rank, element)))
+    # From the end back to the start, the writes that moved this contribution to another position.
+    moves = [hop for hop, source in pairwise(path) if source.position != hop.position]
+    if schedule.collective.name == "alltoall":
+        culprit = end
+    else:
+        astray = []
+        for hop in moves:
+            if hop.position == element:
+                break
+            if hop.position < schedule.length:
+                astray.append(hop)
+        culprit = astray[-1] if astray else end
+    home, place = _chunk(schedule, element), _chunk(schedule, wrong.position)
+    if home == place and element != wrong.position:
+        home, place = f"element {element}", f"element {wrong.position}"
+    what = f"{_action(schedule, culprit)}. As a result, rank {wrong.rank} ends with rank {rank}'s {home} in its {place}"
+    if schedule.collective.name == "alltoall":
+        source, shift = next(iter(wrong.wanted))
+        what += f", where rank {source}'s {_chunk(schedule, wrong.position + shift)} belongs"
+        hint = "On rank r, block j must end as the block r of rank j."
+    else:
+        hint = (
+            "A message does not say which chunk it is: it lands wherever the receiver says. Work out which "
+            "chunk the sender sends in this step, and receive into that one."
+        )
+    return blame(schedule, "misplaced", what + ".", hint, culprit.content.op, at=culprit.position)
+
+
+def _doubled(schedule: Schedule, hop: _Hop, rank: int, element: int) -> Problem:
+    while earlier := [source for source in hop.ingredients if source.times(rank, element) > 1]:
+        hop = earlier[0]
+    what = (
+        f"{_action(schedule, hop)}. Both already contain rank {rank}'s contribution, so it is counted twice."
+    )
+    hint = (
+        "If what arrives already includes everything the receiver has, it should replace it: leave out "
+        "reduce=True. Otherwise the same data is being sent along two paths, or for one step too many."
+    )
+    return blame(schedule, "doubled", what, hint, hop.content.op, at=hop.position)
+
+
+def _overwritten(schedule: Schedule, end: _Hop, missing: list[Term]) -> Problem | None:
+    wanted = [(rank, end.position + shift) for rank, shift in missing]
+    erasures, seen, pending = [], set(), [end]
+    while pending:
+        hop = pending.pop()
+        if hop in seen or hop.content.op < 0:
+            continue
+        seen.add(hop)
+        if not hop.content.added:
+            if erased := [rank for rank, element in wanted if hop.before.times(rank, element)]:
+                erasures.append((hop, erased))
+            pending.append(hop.before)
+        pending += hop.ingredients
+    erasures = [
+        (hop, erased) for hop, erased in erasures if not hop.times(erased[0], dict(wanted)[erased[0]])
+    ]
+    if not erasures:
+        return None
+    hop, erased = min(erasures, key=lambda erasure: step_number(schedule, erasure[0].content.op))
+    what = (
+        f"{_action(schedule, hop)}. That erases what {numbered('rank', erased)} contributed, which the new "
+        "values do not include."
+    )
+    if schedule.collective.reduces:
+        hint = (
+            "To add to what is there, pass reduce=True. If the new values were meant to be the finished sum, "
+            "the steps before this one did not finish it."
+        )
+    else:
+        hint = "Those elements were already right. Receive into another chunk, or into comm.scratch(n)."
+    return blame(schedule, "overwritten", what, hint, hop.content.op, at=hop.position)
+
+
+def _lost(schedule: Schedule, wrong: _Wrong, missing: list[int]) -> Problem:
+    chunk, op = _chunk(schedule, wrong.position), wrong.content.op
+    what = f"Rank {wrong.rank} ends with nothing from {numbered('rank', missing)} in its {chunk}."
+    if op >= 0:
+        what += f" It last wrote there in {problem_place(schedule, op)}."
+    else:
+        what += " It never receives anything there."
+        receives = ((schedule.ops.rank == wrong.rank) & (schedule.ops.kind == RECV)).nonzero()[0]
+        op = int(receives[-1]) if len(receives) else -1
+    hint = f"In {schedule.collective.name}, {schedule.collective.promise}. Is a step or a phase missing?"
+    return Problem(
+        "lost",
+        what,
+        hint,
+        wrong.rank,
+        rounds_of(schedule).count or None,
+        schedule.chunk_at(wrong.position),
+        schedule.site(op) if op >= 0 else None,
+    )

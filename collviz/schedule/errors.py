@@ -1,0 +1,50 @@
+"""The errors that users meet. Each message stands alone, so none needs a traceback."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from collviz.schedule.problem import Problem
+
+
+class CollvizError(Exception):
+    """The base of every error that collviz raises on purpose."""
+
+    def _render_traceback_(self) -> list[str]:
+        # IPython shows this in place of frames from inside collviz.
+        return [f"\x1b[31m{type(self).__name__}\x1b[0m: {self}"]
+
+
+class InputError(CollvizError, ValueError):
+    """An argument or a file cannot be used. The message names the cause."""
+
+
+class Unsupported(InputError):
+    """Raised by an algorithm that is not defined for this number of ranks or these options."""
+
+
+class RunError(CollvizError, RuntimeError):
+    """Real ranks failed: one died, stalled or raised."""
+
+
+class AlgorithmError(CollvizError):
+    """An algorithm cannot run to its end. `problem` is the checker's explanation."""
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        self.problem = problem
+
+
+def unknown_name(what: str, name: object, known: Iterable[str]) -> InputError:
+    """The error for a name that is not in `known`, suggesting the nearest that is."""
+    names = list(known)
+    text = str(name)
+    close = [n for n in names if n.rpartition("/")[2] == text] or get_close_matches(text, names, n=1)
+    if close:
+        advice = f"Did you mean {' or '.join(map(repr, close))}?"
+    else:
+        advice = f"Choose from: {', '.join(names)}." if names else "There are none."
+    return InputError(f"There is no {what} {name!r}. {advice}")

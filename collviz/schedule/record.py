@@ -1,0 +1,135 @@
+"""Recording: call the function once per rank, with a stand-in `comm` and symbolic `data`."""
+
+from __future__ import annotations
+
+import io
+import sysconfig
+import traceback
+from contextlib import closing, redirect_stdout
+from pathlib import Path
+
+from collviz.schedule.algorithm import Algorithm
+from collviz.schedule.collectives import block
+from collviz.schedule.comm import Comm
+from collviz.schedule.errors import InputError
+from collviz.schedule.piece import PieceTable
+from collviz.schedule.problem import Mistake, Problem
+from collviz.schedule.schedule import Schedule
+from collviz.schedule.source import Site
+from collviz.schedule.tape import Tape
+from collviz.schedule.units import whole_number
+from collviz.schedule.watchdog import Watchdog
+
+MAX_RANKS = 65_536
+MAX_VERBS = 10_000_000
+_PRINTED_PER_RANK = 4_000
+_STEPS_KEPT_OF_A_LOOP = 8
+_PACKAGE = str(Path(__file__).parent.parent)
+_LIBRARIES = (_PACKAGE, sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"), "<frozen")
+
+
+class TooLarge(InputError):
+    """The Schedule would have more verbs than the caller allows."""
+
+
+class _Printed(io.StringIO):
+    def write(self, text: str) -> int:
+        room = _PRINTED_PER_RANK - self.tell()
+        if room >= 0:
+            super().write(text if len(text) <= room else text[:room] + "\n… (cut short)")
+        return len(text)
+
+
+def record(algorithm: Algorithm, ranks: int, length: int, *, max_verbs: int = MAX_VERBS) -> Schedule:
+    """The Schedule for `length` elements. A mistake in the function becomes its `fault`, not an error."""
+    ranks = whole_number(ranks, "ranks", most=MAX_RANKS)
+    length = whole_number(length, "length", least=0, most=2**60)
+    collective, settings = algorithm.collective, algorithm.settings
+    collective.validate(ranks, length)
+    root = whole_number(settings.get("root", 0), "root", least=0, most=ranks - 1) if collective.rooted else 0
+
+    tape = Tape(ranks, length)
+    data = tape.table.piece([(0, length)])
+    printed: dict[int, str] = {}
+    fault: Problem | None = None
+    lightest = max_verbs
+    with closing(Watchdog()) as watchdog:
+        for rank in range(ranks):
+            output, before = _Printed(), tape.verbs
+            try:
+                with redirect_stdout(output), watchdog:
+                    algorithm(Comm(tape, range(ranks)), data)
+            except InputError:
+                raise
+            except (Mistake, Exception, SystemExit) as error:
+                fault = fault or _explain(error, tape, algorithm)
+            if output.tell():
+                printed[rank] = output.getvalue()
+            if fault and fault.kind == "endless_loop":
+                tape.finish_rank(_STEPS_KEPT_OF_A_LOOP)
+                break
+            tape.finish_rank()
+            # Judging the ranks to come by the lightest so far refuses early, and spares a busy root.
+            lightest = min(lightest, tape.verbs - before)
+            if tape.verbs + lightest * (ranks - rank - 1) * (rank >= 3) > max_verbs:
+                raise TooLarge(
+                    f"{algorithm} on {ranks:,} ranks is too large for this: it has more than "
+                    f"{max_verbs:,} sends, receives and copies. Use fewer ranks."
+                )
+
+    ops, steps = tape.columns()
+    return Schedule(
+        name=str(algorithm),
+        collective=collective,
+        options=settings,
+        ranks=ranks,
+        length=length,
+        root=root,
+        ops=ops,
+        steps=steps,
+        pieces=tuple(tape.table.pieces),
+        scratch=tape.scratch,
+        labels=tuple(tape.labels),
+        sites=tuple(tape.sites),
+        source=algorithm.source,
+        cuts=_cuts(tape.table, ranks if collective.has_blocks else 1),
+        printed=printed,
+        fault=fault,
+    )
+
+
+def _cuts(table: PieceTable, blocks: int) -> tuple[int, ...]:
+    edges = {edge for spans in table.pieces for span in spans for edge in span if edge < table.length}
+    edges.update(block(table.length, blocks, index)[0] for index in range(blocks))
+    return tuple(sorted(edges | {0, table.length}))
+
+
+def _explain(error: BaseException, tape: Tape, algorithm: Algorithm) -> Problem:
+    frames = [(frame.f_code, line) for frame, line in traceback.walk_tb(error.__traceback__)]
+    own_file = algorithm.function.__code__.co_filename
+    theirs = [
+        f for f in frames if f[0].co_filename == own_file or not f[0].co_filename.startswith(_LIBRARIES)
+    ]
+    site = Site(tape.source(theirs[-1][0]), theirs[-1][1]) if theirs else None
+    if not isinstance(error, Mistake):
+        error = Mistake("exception", f"raises {type(error).__name__}: {error}", _hint_for(error))
+    step = len(tape.step_labels) + 1
+    if error.kind == "endless_loop":
+        step = min(step, _STEPS_KEPT_OF_A_LOOP)
+        what = f"Rank {tape.rank} {error.what}"
+    else:
+        what = f"In step {step}, rank {tape.rank} {error.what}"
+    return Problem(error.kind, what, error.hint, tape.rank, step, site=site)
+
+
+def _hint_for(error: BaseException) -> str:
+    if isinstance(error, IndexError):
+        return "If this is a chunk's number, wrap it around with % comm.size."
+    if isinstance(error, TypeError) and "Comm." in str(error):
+        return (
+            "The verbs are comm.send(piece, to=rank), comm.recv(piece, source=rank, reduce=False) and "
+            "comm.copy(piece, into=piece, reduce=False)."
+        )
+    if isinstance(error, TypeError) and "'int' object is not callable" in str(error):
+        return "comm.rank and comm.size are numbers, so they take no brackets."
+    return ""
