@@ -1,0 +1,1 @@
+"""The built-in algorithms: one folder per collective, one file per algorithm."""

@@ -1,0 +1,1 @@
+"""The built-in allgather algorithms, one to a file."""

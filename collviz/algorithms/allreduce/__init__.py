@@ -1,0 +1,1 @@
+"""The built-in allreduce algorithms, one to a file."""

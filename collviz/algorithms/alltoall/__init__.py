@@ -1,0 +1,1 @@
+"""The built-in alltoall algorithms, one to a file."""

@@ -1,0 +1,36 @@
+"""What every algorithm file needs."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from collviz.schedule.about import About, Cost, Layout
+from collviz.schedule.algorithm import Algorithm, algorithm
+from collviz.schedule.comm import Comm
+from collviz.schedule.errors import Unsupported
+from collviz.schedule.piece import Piece
+from collviz.schedule.units import whole_number as positive
+
+__all__ = ["MPICH_PAPER", "Comm", "Cost", "Piece", "builtin", "positive", "require"]
+
+MPICH_PAPER = "Thakur, Rabenseifner and Gropp (2005), as implemented in MPICH."
+
+
+def builtin(
+    name: str,
+    *,
+    idea: str,
+    restrictions: str,
+    source: str,
+    cost: Cost,
+    layout: Layout,
+    peer_memory: bool = False,
+) -> Callable[[Callable[..., None]], Algorithm]:
+    """`@algorithm`, with a catalogue name and a description."""
+    about = About(idea, restrictions, source, cost, layout, peer_memory)
+    return lambda function: replace(algorithm(name.partition("/")[0])(function), name=name, about=about)
+
+
+def require(condition: bool, reason: str) -> None:
+    """Refuse a case for which the algorithm is not defined."""
+    if not condition:
+        raise Unsupported(reason)

@@ -1,0 +1,1 @@
+"""The built-in broadcast algorithms, one to a file."""

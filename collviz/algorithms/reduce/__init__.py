@@ -1,0 +1,1 @@
+"""The built-in reduce algorithms, one to a file."""

@@ -1,0 +1,1 @@
+"""The built-in reduce-scatter algorithms, one to a file."""
