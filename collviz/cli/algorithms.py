@@ -1,0 +1,125 @@
+"""`collviz list`, `check` and `trace`."""
+
+from collections.abc import Callable
+from typing import Annotated
+
+import typer
+
+from collviz.cli.arguments import Alg, Dtype, Json, Options, Ranks, Size, load_algorithm
+from collviz.cli.output import print_json, print_table
+from collviz.schedule.errors import InputError
+from collviz.schedule.units import element_count, format_size, itemsize
+from collviz.schedule.wording import count
+
+MAX_TRACED_VERBS = 2_000_000
+MAX_TABLE_ROWS = 1_000
+
+
+def list_algorithms(
+    collective: Annotated[str | None, typer.Argument(help="Only this collective.")] = None, json: Json = False
+) -> None:
+    """List the built-in algorithms."""
+    from collviz.algorithms.lookup import catalogue
+
+    rows = [
+        {
+            "algorithm": algorithm.name,
+            "options": algorithm.settings,
+            "cost": about.cost.summary,
+            "idea": about.idea,
+            "restrictions": about.restrictions,
+            "source": about.source,
+        }
+        for algorithm in catalogue(collective)
+        if (about := algorithm.about)
+    ]
+    if json:
+        print_json(rows)
+        return
+    cells = [
+        (
+            a.name,
+            " ".join(f"{name}={value}" for name, value in a.settings.items()),
+            a.about and a.about.cost.summary,
+        )
+        for a in catalogue(collective)
+    ]
+    print_table(["algorithm", "options", "modelled time on a flat network"], cells, align="lll")
+    print("\nThe symbols are defined in docs/catalogue.md.")
+
+
+def check(
+    alg: Alg,
+    ranks: Annotated[int | None, typer.Option("--ranks", "-p", help="Only this number of ranks.")] = None,
+    option: Options = None,
+    json: Json = False,
+) -> None:
+    """Prove an algorithm correct, or explain its mistake."""
+    from collviz.algorithms import checking
+
+    verdict = checking.check(load_algorithm(alg, option), ranks)
+    if json:
+        problems = [
+            {"kind": p.kind, "message": p.message, "rank": p.rank, "step": p.step, "chunk": p.chunk}
+            | {"line": p.site and p.site.line}
+            for p in verdict.problems
+        ]
+        case = verdict.schedule
+        failing = {"ranks": case.ranks, "length": case.length} if case and problems else {}
+        print_json({"ok": verdict.ok, "problems": problems, **failing, "printed": verdict.printed})
+    if not verdict.ok and verdict.problems[0].kind == "unsupported":
+        raise InputError(verdict.problems[0].what)
+    if not json:
+        print(verdict)
+    raise typer.Exit(0 if verdict.ok else 1)
+
+
+def trace(
+    alg: Alg, ranks: Ranks, size: Size, dtype: Dtype = "float32", option: Options = None, json: Json = False
+) -> None:
+    """List every message that an algorithm sends."""
+    from collviz.schedule.progress import require_runnable
+    from collviz.schedule.record import record
+    from collviz.schedule.rounds import step_number
+
+    algorithm, length, width = load_algorithm(alg, option), element_count(size, dtype), itemsize(dtype)
+    schedule = require_runnable(record(algorithm, ranks, length, max_verbs=MAX_TRACED_VERBS))
+    columns = zip(*(column.tolist() for column in schedule.messages), strict=True)
+    messages = [
+        {
+            "step": step_number(schedule, send),
+            "label": schedule.label(schedule.ops.step[send]),
+            "src": src,
+            "dst": dst,
+            "bytes": elements * width,
+            "piece": schedule.describe(schedule.spans(send)),
+            "reduce": bool(schedule.ops.reduce[recv]),
+        }
+        for send, recv, src, dst, elements in columns
+    ]
+    messages.sort(key=lambda message: message["step"])
+    if json:
+        print_json(
+            {"algorithm": str(algorithm), "ranks": ranks, "bytes": length * width, "messages": messages}
+        )
+        return
+    rows = [
+        (
+            m["step"],
+            m["label"],
+            m["src"],
+            m["dst"],
+            m["piece"],
+            f"{m['bytes']:,}",
+            "adds" if m["reduce"] else "keeps",
+        )
+        for m in messages[:MAX_TABLE_ROWS]
+    ]
+    print_table(["step", "phase", "from", "to", "piece", "bytes", "receiver"], rows, align="rlrrlrl")
+    cut = f" The first {MAX_TABLE_ROWS:,} are shown; --json gives all." if len(messages) > len(rows) else ""
+    print(
+        f"\n{count(len(messages), 'message')}, {format_size(sum(m['bytes'] for m in messages))} in all.{cut}"
+    )
+
+
+COMMANDS: dict[str, Callable[..., None]] = {"list": list_algorithms, "check": check, "trace": trace}

@@ -1,0 +1,25 @@
+"""Printing for the command line. Users' text is never read as Rich markup."""
+
+import json
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, allow_nan=False))
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, align: str = "") -> None:
+    """`align` has an l or r for each column; by default the first is left and the rest are right."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for title, side in zip(header, align or "l".ljust(len(header), "r"), strict=True):
+        table.add_column(Text(title), justify="left" if side == "l" else "right", overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(str(cell)) for cell in row))
+    Console(highlight=False, width=None if sys.stdout.isatty() else 160).print(table)

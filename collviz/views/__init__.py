@@ -1,0 +1,1 @@
+"""Everything that users look at: the storyboard, the player, figures, widgets and exports."""

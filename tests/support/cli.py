@@ -1,0 +1,28 @@
+"""Calls the command line in this process, which is far quicker than starting Python each time."""
+
+import contextlib
+import io
+import json
+from typing import NamedTuple
+
+from collviz.cli import main
+
+
+class Result(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+def collviz(*arguments):
+    out, err, status = io.StringIO(), io.StringIO(), 0
+    with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+        try:
+            main([str(argument) for argument in arguments])
+        except SystemExit as stop:
+            status = stop.code or 0
+    return Result(status, out.getvalue(), err.getvalue())
