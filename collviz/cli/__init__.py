@@ -9,7 +9,12 @@ from collviz.schedule.errors import CollvizError, InputError
 
 # Each has a `COMMANDS` mapping from name to function.
 _MODULES = [
+    "course",
     "algorithms",
+    "running",
+    "networks",
+    "measurements",
+    "exporting",
 ]
 
 

@@ -6,12 +6,12 @@ import linecache
 import sys
 import traceback
 from contextlib import redirect_stdout
-from importlib.util import decode_source
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from collviz.schedule.errors import InputError, unknown_name
+from collviz.schedule.files import read_text
 
 MAX_BYTES = 5_000_000
 
@@ -32,25 +32,11 @@ def load_object(reference: str) -> Any:
     return names[name]
 
 
-def _read(path: Path) -> str:
+def _run(path: Path) -> ModuleType:
     if path.suffix == ".ipynb":
         raise InputError(f"{path} is a notebook. Copy the function into a .py file.")
-    try:
-        with path.open("rb") as file:
-            raw = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    if len(raw) > MAX_BYTES:
-        raise InputError(f"{path} is larger than {MAX_BYTES // 10**6} MB, the limit for a Python file.")
-    try:
-        # Windows PowerShell's `>` writes UTF-16, and older editors there write code page 1252.
-        return raw.decode("utf-16") if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else decode_source(raw)
-    except (SyntaxError, UnicodeDecodeError):
-        return raw.decode("cp1252", errors="replace")
-
-
-def _run(path: Path) -> ModuleType:
-    text, file = _read(path).replace("\r\n", "\n").replace("\xa0", " "), str(path.resolve())
+    # Code pasted from a web page is often indented with no-break spaces.
+    text, file = read_text(path, max_bytes=MAX_BYTES).replace("\xa0", " "), str(path.resolve())
     # Verdicts quote the source from here. No modification time means that it is never reloaded.
     linecache.cache[file] = (len(text), None, text.splitlines(keepends=True), file)
     # The module does not stay in sys.modules, so that its functions are sent to ranks by value.
