@@ -1,11 +1,13 @@
-"""`collviz list`, `check` and `trace`."""
+"""`collviz list`, `check`, `trace` and `score`."""
 
 from collections.abc import Callable
+from dataclasses import asdict
+from textwrap import fill
 from typing import Annotated
 
 import typer
 
-from collviz.cli.arguments import Alg, Dtype, Json, Options, Ranks, Size, load_algorithm
+from collviz.cli.arguments import Alg, Dtype, Json, Options, Ranks, Size, load_algorithm, load_algorithms
 from collviz.cli.output import print_json, print_table
 from collviz.schedule.errors import InputError
 from collviz.schedule.units import element_count, format_size, itemsize
@@ -122,4 +124,32 @@ def trace(
     )
 
 
-COMMANDS: dict[str, Callable[..., None]] = {"list": list_algorithms, "check": check, "trace": trace}
+def score(
+    algs: Annotated[
+        list[str], typer.Argument(metavar="ALG...", help="collective/name, or file.py:function.")
+    ],
+    ranks: Ranks,
+    size: Annotated[str | None, typer.Option("--size", help="Bytes of the whole vector.")] = None,
+    dtype: Dtype = "float32",
+    option: Options = None,
+    json: Json = False,
+) -> None:
+    """Count rounds, bytes and scratch memory, beside the lower bounds."""
+    from collviz.algorithms.scorecard import HEADER, LEGEND, scorecard
+
+    cards = scorecard(load_algorithms(algs, option), ranks, size, dtype=dtype)
+    if json:
+        print_json([asdict(card) for card in cards])
+    else:
+        print(f"{cards.title}\n")
+        print_table(HEADER, cards.rows())
+        print(f"\n{fill(LEGEND, 100)}")
+    raise typer.Exit(0 if all(card.correct for card in cards) else 1)
+
+
+COMMANDS: dict[str, Callable[..., None]] = {
+    "list": list_algorithms,
+    "check": check,
+    "trace": trace,
+    "score": score,
+}

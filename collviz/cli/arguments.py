@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from collviz.cli.user_code import is_file_reference, load_object
-from collviz.schedule.errors import InputError
+from collviz.schedule.errors import InputError, unknown_name
 
 if TYPE_CHECKING:
     from collviz.schedule.algorithm import Algorithm
@@ -30,6 +30,15 @@ def load_algorithm(name: str, options: list[str] | None = None) -> Algorithm:
 
     algorithm = get_algorithm(load_object(name) if is_file_reference(name) else name)
     return algorithm.options(**parse_options(options))
+
+
+def load_algorithms(names: list[str], options: list[str] | None = None) -> list[Algorithm]:
+    """Several algorithms, each given those options that it has. Every option must suit at least one."""
+    algorithms, parsed = [load_algorithm(name) for name in names], parse_options(options)
+    known = {name for algorithm in algorithms for name in algorithm.settings}
+    for name in parsed.keys() - known:
+        raise unknown_name("option", name, sorted(known))
+    return [a.options(**{name: parsed[name] for name in parsed.keys() & a.settings}) for a in algorithms]
 
 
 def parse_options(options: list[str] | None) -> dict[str, Any]:

@@ -1,0 +1,182 @@
+"""What an algorithm costs, counted from its Schedule and set beside the least that is possible."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, overload
+
+import numpy as np
+
+from collviz.algorithms.lookup import AlgorithmLike, get_algorithm
+from collviz.display import Displayed
+from collviz.schedule.checker import MAX_RANKS, MAX_VERBS
+from collviz.schedule.contents import Execution
+from collviz.schedule.diagnose import diagnose
+from collviz.schedule.errors import InputError
+from collviz.schedule.progress import require_runnable
+from collviz.schedule.record import record
+from collviz.schedule.rounds import rounds_of
+from collviz.schedule.schedule import COPY, SEND, Schedule
+from collviz.schedule.units import Quantity, element_count, format_size, itemsize, whole_number
+from collviz.schedule.wording import count
+
+HEADER = ("algorithm", "rounds", "messages", "bytes", "bytes / size", "scratch", "staging", "same bits")
+LEGEND = (
+    "Messages and bytes are the most that any one rank sends, or receives. Staging is the most that a rank "
+    "both reads and overwrites in one step, and so must hold twice. The bound on rounds is for ranks that "
+    "send and receive one message at a time."
+)
+_DEFAULT_ELEMENTS_PER_RANK = 1024
+
+
+@dataclass(frozen=True)
+class Scorecard(Displayed):
+    """Counts for one algorithm, number of ranks and size. Nothing here is timed."""
+
+    algorithm: str
+    collective: str
+    ranks: int
+    size: int
+    correct: bool
+    rounds: int
+    min_rounds: int
+    busiest_messages: int
+    busiest_bytes: int
+    min_bytes: float
+    total_bytes: int
+    scratch_bytes: int
+    staging_bytes: int
+    # Whether all ranks that end with an element added its contributions in the same order.
+    same_bits: bool
+
+    _card = "scorecard"
+
+    def __str__(self) -> str:
+        return str(Scorecards([self]))
+
+
+class Scorecards(Displayed, tuple[Scorecard, ...]):
+    """Several scorecards for one collective, side by side."""
+
+    _card = "scorecard"
+
+    @property
+    def title(self) -> str:
+        return f"{self[0].collective} of {format_size(self[0].size)} on {count(self[0].ranks, 'rank')}"
+
+    def rows(self) -> list[tuple[str, ...]]:
+        def share(amount: float) -> tuple[str, str]:
+            return format_size(amount), f"{amount / self[0].size:.2f}" if self[0].size else ""
+
+        rows: list[tuple[str, ...]] = [
+            (
+                card.algorithm + ("" if card.correct else " (wrong result)"),
+                str(card.rounds),
+                str(card.busiest_messages),
+                *share(card.busiest_bytes),
+                format_size(card.scratch_bytes),
+                format_size(card.staging_bytes),
+                "yes" if card.same_bits else "no",
+            )
+            for card in self
+        ]
+        return [
+            *rows,
+            ("lower bound", str(self[0].min_rounds), "", *share(self[0].min_bytes), "0 B", "0 B", ""),
+        ]
+
+    def __str__(self) -> str:
+        table = [HEADER, *self.rows()]
+        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+        lines = ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in table]
+        return "\n".join([self.title, *map(str.rstrip, lines)])
+
+
+@overload
+def scorecard(
+    algorithm: AlgorithmLike, ranks: int, size: Quantity | None = ..., *, dtype: Any = ...
+) -> Scorecard: ...  # type: ignore[overload-overlap]
+@overload
+def scorecard(
+    algorithm: Sequence[AlgorithmLike], ranks: int, size: Quantity | None = ..., *, dtype: Any = ...
+) -> Scorecards: ...
+def scorecard(
+    algorithm: AlgorithmLike | Sequence[AlgorithmLike],
+    ranks: int,
+    size: Quantity | None = None,
+    *,
+    dtype: Any = "float32",
+) -> Scorecard | Scorecards:
+    """Rounds, bytes through the busiest rank and scratch memory, beside the lower bounds.
+
+    A list of algorithms gives a sequence of scorecards that displays as one table. Without `size`, the
+    vector has 1,024 elements per rank.
+    """
+    ranks = whole_number(ranks, "ranks", most=MAX_RANKS)
+    length = ranks * _DEFAULT_ELEMENTS_PER_RANK if size is None else element_count(size, dtype)
+
+    def score(one: Any) -> Scorecard:
+        return _score(record(get_algorithm(one), ranks, length, max_verbs=MAX_VERBS), itemsize(dtype))
+
+    if not isinstance(algorithm, list | tuple):
+        return score(algorithm)
+    if len({get_algorithm(one).collective for one in algorithm}) != 1:
+        raise InputError("To be compared, the algorithms must all perform the same collective.")
+    return Scorecards(map(score, algorithm))
+
+
+def _score(schedule: Schedule, width: int) -> Scorecard:
+    p, size, messages = schedule.ranks, schedule.length * width, require_runnable(schedule).messages
+    ends = (messages.src, messages.dst)
+    return Scorecard(
+        algorithm=schedule.name,
+        collective=schedule.collective.name,
+        ranks=p,
+        size=size,
+        correct=not diagnose(schedule),
+        rounds=rounds_of(schedule).count,
+        min_rounds=(p - 1).bit_length(),
+        busiest_messages=max(int(np.bincount(end, minlength=p).max()) for end in ends),
+        busiest_bytes=width * max(int(np.bincount(end, messages.length, p).max()) for end in ends),
+        # nccl-tests' bus factor is this very bound, as a share of the size.
+        min_bytes=size * schedule.collective.bus_factor(p) if p > 1 else 0.0,
+        total_bytes=width * int(messages.length.sum()),
+        scratch_bytes=width * int(schedule.scratch.max()),
+        staging_bytes=width * max((_staged(schedule, s) for s in range(len(schedule.steps.rank))), default=0),
+        same_bits=_same_order(schedule),
+    )
+
+
+def _staged(schedule: Schedule, step: int) -> int:
+    """Elements that the step overwrites while a send, or the same copy, still needs them."""
+
+    def shared(read: Sequence[tuple[int, int]], written: Sequence[tuple[int, int]]) -> int:
+        return _covered(read) + _covered(written) - _covered([*read, *written])
+
+    ops, rows = schedule.ops, schedule.ops_of(step)
+    sent = [span for op in rows if ops.kind[op] == SEND for span in schedule.spans(op)]
+    written = [span for op in rows if ops.kind[op] != SEND for span in schedule.spans(op)]
+    copies = [
+        shared(schedule.pieces[ops.source[op]], schedule.spans(op)) for op in rows if ops.kind[op] == COPY
+    ]
+    return shared(sent, written) + max(copies, default=0)
+
+
+def _covered(spans: Sequence[tuple[int, int]]) -> int:
+    total = reached = 0
+    for start, stop in sorted(spans):
+        total, reached = total + max(stop - max(start, reached), 0), max(stop, reached)
+    return total
+
+
+def _same_order(schedule: Schedule) -> bool:
+    if schedule.collective.name != "allreduce":
+        return True  # each sum is kept by one rank, or nothing is added at all
+    first, *others = Execution(schedule).run().memories
+    return all(
+        theirs.content.order == content.order
+        for start, stop, content in first.read(0, schedule.length)
+        for memory in others
+        for theirs in memory.read(start, stop)
+    )

@@ -1,0 +1,21 @@
+"""Prediction questions and checked exercises: the two elements that every lesson is built from."""
+
+from collviz.course.algorithm_exercise import AlgorithmExercise, Target
+from collviz.course.checkup import doctor
+from collviz.course.function_exercise import FunctionExercise
+from collviz.course.lesson import Lesson, load_lesson
+from collviz.course.number_exercise import NumberExercise
+from collviz.course.prediction import Prediction, right, wrong
+
+__all__ = [
+    "AlgorithmExercise",
+    "FunctionExercise",
+    "Lesson",
+    "NumberExercise",
+    "Prediction",
+    "Target",
+    "doctor",
+    "load_lesson",
+    "right",
+    "wrong",
+]

@@ -1,0 +1,134 @@
+"""What this machine can run, found by trying, and how to get the rest."""
+
+from __future__ import annotations
+
+import os
+import platform
+import subprocess
+import sys
+from dataclasses import dataclass
+from importlib.metadata import PackageNotFoundError, version
+
+import numpy as np
+import psutil
+
+from collviz.schedule.errors import CollvizError
+from collviz.schedule.units import format_size
+from collviz.schedule.wording import count
+from collviz.views import markup
+
+_REINSTALL = "Run `pip install .` in the collviz checkout."
+# torch is probed in a process of its own: it is slow to import, and a broken build can crash.
+_TORCH_PROBE = """
+import torch, torch.distributed as dist
+print(int(dist.is_available() and dist.is_gloo_available()))
+print(*(torch.cuda.get_device_name(i) for i in range(torch.cuda.device_count())), sep=", ")
+"""
+
+
+@dataclass(frozen=True)
+class Finding:
+    feature: str
+    ok: bool
+    detail: str
+    remedy: str = ""
+    # The core lessons cannot do without it.
+    required: bool = False
+
+    @property
+    def row(self) -> tuple[str, str, str]:
+        mark = "✓" if self.ok else "✗" if self.required else "–"
+        return mark, self.feature, self.detail if self.ok else f"{self.detail} {self.remedy}"
+
+
+@dataclass(frozen=True, repr=False)
+class Checkup:
+    findings: tuple[Finding, ...]
+
+    @property
+    def ok(self) -> bool:
+        return all(finding.ok for finding in self.findings if finding.required)
+
+    @property
+    def headline(self) -> str:
+        return "This machine can run the course" if self.ok else "Something that the course needs is missing"
+
+    def __repr__(self) -> str:
+        return "\n".join(
+            [f"{self.headline}.", *("{} {}: {}".format(*finding.row) for finding in self.findings)]
+        )
+
+    def _repr_html_(self) -> str:
+        rows = [[markup.prose(cell) for cell in finding.row] for finding in self.findings]
+        return markup.card(
+            self.headline, markup.table([], rows, align="lll"), tone="good" if self.ok else "bad"
+        )
+
+
+def doctor() -> Checkup:
+    """Try each part of collviz on this machine, and say how to get what is missing."""
+    video = (
+        "Put micromamba on PATH and use `./run`; or install Pango and Cairo, then `pip install '.[video]'`."
+    )
+    findings = [
+        _machine(),
+        _ranks(),
+        _packages(
+            "Lessons and widgets", ["jupyterlab", "anywidget", "ipywidgets", "matplotlib", "scipy"], True
+        ),
+        *_torch(),
+        _packages("GIF and MP4 export", ["av"], False),
+        _packages("Films", ["manim", "typst"], False, video),
+    ]
+    return Checkup(tuple(findings))
+
+
+def _machine() -> Finding:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    memory = format_size(psutil.virtual_memory().available)
+    detail = (
+        f"Python {platform.python_version()} on {platform.system()}, {count(cores, 'core')}, {memory} free."
+    )
+    return Finding("Machine", True, detail)
+
+
+def _ranks() -> Finding:
+    from collviz.runtime.world import World
+
+    try:
+        with World(2) as world:
+            outputs = world.run("allreduce/ring", [np.arange(4.0), np.ones(4)]).outputs
+        ok = all(np.array_equal(output, np.arange(1.0, 5.0)) for output in outputs)
+        detail = f"Two processes ran a ring allreduce, and got the {'right' if ok else 'wrong'} sum."
+    except (CollvizError, OSError) as error:
+        ok, detail = False, str(error)
+    return Finding(
+        "Real ranks", ok, detail, "Check that this account may start processes and share memory.", True
+    )
+
+
+def _packages(feature: str, names: list[str], required: bool, remedy: str = _REINSTALL) -> Finding:
+    try:
+        return Finding(
+            feature, True, ", ".join(f"{name} {version(name)}" for name in names) + ".", "", required
+        )
+    except PackageNotFoundError as error:
+        return Finding(feature, False, f"{error.name} is not installed.", remedy, required)
+
+
+def _torch() -> list[Finding]:
+    feature = "PyTorch, DDP and gloo"
+    installed = _packages(feature, ["torch"], True)
+    if not installed.ok:
+        return [installed]
+    probe = subprocess.run([sys.executable, "-c", _TORCH_PROBE], capture_output=True, text=True, check=False)
+    if probe.returncode:
+        cause = probe.stderr.strip().rpartition("\n")[2]
+        return [Finding(feature, False, f"torch fails to import: {cause}", "Install torch again.", True)]
+    gloo, gpus = probe.stdout.splitlines()[-2:]
+    if gloo != "1":
+        installed = Finding(
+            feature, False, "This torch has no gloo.", "Install a build with torch.distributed."
+        )
+    remedy = "No lesson needs one; the `cuda` backend needs an NVIDIA GPU and a CUDA build of torch."
+    return [installed, Finding("GPU", bool(gpus), gpus or "None found.", remedy)]

@@ -1,0 +1,131 @@
+"""What every kind of exercise shares: hints one at a time, a solution, and the outcome of a check."""
+
+from __future__ import annotations
+
+import ast
+import inspect
+import textwrap
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from collviz.schedule.checker import Verdict
+from collviz.views import markup
+from collviz.views.cards import verdict as verdict_card
+from collviz.views.markup import Markup, Tone
+
+Status = Literal["passed", "failed", "unanswered"]
+
+
+@dataclass(frozen=True, repr=False)
+class Note:
+    """A short card: a hint, a solution or a remark."""
+
+    title: str
+    text: str
+    code: str = ""
+
+    def __repr__(self) -> str:
+        return "\n\n".join(filter(None, [self.title, self.code, self.text]))
+
+    def _repr_html_(self) -> str:
+        code = markup.code(self.code.splitlines()) if self.code else ""
+        return markup.card(self.title, code, markup.paragraph(markup.prose(self.text)), tone="note")
+
+
+@dataclass(frozen=True, repr=False)
+class Outcome:
+    """The result of checking an answer. It is true if the answer passed."""
+
+    exercise: Exercise
+    status: Status
+    message: str
+    # The checker's verdict on an algorithm, which `collviz.animate` can play.
+    verdict: Verdict | None = None
+
+    def __bool__(self) -> bool:
+        return self.status == "passed"
+
+    @property
+    def headline(self) -> str:
+        words = {"passed": "solved", "failed": "not yet", "unanswered": "your turn"}
+        return f"{self.exercise.title}: {words[self.status]}"
+
+    def __repr__(self) -> str:
+        problems = map(str, self.verdict.problems) if self.verdict else ()
+        return "\n\n".join([f"{self.headline}. {self.message}", *problems])
+
+    def _repr_html_(self) -> str:
+        exercise = self.exercise
+        parts = [markup.paragraph(markup.prose(self.message))]
+        if self.verdict is not None:
+            parts.append(verdict_card.body(self.verdict))
+        if self:
+            parts.append(markup.paragraph(markup.prose(exercise.explanation)))
+            if code := exercise.solution_code():
+                parts.append(markup.folded("Compare with our solution", markup.code(code.splitlines())))
+        else:
+            parts.append(exercise.hint_chain())
+        tones: dict[Status, Tone] = {"passed": "good", "failed": "bad", "unanswered": "plain"}
+        return markup.card(self.headline, *parts, tone=tones[self.status])
+
+
+@dataclass(kw_only=True, eq=False)
+class Exercise(ABC):
+    title: str
+    solution: Any
+    hints: Sequence[str]
+    # Shown once it is solved or revealed: the point of the exercise.
+    explanation: str
+    # Set by the Lesson that holds it.
+    name: str = ""
+
+    @abstractmethod
+    def _judge(self, answer: Any) -> Outcome: ...
+
+    def check(self, answer: Any) -> Outcome:
+        """Judge `answer`. A wrong one, even one that raises or never returns, gives an Outcome too."""
+        if answer is ... or answer is None:
+            return self._unanswered()
+        outcome = self._judge(answer)
+        return self._unanswered() if not outcome and _has_placeholder(answer) else outcome
+
+    def solution_code(self) -> str:
+        function = _function_in(self.solution)
+        return textwrap.dedent(inspect.getsource(function)).rstrip() if function else ""
+
+    def reveal(self) -> Note:
+        answer = "" if self.solution_code() else f"**{self.solution}**. "
+        return Note(f"{self.title}: a solution", answer + self.explanation, self.solution_code())
+
+    def hint_chain(self) -> Markup:
+        """Each hint is folded inside the one before, so that they open one at a time."""
+        call = f'lesson.solution("{self.name}")' if self.name else "exercise.reveal()"
+        chain = markup.folded("Still stuck?", markup.paragraph(markup.prose(f"Run `{call}` in a new cell.")))
+        for number, hint in reversed(list(enumerate(self.hints, 1))):
+            text = markup.tag("div", markup.prose(hint), style="margin:4px 0 4px 16px")
+            chain = markup.folded(f"Hint {number} of {len(self.hints)}", text, chain)
+        return chain
+
+    def _unanswered(self) -> Outcome:
+        return Outcome(self, "unanswered", "Replace every `...` in the cell above, and run it again.")
+
+    def _failed(self, message: str, verdict: Verdict | None = None) -> Outcome:
+        return Outcome(self, "failed", message, verdict)
+
+
+def _function_in(answer: Any) -> Callable[..., Any] | None:
+    function = getattr(answer, "function", answer)
+    return function if inspect.isfunction(function) else None
+
+
+def _has_placeholder(answer: Any) -> bool:
+    function = _function_in(answer)
+    try:
+        nodes = list(ast.walk(ast.parse(textwrap.dedent(inspect.getsource(function))))) if function else []
+    except (OSError, SyntaxError):
+        return False
+    # In x[..., 0] the dots are NumPy's.
+    indices = {part for node in nodes if isinstance(node, ast.Tuple) for part in node.elts}
+    return any(isinstance(node, ast.Constant) and node.value is ... and node not in indices for node in nodes)
