@@ -1,0 +1,1 @@
+"""Links, clusters, the simulator, closed forms, and fits to measurements."""
