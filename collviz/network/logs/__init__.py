@@ -1,0 +1,6 @@
+"""Readers for benchmark logs: nccl-tests, rccl-tests, OSU, Intel MPI Benchmarks and plain tables."""
+
+from collviz.network.logs.reading import as_runs, read_logs
+from collviz.network.logs.run import LogRun, Logs
+
+__all__ = ["LogRun", "Logs", "as_runs", "read_logs"]

@@ -1,0 +1,23 @@
+"""Sizes and times from public benchmark runs, for the lessons and the explorer.
+
+samples.json credits each to its source. Sizes double from `first_bytes`.
+"""
+
+import json
+from importlib.resources import files
+
+from collviz.network.logs.run import LogRun, Row
+from collviz.schedule.errors import unknown_name
+
+_TABLES = json.loads(files(__package__).joinpath("samples.json").read_text(encoding="utf-8"))
+SAMPLES = tuple(_TABLES)
+
+
+def sample(name: str) -> LogRun:
+    """A published measurement by name, such as 'alps-8'. `SAMPLES` lists them."""
+    if name not in SAMPLES:
+        raise unknown_name("sample", name, SAMPLES)
+    table = _TABLES[name]
+    rows = [Row(table["first_bytes"] << step, time * 1e-6) for step, time in enumerate(table["microseconds"])]
+    facts = {key: table[key] for key in ("collective", "ranks", "nodes", "tool", "device")}
+    return LogRun(tuple(rows), source=name, notes=(f"{table['about']}. Source: {table['credit']}",), **facts)
