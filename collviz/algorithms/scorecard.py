@@ -96,10 +96,14 @@ class Scorecards(Displayed, tuple[Scorecard, ...]):
 @overload
 def scorecard(
     algorithm: AlgorithmLike, ranks: int, size: Quantity | None = ..., *, dtype: Any = ...
-) -> Scorecard: ...  # type: ignore[overload-overlap]
+) -> Scorecard: ...
 @overload
 def scorecard(
-    algorithm: Sequence[AlgorithmLike], ranks: int, size: Quantity | None = ..., *, dtype: Any = ...
+    algorithm: list[Any] | tuple[AlgorithmLike, ...],
+    ranks: int,
+    size: Quantity | None = ...,
+    *,
+    dtype: Any = ...,
 ) -> Scorecards: ...
 def scorecard(
     algorithm: AlgorithmLike | Sequence[AlgorithmLike],

@@ -23,31 +23,20 @@ def list_algorithms(
     """List the built-in algorithms."""
     from collviz.algorithms.lookup import catalogue
 
-    rows = [
-        {
-            "algorithm": algorithm.name,
-            "options": algorithm.settings,
-            "cost": about.cost.summary,
-            "idea": about.idea,
-            "restrictions": about.restrictions,
-            "source": about.source,
-        }
-        for algorithm in catalogue(collective)
-        if (about := algorithm.about)
-    ]
+    described = [(algorithm, algorithm.about) for algorithm in catalogue(collective) if algorithm.about]
     if json:
-        print_json(rows)
-        return
-    cells = [
-        (
-            a.name,
-            " ".join(f"{name}={value}" for name, value in a.settings.items()),
-            a.about and a.about.cost.summary,
+        print_json(
+            [
+                {"algorithm": algorithm.name, "options": algorithm.settings, "cost": about.cost.summary}
+                | {"idea": about.idea, "restrictions": about.restrictions, "source": about.source}
+                for algorithm, about in described
+            ]
         )
-        for a in catalogue(collective)
+        return
+    rows = [
+        (a.name, ", ".join(a.settings), about.idea.partition(". ")[0].rstrip(".")) for a, about in described
     ]
-    print_table(["algorithm", "options", "modelled time on a flat network"], cells, align="lll")
-    print("\nThe symbols are defined in docs/catalogue.md.")
+    print_table(["algorithm", "options", "idea"], rows, align="lll")
 
 
 def check(

@@ -1,0 +1,107 @@
+"""Questions, hints and solutions for "Why allreduce?"."""
+
+import numpy as np
+
+from collviz.course import FunctionExercise, Lesson, NumberExercise, Prediction, right, wrong
+
+
+def combine(gradients, counts):
+    total = sum(count * gradient for gradient, count in zip(gradients, counts, strict=True))
+    return total / sum(counts)
+
+
+def some_shards(rng):
+    workers, weights = rng.integers(2, 6), rng.integers(1, 4)
+    gradients = [rng.integers(-9, 10, weights).astype(np.float64) for _ in range(workers)]
+    return gradients, rng.integers(1, 9, workers).tolist()
+
+
+lesson = Lesson(
+    predictions={
+        "average": Prediction(
+            "We average the four workers' gradients. How does the result compare with the gradient of all 400 "
+            "examples, computed on one device?",
+            wrong(
+                "It is a rough estimate, which improves with larger shards.",
+                "Each worker's gradient alone is an estimate. But between them they have seen every example "
+                "once, so their average leaves nothing out.",
+            ),
+            right(
+                "It is the same, apart from rounding.",
+                "The gradient is a mean over examples, and the mean of four equally large groups' means is the "
+                "mean of them all.",
+            ),
+            wrong(
+                "It is a quarter as large.",
+                "That would be so if each worker added up its examples' gradients. Each takes their mean, so "
+                "each is already on the right scale.",
+            ),
+        ),
+        "more_ranks": Prediction(
+            "The gradient is large, and we go from 4 ranks to 64. What happens to the time that the parameter "
+            "server's allreduce takes?",
+            wrong(
+                "It stays the same: there are still two steps.",
+                "There are, but a step lasts until its last byte has arrived, and all the messages of a step "
+                "share the server's one link.",
+            ),
+            wrong(
+                "It falls, since each worker has less data.",
+                "Each worker has fewer examples. But a gradient has one number per weight, however many "
+                "examples went into it, so every message is as large as before.",
+            ),
+            right(
+                "It grows about twentyfold.",
+                "The server's link carries 63 vectors each way instead of 3, and 63 / 3 is 21.",
+            ),
+        ),
+        "shared_evenly": Prediction(
+            "Suppose that 64 ranks shared the sending evenly. How much would each one send?",
+            wrong(
+                "A 64th of a vector.",
+                "Every number in a rank's vector has to reach the others somehow, so it cannot send less than "
+                "a whole vector's worth.",
+            ),
+            right(
+                "Just under two vectors.",
+                "2 × 63 vectors over 64 ranks is 1.97 each. With a million ranks it would still be under 2.",
+            ),
+            wrong(
+                "63 vectors: one to each of the others.",
+                "That makes every rank as busy as the server. Ranks can do better by passing on sums, which "
+                "carry many contributions in the space of one.",
+            ),
+        ),
+    },
+    exercises={
+        "uneven_shards": FunctionExercise(
+            title="Uneven shards",
+            solution=combine,
+            inputs=some_shards,
+            hints=[
+                "A plain average gives a shard of 1 example as much say as a shard of 8.",
+                "A mean times its count is a sum, and sums from different shards can simply be added.",
+                "Add up `count * gradient` over the workers, and divide by the total number of examples.",
+            ],
+            explanation="Each worker can scale its own gradient beforehand, so the only thing that they must do "
+            "together is still a plain sum.",
+        ),
+        "server_time": NumberExercise(
+            title="How long does it take?",
+            solution="9.6 s",
+            dimension="time",
+            traps={
+                "4.8 s": "That is the time to collect the gradients. The sum still has to go back out.",
+                "10.24 s": "The server does not send to itself, so there are 15 messages each way.",
+                "0.64 s": "That is one worker's time. The server's link carries all 15 workers' messages.",
+                "2.4 s": "Each of the billion entries takes 4 bytes.",
+            },
+            hints=[
+                "The gradient takes 4 GB. A byte is 8 bits, so the link carries 12.5 GB a second.",
+                "The server receives 15 gradients, and afterwards sends 15 copies of the sum.",
+            ],
+            explanation="30 × 4 GB at 12.5 GB/s is 9.6 s (modelled), in every training step, with all 16 devices "
+            "waiting. Shared evenly, the same bytes would take 0.6 s.",
+        ),
+    },
+)
