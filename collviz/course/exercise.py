@@ -53,7 +53,7 @@ class Outcome:
         return f"{self.exercise.title}: {words[self.status]}"
 
     def __repr__(self) -> str:
-        problems = map(str, self.verdict.problems) if self.verdict else ()
+        problems = map(str, self.verdict.problems) if self.verdict is not None else ()
         return "\n\n".join([f"{self.headline}. {self.message}", *problems])
 
     def _repr_html_(self) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import islice, pairwise
 from typing import NamedTuple
 
-from collviz.schedule.contents import Content, Execution, Term
+from collviz.schedule.contents import Content, Execution, Segment, Term
 from collviz.schedule.problem import Problem
 from collviz.schedule.progress import blame, obstacle
 from collviz.schedule.rounds import problem_place, rounds_of, step_number
@@ -15,6 +15,10 @@ from collviz.schedule.wording import numbered
 
 # Wrong algorithms are wrong in many places for few reasons, and tracing each place is slow.
 _PLACES_TRACED = 200
+_LANDING_HINT = (
+    "A message does not say which chunk it is: it lands wherever the receiver says. Work out which chunk "
+    "the sender sends in this step, and receive into that one."
+)
 
 
 class _Wrong(NamedTuple):
@@ -57,11 +61,16 @@ def diagnose(schedule: Schedule) -> tuple[Problem, ...]:
     if problem := obstacle(schedule):
         return (problem,)
     execution = Execution(schedule).run()
+    wrong_places = list(islice(_wrong_places(execution), _PLACES_TRACED))
+    if not wrong_places and not execution.unset_uses:
+        return ()
+    slip = _first_slip(schedule)
     if execution.unset_uses:
-        return (_unset(schedule, *execution.unset_uses[0]),)
-    found: list[Problem] = []
-    for wrong in islice(_wrong_places(execution), _PLACES_TRACED):
-        found += _causes(schedule, wrong)
+        unset = _unset(schedule, *execution.unset_uses[0])
+        return (slip if slip and (slip.step or 0) < (unset.step or 0) else unset,)
+    if slip:
+        return (slip,)
+    found = [problem for wrong in wrong_places for problem in _causes(execution, wrong)]
     found.sort(key=lambda problem: (problem.kind == "lost", problem.step))
     first = {problem.kind: problem for problem in reversed(found)}
     if "misplaced" in first:
@@ -88,7 +97,8 @@ def _wrong_places(execution: Execution) -> Iterator[_Wrong]:
                     yield _Wrong(rank, start, content, wanted)
 
 
-def _causes(schedule: Schedule, wrong: _Wrong) -> Iterator[Problem]:
+def _causes(execution: Execution, wrong: _Wrong) -> Iterator[Problem]:
+    schedule = execution.schedule
     end, terms = _Hop(wrong.content, wrong.position), wrong.content.terms
     # A rank's untouched input is not misplaced: the right data just never came.
     strays = [term for term in terms if term not in wrong.wanted and wrong.content.op >= 0]
@@ -98,7 +108,7 @@ def _causes(schedule: Schedule, wrong: _Wrong) -> Iterator[Problem]:
     if doubled := [term for term, times in terms.items() if times > 1]:
         yield _doubled(schedule, end, doubled[0][0], wrong.position + doubled[0][1])
     if missing := [term for term in wrong.wanted if term not in terms]:
-        yield _overwritten(schedule, end, missing) or _lost(schedule, wrong, [rank for rank, _ in missing])
+        yield _overwritten(schedule, end, missing) or _lost(execution, wrong, [rank for rank, _ in missing])
 
 
 def _chunk(schedule: Schedule, position: int) -> str:
@@ -111,7 +121,10 @@ def _action(schedule: Schedule, hop: _Hop) -> str:
     """'In step 2, rank 1 adds rank 0's chunk 3 to its own chunk 3'."""
     op = hop.content.op
     owner = "its" if schedule.ops.kind[op] == COPY else f"rank {schedule.ops.peer[op]}'s"
-    source, target = f"{owner} {_chunk(schedule, hop.incoming.position)}", _chunk(schedule, hop.position)
+    source, target = _chunk(schedule, hop.incoming.position), _chunk(schedule, hop.position)
+    if source == target != "scratch" and hop.content.moved:
+        source, target = f"element {hop.incoming.position}", f"element {hop.position}"
+    source = f"{owner} {source}"
     deed = (
         f"adds {source} to its own {target}" if hop.content.added else f"replaces its {target} with {source}"
     )
@@ -132,6 +145,36 @@ def _unset(schedule: Schedule, op: int, position: int) -> Problem:
         "but nothing has been put there yet."
     )
     return blame(schedule, "unset", what, hint, op, at=position)
+
+
+def _first_slip(schedule: Schedule) -> Problem | None:
+    """The first write into a wrong chunk. Later steps may overwrite it, so the end need not show it."""
+    if schedule.collective.name == "alltoall":
+        return None
+    mixed: list[_Hop] = []
+    shifted: list[_Hop] = []
+    brought_home: list[_Hop] = []
+
+    def watch(op: int, segment: Segment) -> None:
+        hop, shifts = _Hop(segment.content, segment.start), {shift for _, shift in segment.content.terms}
+        if len(shifts) > 1:
+            mixed.append(hop)
+        elif segment.start < schedule.length and shifts - {0}:
+            shifted.append(hop)
+        elif schedule.ops.kind[op] == COPY and segment.start != hop.incoming.position < schedule.length:
+            brought_home.append(hop)
+
+    Execution(schedule).run(watch)
+    # An algorithm that copies chunks back into place keeps them elsewhere on purpose.
+    suspects = mixed + ([] if brought_home else shifted)
+    if not suspects:
+        return None
+    hop = min(suspects, key=lambda hop: step_number(schedule, hop.content.op))
+    outcome = (
+        "Those are different elements of the vector" if hop.content.added else "It does not belong there"
+    )
+    what = f"{_action(schedule, hop)}. {outcome}."
+    return blame(schedule, "misplaced", what, _LANDING_HINT, hop.content.op, at=hop.position)
 
 
 def _misplaced(schedule: Schedule, wrong: _Wrong, end: _Hop, rank: int, element: int) -> Problem:
@@ -159,10 +202,7 @@ def _misplaced(schedule: Schedule, wrong: _Wrong, end: _Hop, rank: int, element:
         what += f", where rank {source}'s {_chunk(schedule, wrong.position + shift)} belongs"
         hint = "On rank r, block j must end as the block r of rank j."
     else:
-        hint = (
-            "A message does not say which chunk it is: it lands wherever the receiver says. Work out which "
-            "chunk the sender sends in this step, and receive into that one."
-        )
+        hint = _LANDING_HINT
     return blame(schedule, "misplaced", what + ".", hint, culprit.content.op, at=culprit.position)
 
 
@@ -212,7 +252,8 @@ def _overwritten(schedule: Schedule, end: _Hop, missing: list[Term]) -> Problem 
     return blame(schedule, "overwritten", what, hint, hop.content.op, at=hop.position)
 
 
-def _lost(schedule: Schedule, wrong: _Wrong, missing: list[int]) -> Problem:
+def _lost(execution: Execution, wrong: _Wrong, missing: list[int]) -> Problem:
+    schedule = execution.schedule
     chunk, op = _chunk(schedule, wrong.position), wrong.content.op
     what = f"Rank {wrong.rank} ends with nothing from {numbered('rank', missing)} in its {chunk}."
     if op >= 0:
@@ -221,7 +262,14 @@ def _lost(schedule: Schedule, wrong: _Wrong, missing: list[int]) -> Problem:
         what += " It never receives anything there."
         receives = ((schedule.ops.rank == wrong.rank) & (schedule.ops.kind == RECV)).nonzero()[0]
         op = int(receives[-1]) if len(receives) else -1
-    hint = f"In {schedule.collective.name}, {schedule.collective.promise}. Is a step or a phase missing?"
+    held = [memory.read(wrong.position, wrong.position + 1)[0].content for memory in execution.memories]
+    holders = [rank for rank, content in enumerate(held) if content.terms == wrong.wanted]
+    question = "Is a step or a phase missing?"
+    if holders and schedule.collective.reduces:
+        what += f" The finished sum is on {numbered('rank', holders)}."
+        if schedule.collective.wanted != "all":
+            question = "The adding works, but it ends on the wrong rank. Where should it start?"
+    hint = f"In {schedule.collective.name}, {schedule.collective.promise}. {question}"
     return Problem(
         "lost",
         what,

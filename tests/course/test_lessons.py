@@ -1,0 +1,63 @@
+"""Every lesson has the course's form, runs untouched, and can be solved."""
+
+import re
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+
+from collviz.course import NumberExercise, load_lesson
+from collviz.course.folder import notebooks
+from collviz.course.lesson import lesson_names
+
+NOTEBOOKS = {path.stem: path for path in notebooks()}
+EXERCISES = [(lesson, name) for lesson in lesson_names() for name in load_lesson(lesson).exercises]
+
+
+def text_of(name, kind):
+    return "\n".join(
+        cell.source for cell in nbformat.read(NOTEBOOKS[name], 4).cells if cell.cell_type == kind
+    )
+
+
+@pytest.mark.parametrize("name", [name for name in NOTEBOOKS if not name.startswith("00")])
+def test_form(name):
+    lesson, prose, code = load_lesson(name), text_of(name, "markdown"), text_of(name, "code")
+    assert 20 <= int(re.search(r"(\d+)\s+minutes", prose)[1]) <= 35
+    assert "## What to remember" in prose and "## Read on" in prose
+    assert len(lesson.exercises) >= 2 and lesson.predictions
+    assert set(re.findall(r'lesson\.check\(\s*"(\w+)"', code)) == set(lesson.exercises)
+    assert set(re.findall(r'lesson\.predict\("(\w+)"', code)) == set(lesson.predictions)
+    assert all(exercise.hints for exercise in lesson.exercises.values())
+
+
+@pytest.mark.parametrize("name", NOTEBOOKS)
+def test_committed_clean_and_linked_to_lessons_that_exist(name):
+    notebook = nbformat.read(NOTEBOOKS[name], 4)
+    assert not any(cell.get("outputs") or cell.get("execution_count") for cell in notebook.cells)
+    assert "widgets" not in notebook.metadata
+    assert set(re.findall(r"\]\((\w+)\.ipynb\)", text_of(name, "markdown"))) <= set(NOTEBOOKS)
+
+
+@pytest.mark.parametrize(("lesson", "name"), EXERCISES)
+def test_the_solution_passes_and_no_trap_does(lesson, name):
+    exercise = load_lesson(lesson).exercises[name]
+    outcome = exercise.check(exercise.solution)
+    assert outcome, repr(outcome)
+    if isinstance(exercise, NumberExercise):
+        assert not any(exercise.check(trap) for trap in exercise.traps)
+
+
+@pytest.mark.lesson
+@pytest.mark.parametrize("name", NOTEBOOKS)
+def test_run_all_on_the_untouched_lesson(name, tmp_path):
+    notebook = nbformat.read(NOTEBOOKS[name], 4)
+    NotebookClient(notebook, timeout=240, resources={"metadata": {"path": str(tmp_path)}}).execute()
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    # A failure while drawing a result is reported as an output, and does not stop the run.
+    assert [
+        output for output in outputs if output.output_type == "error" or output.get("name") == "stderr"
+    ] == []
+    shown = "\n".join(output.get("data", {}).get("text/plain", "") for output in outputs)
+    for exercise in load_lesson(name).exercises.values() if name in lesson_names() else ():
+        assert f"{exercise.title}: your turn" in shown

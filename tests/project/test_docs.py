@@ -1,0 +1,39 @@
+"""The manual is true: its examples run, its links lead somewhere, and its generated pages are current."""
+
+import re
+import runpy
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.needs import ROOT
+
+PAGES = {page.name: page for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
+EXAMPLE = re.compile(r"(<!-- not run:[^\n]*-->\n+)?```python\n(.*?)```", re.DOTALL)
+
+
+def examples(name):
+    return [code for excuse, code in EXAMPLE.findall(PAGES[name].read_text(encoding="utf-8")) if not excuse]
+
+
+@pytest.mark.parametrize("name", [name for name in PAGES if examples(name)])
+def test_examples_run(name, tmp_path):
+    (tmp_path / "example.py").write_text("\n".join(examples(name)), encoding="utf-8")
+    result = subprocess.run([sys.executable, "example.py"], cwd=tmp_path, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+
+
+def test_links_lead_somewhere():
+    links = [
+        page.parent / target
+        for page in PAGES.values()
+        for target in re.findall(r"\]\((?!https?:)([^)#\s]+)", page.read_text(encoding="utf-8"))
+    ]
+    assert links
+    assert [link for link in links if not link.exists()] == []
+
+
+def test_the_catalogue_page_is_current():
+    page = runpy.run_path(str(ROOT / "docs" / "make_catalogue.py"))["page"]()
+    assert PAGES["catalogue.md"].read_text(encoding="utf-8") == page, "run docs/make_catalogue.py"

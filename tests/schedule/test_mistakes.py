@@ -1,0 +1,275 @@
+"""Each kind of mistake gets its own explanation, which points at the line that made it."""
+
+import time
+
+import numpy as np
+import pytest
+
+import collviz as cv
+from collviz.schedule import watchdog
+
+
+def ring_with(*, first_steps=0, adds=True, adds_again=False, slip=0, wrap=True):
+    @cv.algorithm("allreduce")
+    def ring(comm, data):
+        p, r = comm.size, comm.rank
+        left, right = (r - 1) % p, (r + 1) % p if wrap else r + 1
+        chunk = data.split(p)
+        for k in range(p - 1 + first_steps):
+            with comm.step("reduce-scatter"):
+                comm.send(chunk[(r - k - 1) % p], to=right)
+                comm.recv(chunk[(r - k - 2 + slip) % p], source=left, reduce=adds)
+        for k in range(p - 1):
+            with comm.step("allgather"):
+                comm.send(chunk[(r - k) % p], to=right)
+                comm.recv(chunk[(r - k - 1) % p], source=left, reduce=adds_again)
+
+    return ring
+
+
+def first_problem(function, ranks=None, collective="allreduce", **options):
+    algorithm = function if hasattr(function, "collective") else cv.algorithm(collective)(function)
+    verdict = cv.check(algorithm, ranks, **options)
+    assert not verdict.ok
+    return verdict.problems[0]
+
+
+def test_the_unspoiled_ring_is_proved():
+    assert cv.check(ring_with())
+
+
+@pytest.mark.parametrize(
+    ("change", "kind", "step", "code"),
+    [
+        ({"adds": False}, "overwritten", 1, "reduce=adds)"),
+        ({"adds_again": True}, "doubled", 4, "reduce=adds_again)"),
+        ({"slip": 1}, "misplaced", 1, "+ slip"),
+        ({"first_steps": -1}, "lost", 5, "comm.recv"),
+        ({"wrap": False}, "bad_peer", 1, "to=right"),
+    ],
+)
+def test_a_spoiled_ring_is_blamed_on_the_spoiled_line(change, kind, step, code):
+    problem = first_problem(ring_with(**change), 4)
+    assert (problem.kind, problem.step) == (kind, step)
+    assert code in problem.site.code
+    assert f"rank {problem.rank}" in problem.message.lower()
+    assert f"line {problem.site.line}" in problem.message
+    if kind != "bad_peer":
+        assert f"chunk {problem.chunk}" in problem.message
+
+
+def test_deadlock_names_the_whole_cycle():
+    def send_first(comm, data):
+        comm.send(data, to=(comm.rank + 1) % comm.size)
+        comm.recv(data, source=(comm.rank - 1) % comm.size, reduce=True)
+
+    problem = first_problem(send_first, 3)
+    assert problem.kind == "deadlock"
+    for rank in range(3):
+        assert f"rank {rank} waits for rank {(rank + 1) % 3} to receive" in problem.message
+
+
+def test_ranks_that_only_wait_behind_a_deadlock_are_not_in_its_cycle():
+    def bystander(comm, data):
+        if comm.rank == 0:
+            comm.recv(data, source=1)
+            return
+        comm.recv(data, source=3 - comm.rank)
+        comm.send(data, to=3 - comm.rank)
+        if comm.rank == 1:
+            comm.send(data, to=0)
+
+    problem = first_problem(bystander, 3)
+    assert len(problem.ops) == 2
+    assert "rank 0" not in problem.what
+
+
+@pytest.mark.parametrize(("verb", "kind"), [("send", "unreceived"), ("recv", "unsent")])
+def test_a_message_with_one_end(verb, kind):
+    def lonely(comm, data):
+        if comm.rank == 1:
+            getattr(comm, verb)(data, 0)
+
+    problem = first_problem(lonely, 2)
+    assert (problem.kind, problem.rank) == (kind, 1)
+
+
+def test_unequal_lengths_show_only_for_uneven_vectors():
+    @cv.algorithm("allreduce")
+    def through_scratch(comm, data):
+        peer, room = 1 - comm.rank, comm.scratch(len(data) // 2)
+        for half in data.split(2):
+            with comm.step():
+                comm.send(half, to=peer)
+                comm.recv(room, source=peer)
+            comm.copy(room[: len(half)], into=half[: len(room)], reduce=True)
+
+    assert cv.check(through_scratch, 2, length=8)
+    assert first_problem(through_scratch, 2).kind == "unequal_lengths"
+
+
+def test_sending_to_oneself_is_found_with_one_rank():
+    def always_swaps(comm, data):
+        with comm.step():
+            comm.send(data, to=(comm.rank + 1) % comm.size)
+            comm.recv(data, source=(comm.rank - 1) % comm.size, reduce=True)
+
+    verdict = cv.check(cv.algorithm("allreduce")(always_swaps))
+    assert verdict.schedule.ranks == 1
+    assert "sends to itself" in verdict.problems[0].message
+
+
+def test_the_smallest_failing_count_is_reported():
+    @cv.algorithm("allreduce")
+    def butterfly(comm, data):
+        for k in range((comm.size - 1).bit_length()):
+            if (peer := comm.rank ^ 2**k) < comm.size:
+                with comm.step():
+                    comm.send(data, to=peer)
+                    comm.recv(data, source=peer, reduce=True)
+
+    assert cv.check(butterfly, [1, 2, 4, 8])
+    assert "fails with 3 ranks" in str(cv.check(butterfly))
+
+
+def test_right_ranks_in_the_wrong_order_are_not_a_proof():
+    def swapped_afterwards(comm, data):
+        cv.get_algorithm("allreduce/ring")(comm, data)
+        comm.copy([data[1:], data[:1]], into=data)
+
+    problem = first_problem(swapped_afterwards, 3)
+    assert problem.kind == "misplaced"
+    assert "comm.copy" in problem.site.code
+
+
+def test_unset_elements_may_not_be_sent_or_added_to():
+    def sends_too_much(comm, data):
+        with comm.step():
+            comm.send(data, to=1 - comm.rank)
+            comm.recv(data, source=1 - comm.rank)
+
+    def takes_scratch_for_zero(comm, data):
+        comm.copy(data, into=comm.scratch(len(data)), reduce=True)
+
+    assert first_problem(sends_too_much, 2, "allgather").kind == "unset"
+    assert "not zero" in first_problem(takes_scratch_for_zero, 1).message
+
+
+def test_an_exception_names_rank_and_line():
+    def off_the_end(comm, data):
+        data.split(comm.size)[comm.rank + 1]
+
+    problem = first_problem(off_the_end, 3)
+    assert (problem.kind, problem.rank) == ("exception", 2)
+    assert "IndexError" in problem.message
+    assert "comm.rank + 1" in problem.site.code
+
+
+@pytest.mark.parametrize(
+    "read",
+    [
+        lambda data: data[0] > 0,
+        lambda data: data[0] == 0,
+        lambda data: data + data,
+        lambda data: sum(data),
+        lambda data: data.sum(),
+        lambda data: np.asarray(data),
+        lambda data: np.zeros(len(data)) + data,
+        lambda data: float(data[0]),
+        lambda data: data.__setitem__(0, 1),
+    ],
+)
+def test_reading_values(read):
+    def peeks(comm, data):
+        try:  # noqa: SIM105
+            read(data)
+        except Exception:
+            pass
+
+    assert first_problem(peeks, 2).kind == "reads_values"
+
+
+def spins(comm, data):
+    while comm.size:
+        pass
+
+
+def naps(comm, data):
+    while comm.size:
+        time.sleep(0.01)
+
+
+def chatters(comm, data):
+    while comm.size:
+        print("again")
+        comm.send(data, to=1 - comm.rank)
+
+
+@pytest.mark.parametrize("loop", [spins, naps, chatters])
+def test_endless_loops(loop, monkeypatch):
+    monkeypatch.setattr(watchdog, "CPU_SECONDS", 0.3)
+    monkeypatch.setattr(watchdog, "WAITING_SECONDS", 0.5)
+    verdict = cv.check(cv.algorithm("allreduce")(loop), 2)
+    assert verdict.problems[0].kind == "endless_loop"
+    assert verdict.problems[0].site.source.name == loop.__name__
+    assert len(str(verdict)) < 20_000
+
+
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        (lambda comm, data: comm.send([1, 2], to=1), "needs a piece"),
+        (lambda comm, data: comm.send(data, to=comm.size / 2), "not a rank"),
+        (lambda comm, data: data.split(0), "split(0)"),
+        (lambda comm, data: data[::2], "stride"),
+        (lambda comm, data: comm.scratch(data), "number of elements"),
+        (lambda comm, data: comm.recv([data, data], source=1), "same elements twice"),
+        (lambda comm, data: comm.group([1]).rank, "not in"),
+        (lambda comm, data: comm.group([0, 0]), "twice"),
+        (lambda comm, data: (comm.step().__enter__(), comm.step().__enter__()), "inside another step"),
+    ],
+)
+def test_misused_verbs(body, words):
+    assert words in first_problem(body, 2).message
+
+
+def test_print_is_shown_by_rank_for_one_count(capsys):
+    @cv.algorithm("allreduce")
+    def talks(comm, data):
+        print(f"<b>{comm.rank} of {comm.size}")
+        cv.get_algorithm("allreduce/ring")(comm, data)
+
+    verdict = cv.check(talks)
+    assert verdict.printed == {rank: f"<b>{rank} of 4\n" for rank in range(4)}
+    assert capsys.readouterr().out == ""
+    assert "&lt;b&gt;3 of 4" in verdict._repr_html_()
+
+
+def test_other_roots_are_tried():
+    @cv.algorithm("broadcast")
+    def ignores_root(comm, data, *, root=0):
+        cv.get_algorithm("broadcast/binomial")(comm, data)
+
+    assert cv.check(ignores_root.options(root=0))
+    assert cv.check(ignores_root).schedule.root == 1
+
+
+@pytest.mark.parametrize(
+    "collective", ["allreduce", "reduce_scatter", "allgather", "broadcast", "reduce", "alltoall"]
+)
+def test_doing_nothing_is_right_only_for_one_rank(collective):
+    verdict = cv.check(cv.algorithm(collective)(lambda comm, data: None))
+    assert (verdict.schedule.ranks, verdict.problems[0].kind) == (2, "lost")
+
+
+def test_a_slip_is_blamed_rather_than_the_unset_send_that_it_leads_to():
+    def receives_one_too_low(comm, data):
+        p, r = comm.size, comm.rank
+        chunk = data.split(p)
+        for k in range(p - 1):
+            with comm.step():
+                comm.send(chunk[(r - k) % p], to=(r + 1) % p)
+                comm.recv(chunk[(r - k - 2) % p], source=(r - 1) % p)
+
+    problem = first_problem(receives_one_too_low, 4, "allgather")
+    assert (problem.kind, problem.step) == ("misplaced", 1)
