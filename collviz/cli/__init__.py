@@ -14,7 +14,10 @@ _MODULES = [
     "running",
     "networks",
     "measurements",
+    "training",
+    "inference",
     "exporting",
+    "films",
 ]
 
 
