@@ -1,0 +1,69 @@
+"""A closed form for anyone's algorithm: record it once, and measure the loads of each round."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from collviz.network.cluster import Cluster
+from collviz.network.engine import reduced_elements
+from collviz.network.link import Link
+from collviz.network.simulation import play
+from collviz.network.topology import Topology
+from collviz.network.traffic import Form, Round, Shape
+from collviz.schedule.algorithm import Algorithm
+from collviz.schedule.record import TooLarge, record
+
+MAX_RANKS = 1_024
+MAX_VERBS = 300_000
+# Divides by many likely numbers of pieces.
+_ELEMENTS_PER_RANK = 720_720 * 64
+_EMPTY = 1e-30  # the load of an empty message, which still costs its latency
+
+
+def traced_form(algorithm: Algorithm, shape: Shape) -> Form:
+    try:
+        if shape.ranks > MAX_RANKS:
+            raise TooLarge
+        schedule = record(algorithm, shape.ranks, shape.ranks * _ELEMENTS_PER_RANK, max_verbs=MAX_VERBS)
+    except TooLarge:
+        raise TooLarge(
+            f"{algorithm} is not built in, so its closed form comes from recording it, and on {shape.ranks:,} ranks "
+            f"it is too large for that: the limits are {MAX_RANKS:,} ranks and {MAX_VERBS // 2:,} messages. "
+            "collviz.simulate goes further, for one size at a time."
+        ) from None
+    # Where every message takes one second, the time at which it starts is the number of its round.
+    topology = Topology(_unit_cluster(shape), shape.ranks)
+    clocked = play(schedule, 0, topology)
+    messages, tick = schedule.messages, clocked.message_start.astype(np.int64)
+    rounds = int(tick.max(initial=0)) + 1
+
+    def busiest(ticks: np.ndarray, holders: np.ndarray, amounts: np.ndarray) -> np.ndarray:
+        """In each round, the most that any one link or rank has."""
+        span = int(holders.max(initial=0)) + 1
+        keys, index = np.unique(ticks * span + holders, return_inverse=True)
+        most = np.zeros(rounds)
+        np.maximum.at(most, keys // span, np.bincount(index, amounts, len(keys)))
+        return most
+
+    share = np.maximum(messages.length / schedule.length, _EMPTY)
+    local = topology.node[messages.src] == topology.node[messages.dst]
+    routes = topology.routes(messages.src, messages.dst).T
+    inside, fabric = (
+        np.max([busiest(tick, links, share * level / topology.capacity[links]) for links in routes], axis=0)
+        for level in (local, ~local)
+    )
+    posts = np.maximum(*(busiest(tick, end, np.ones(len(tick))) for end in (messages.src, messages.dst)))
+    last_tick = np.maximum(clocked.step_end.astype(np.int64) - 1, 0)
+    reduced = busiest(last_tick, schedule.steps.rank, reduced_elements(schedule) / schedule.length)
+    return Form.of([map(Round, inside, fabric, reduced, posts)], exact=False)
+
+
+def _unit_cluster(shape: Shape) -> Cluster:
+    return Cluster(
+        fabric=Link(latency=1, bandwidth=1),
+        ranks_per_node=shape.width,
+        nics=shape.nics,
+        nodes_per_leaf=shape.leaf_nodes,
+        oversubscription=shape.oversubscription,
+        routing="ecmp" if shape.hashed else "adaptive",
+    )

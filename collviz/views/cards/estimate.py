@@ -1,0 +1,36 @@
+"""An Estimate: the time and its parts, for each size."""
+
+from collviz.network.estimates import Estimate
+from collviz.schedule.units import format_bandwidth, format_size, format_time
+from collviz.schedule.wording import count
+from collviz.views import markup
+from collviz.views.markup import Markup
+
+_ROWS_SHOWN = 40
+
+
+def html(estimate: Estimate) -> Markup:
+    everything = estimate.rows()
+    rows = [
+        (
+            name,
+            format_size(size),
+            markup.tag("b", format_time(seconds)),
+            format_bandwidth(busbw),
+            *map(format_time, parts),
+        )
+        for name, size, seconds, busbw, *parts in everything[:_ROWS_SHOWN]
+    ]
+    method = "a closed form" if estimate.exact else "an approximate closed form"
+    cut = (
+        f" The first {len(rows)} of {len(everything):,} sizes are shown."
+        if len(everything) > len(rows)
+        else ""
+    )
+    return markup.card(
+        f"{estimate.collective.name} on {count(estimate.ranks, 'rank')}",
+        markup.table(
+            ["algorithm", "size", "modelled time", "busbw", "latency", "transfer", "reduction"], rows
+        ),
+        markup.paragraph(f"Modelled by {method} for {estimate.setting}.{cut}", faint=True),
+    )
