@@ -1,0 +1,129 @@
+"""Questions, hints and solutions for "Trees and butterflies"."""
+
+import collviz as cv
+from collviz.course import AlgorithmExercise, Lesson, NumberExercise, Prediction, Target, right, wrong
+
+
+@cv.algorithm("allreduce")
+def my_doubling(comm, data):
+    distance = 1
+    while distance < comm.size:
+        peer = comm.rank ^ distance
+        with comm.step("swap"):
+            comm.send(data, to=peer)
+            comm.recv(data, source=peer, reduce=True)
+        distance *= 2
+
+
+doubling = my_doubling
+
+
+@cv.algorithm("allreduce")
+def my_folded(comm, data):
+    p, r = comm.size, comm.rank
+    q = 2 ** (p.bit_length() - 1)
+    if r >= q:
+        comm.send(data, to=r - q)
+        comm.recv(data, source=r - q)
+    else:
+        if r + q < p:
+            comm.recv(data, source=r + q, reduce=True)
+        doubling(comm.group(range(q)), data)
+        if r + q < p:
+            comm.send(data, to=r + q)
+
+
+lesson = Lesson(
+    predictions={
+        "smaller_vector": Prediction(
+            "A ring of 64 ranks adds up 256 KiB. We make the vector a thousand times smaller. How much faster "
+            "does it get?",
+            wrong(
+                "About a thousand times.",
+                "The transfer term does shrink that much. But it was only 41 µs to begin with, beside 630 µs of "
+                "latency.",
+            ),
+            wrong(
+                "About twice.",
+                "That would need half the time to have been transfer. On this network, 64 ranks reach that point "
+                "only at 4 MB.",
+            ),
+            right(
+                "Hardly at all.",
+                "There are still 126 steps of 5 µs. Each 4 KiB chunk took only a third of a microsecond more.",
+            ),
+        ),
+        "race": Prediction(
+            "Eight ranks add up 4 MiB. The ring takes 14 steps, and recursive doubling takes 3. Which finishes first?",
+            right(
+                "The ring.",
+                "Each rank sends 1.75 vectors in the ring and 3 in the butterfly. At this size the difference "
+                "takes over 400 µs, while 11 more steps take 55 µs.",
+            ),
+            wrong(
+                "Recursive doubling.",
+                "Its steps are fewer, but each carries eight times as much, and at this size the bytes take far "
+                "longer than the latency.",
+            ),
+        ),
+        "thirteen": Prediction(
+            "Rabenseifner's algorithm adds up 16 MiB on 16 ranks. Three ranks are taken away. What happens to the time?",
+            wrong(
+                "It falls a little.",
+                "It does for the ring. But 13 is not a power of two, so five ranks must first fold into others.",
+            ),
+            wrong(
+                "It stays the same: 13 ranks need as many doublings as 16.",
+                "The butterfly is even one level smaller, for 8 ranks. But the other five must be brought in and "
+                "told the result, and those messages are large.",
+            ),
+            right(
+                "It about doubles.",
+                "Folding in and handing back each move a whole vector. That is as much as the rest of the "
+                "algorithm together.",
+            ),
+        ),
+    },
+    exercises={
+        "doubling": AlgorithmExercise(
+            title="Recursive doubling",
+            solution=my_doubling,
+            ranks=[1, 2, 4, 8, 16, 32],
+            target=Target(rounds=lambda p: p.bit_length() - 1, messages=lambda p: p.bit_length() - 1),
+            hints=[
+                "Your partner is `comm.rank ^ distance`, and its partner is you.",
+                "Both partners send and both receive, so the two verbs belong in one `with comm.step():`.",
+                "Send all of `data`, and receive into all of `data` with `reduce=True`. The send carries the "
+                "values from before the addition.",
+            ],
+            explanation="A rank that hears from one other per step can at best double what it knows, so log₂ p "
+            "steps is the least possible.",
+        ),
+        "crossover": NumberExercise(
+            title="Where does the winner change?",
+            solution="765 kB",
+            dimension="size",
+            tolerance=0.05,
+            traps={"550 kB": "That is the answer for 8 ranks."},
+            hints=[
+                "With 16 ranks the ring takes 30α + 1.875 nβ, and recursive doubling takes 4α + 4 nβ.",
+                "They are equal when 26α = 2.125 nβ.",
+                "α / β is the latency times the bandwidth: 5 µs × 12.5 GB/s = 62.5 kB.",
+            ],
+            explanation="n = (26 / 2.125) × α / β. The network enters only through α / β, so more bandwidth at the "
+            "same latency makes more vectors count as short.",
+        ),
+        "folding": AlgorithmExercise(
+            title="Any number of ranks",
+            solution=my_folded,
+            target=Target(rounds=lambda p: p.bit_length() - 1 + (2 if p.bit_count() > 1 else 0)),
+            hints=[
+                "A spare rank does two things, one after the other: it sends to `r - q`, then receives from it.",
+                "Rank `r` has a spare rank only if `r + q < p`.",
+                "Going in, the vector is added. Coming back, the result replaces.",
+            ],
+            explanation="Two more steps, each with a whole vector, however few ranks are spare. MPICH does the same, "
+            "but pairs each spare rank with its neighbour.",
+        ),
+    },
+)
