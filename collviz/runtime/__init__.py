@@ -1,0 +1,1 @@
+"""Real processes that run Schedules and users' code."""

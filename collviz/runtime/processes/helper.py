@@ -1,0 +1,76 @@
+"""The clean process that forks the ranks on Linux, reports how each one ends, and never outlives the World."""
+
+from __future__ import annotations
+
+import ctypes
+import gc
+import os
+import select
+import signal
+import sys
+import traceback
+from contextlib import suppress
+from importlib import import_module
+from typing import NoReturn
+
+from collviz.runtime.processes import worker
+
+_PR_SET_PDEATHSIG = 1
+
+
+def main(pipes: list[int], with_torch: bool, parent: int) -> None:
+    reports = os.dup(1)
+    os.dup2(2, 1)
+    if with_torch:
+        import_module("collviz.runtime.transports.messages")
+    # A collection would write to every object, and so give each rank its own copy of these pages.
+    gc.freeze()
+    children = {}
+    for rank in range(len(pipes) // 2):
+        if (pid := os.fork()) == 0:
+            os.close(reports)
+            _become_rank(rank, pipes)
+        children[pid] = rank
+    for descriptor in pipes:
+        os.close(descriptor)
+    try:
+        _watch(children, reports, parent)
+    finally:
+        for pid in children:
+            os.kill(pid, signal.SIGKILL)
+        for pid in children:
+            os.waitpid(pid, 0)
+        # This takes along whatever the ranks themselves started.
+        os.killpg(0, signal.SIGKILL)
+
+
+def _watch(children: dict[int, int], reports: int, parent: int) -> None:
+    """Return when the World says so, or has gone."""
+    woken, wake = os.pipe2(os.O_NONBLOCK)
+    signal.set_wakeup_fd(wake)
+    signal.signal(signal.SIGCHLD, lambda *_: None)
+    # A forked copy of the parent can hold its pipe open, so the end of the pipe is not the only sign.
+    while os.getppid() == parent:
+        while children and (ended := os.waitpid(-1, os.WNOHANG))[0]:
+            os.write(reports, f"{children.pop(ended[0])} {os.waitstatus_to_exitcode(ended[1])}\n".encode())
+        if 0 in select.select([0, woken], [], [], 2)[0]:
+            return
+        with suppress(BlockingIOError):
+            os.read(woken, 4096)
+
+
+def _become_rank(rank: int, pipes: list[int]) -> NoReturn:
+    try:
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+        own = pipes[2 * rank : 2 * rank + 2]
+        for descriptor in set(pipes) - set(own):
+            os.close(descriptor)
+        # Forked ranks would otherwise all draw the same "random" numbers.
+        for module in ("numpy.random", "torch"):
+            if module in sys.modules:
+                sys.modules[module].seed()
+        worker.serve(rank, *own)
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        os._exit(1)

@@ -1,0 +1,41 @@
+"""What a transport is given, and what it must do."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Protocol
+
+from collviz.runtime.arithmetic import Action, Arithmetic
+from collviz.runtime.plan import Move, Space, aligned
+from collviz.schedule.schedule import Schedule
+
+
+class Task(NamedTuple):
+    """One rank's part in a collective."""
+
+    schedule: Schedule
+    arithmetic: Arithmetic
+    space: Space
+    # Called at the end of each step.
+    tick: Callable[[], None] | None
+
+    def actions(self, moves: Sequence[Move], spaces: dict[int, Space]) -> list[Action]:
+        return [
+            self.arithmetic.move(into, source, move.reduce)
+            for move in moves
+            for into, source in aligned(move, spaces[move.owner], self.space)
+        ]
+
+
+class Route(Protocol):
+    """A Schedule, worked out for one rank on one transport. It does not depend on the type of the elements."""
+
+    # The elements of scratch and spare room that it needs.
+    work: int
+
+    def bind(self, task: Task, space_of: Callable[[int], Space]) -> Callable[[], None]:
+        """The function that runs it. `space_of` gives a peer's memory, for transports that can read it."""
+
+
+# Makes the Route for a Schedule. The second argument is when each op's message is due, if that is known.
+Transport = Callable[[Schedule, Sequence[float] | None], Route]
