@@ -1,0 +1,125 @@
+"""The modelled time of a prefill or of a decode step, under each strategy."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from collviz.inference.kernels import MODELLED_TITLES, Deployment
+from collviz.inference.roofline import own_seconds, work_of
+from collviz.inference.strategies import canonical
+from collviz.schedule.errors import InputError, unknown_name
+
+PARTS = {
+    "compute": "compute",
+    "memory": "memory traffic",
+    "launches": "kernel launches",
+    "allreduce": "allreduce",
+}
+
+
+class Breakdown(NamedTuple):
+    """Seconds of one pass. `memory` is the time that kernels wait for memory beyond their arithmetic."""
+
+    compute: float
+    memory: float
+    launches: float
+    allreduce: float
+    # One allreduce with its residual add and norm. It is already counted in the parts above.
+    call: float
+
+    @property
+    def seconds(self) -> float:
+        return self.compute + self.memory + self.launches + self.allreduce
+
+
+@dataclass(frozen=True, kw_only=True)
+class Phase:
+    """Index it with a strategy's name for that Breakdown. `unavailable` has the reason for each of the rest."""
+
+    name: str
+    tokens: int
+    size: int  # bytes of one allreduce
+    allreduces: int
+    times: dict[str, Breakdown]  # on one GPU, its only key is "none"
+    unavailable: dict[str, str]
+    strategies: tuple[str, ...]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.times)
+
+    def __getitem__(self, strategy: str) -> Breakdown:
+        name = canonical(str(strategy))
+        if name in self.unavailable:
+            raise InputError(
+                f"{title(name)} is not available for this {self.name}: {self.unavailable[name]}."
+            )
+        if name not in self.times:
+            raise unknown_name("strategy", strategy, self.strategies)
+        return self.times[name]
+
+    @property
+    def best(self) -> str | None:
+        """The fastest strategy, or None if the model cannot be split this way."""
+        return min(self.times, key=lambda name: self.times[name].seconds, default=None)
+
+    @property
+    def seconds(self) -> float | None:
+        """With the fastest strategy."""
+        return self.times[self.best].seconds if self.best else None
+
+    def as_dict(self) -> dict[str, Any]:
+        def entry(name: str) -> dict[str, Any]:
+            times = self.times.get(name)
+            figures = {key: getattr(times, key, None) for key in ("seconds", *Breakdown._fields)}
+            return {
+                "strategy": name,
+                "available": bool(times),
+                "reason": self.unavailable.get(name),
+                **figures,
+            }
+
+        summary = {"tokens": self.tokens, "bytes": self.size, "allreduces": self.allreduces}
+        return summary | {
+            "best": self.best,
+            "seconds": self.seconds,
+            "strategies": list(map(entry, self.strategies)),
+        }
+
+
+def title(strategy: str) -> str:
+    return MODELLED_TITLES.get(strategy, "no allreduce")
+
+
+def phase_of(
+    name: str, deployment: Deployment, batch: int, new: int, context: int, weight_bits: int
+) -> Phase:
+    model, ranks, tokens = deployment.model, deployment.ranks, batch * new
+    seams, unavailable, times = 2 * model.layers, {}, {}
+    compute, memory, launches = own_seconds(
+        deployment, work_of(model, ranks, batch, new, context, weight_bits)
+    )
+    for strategy in deployment.strategies or ["none"]:
+        if why := ranks > 1 and deployment.why_not(strategy, tokens):
+            unavailable[strategy] = why
+            continue
+        cost = deployment.call(strategy if ranks > 1 else None, np.array([float(tokens)]))
+        times[strategy] = Breakdown(
+            compute=compute,
+            memory=memory + seams * cost.norm_memory.item(),
+            launches=launches + seams * cost.norm_launch,
+            allreduce=seams * cost.allreduce.item(),
+            call=cost.seconds.item(),
+        )
+    return Phase(
+        name=name,
+        tokens=tokens,
+        size=tokens * deployment.row_bytes,
+        allreduces=seams * (ranks > 1),
+        times=times,
+        unavailable=unavailable,
+        strategies=tuple(deployment.strategies or times),
+    )

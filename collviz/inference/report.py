@@ -1,0 +1,109 @@
+"""An inference estimate in words and table rows, for the command line, the card and the explorer alike."""
+
+from __future__ import annotations
+
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+from collviz.inference.assumptions import SUMMARY
+from collviz.inference.phases import PARTS, Phase, title
+from collviz.inference.strategies import USER_BUFFERS
+from collviz.schedule.units import format_size, format_time
+from collviz.schedule.wording import count, sentence
+
+if TYPE_CHECKING:
+    from collviz.inference.estimates import InferenceEstimate, MapRow
+
+STRATEGY_HEADER = ["strategy", *PARTS.values(), "total", "one call"]
+DEGREE_HEADER = ["ranks", "prefill", "decode", "allreduce in decode", "memory on a GPU"]
+COLUMNS_NOTE = (
+    "Memory traffic is the wait for memory beyond the arithmetic. One call is an allreduce with its residual "
+    "add and norm."
+)
+
+
+def headline(estimate: InferenceEstimate) -> str:
+    e = estimate
+    weights = f", {e.weight_bits}-bit weights" * (e.weight_bits != 16)
+    load = f"{count(e.batch, 'sequence')} of {count(e.context, 'token')}"
+    return f"{e.model} on {e.ranks} × {e.gpu}: {load}{weights} (modelled)"
+
+
+def phase_heading(phase: Phase) -> str:
+    what = "Prefill" if phase.name == "prefill" else "Decode, per token"
+    sums = f"{count(phase.allreduces, 'allreduce')} of {format_size(phase.size)}"
+    return f"{what}: {sums if phase.allreduces else 'no allreduce'}"
+
+
+def strategy_rows(phase: Phase) -> list[list[str]]:
+    """A row under STRATEGY_HEADER for each strategy that is available."""
+    return [
+        [title(name) + " (fastest)" * (name == phase.best and len(phase.times) > 1)]
+        + [format_time(getattr(times, part)) for part in (*PARTS, "seconds", "call")]
+        for name, times in phase.times.items()
+    ]
+
+
+def reasons(phase: Phase) -> list[str]:
+    return [f"{sentence(title(name))} not available: {why}." for name, why in phase.unavailable.items()]
+
+
+def degree_rows(estimate: InferenceEstimate) -> list[list[str]]:
+    """A row under DEGREE_HEADER for each usual degree that the model allows, with its fastest strategies."""
+    rows = []
+    for other in estimate.other_degrees():
+        if (memory := other.memory) and (best := other.decode.best):
+            step = other.decode[best]
+            used = format_size(memory.weights + memory.kv_cache) + " (too much)" * (not memory.fits)
+            times = map(format_time, [other.prefill.seconds or 0, step.seconds])
+            rows.append([str(other.ranks), *times, f"{step.allreduce / step.seconds:.0%}", used])
+    return rows
+
+
+def map_label(row: MapRow) -> str:
+    return f"{row.ranks} ranks" + f", {row.nodes} nodes" * (row.nodes > 1)
+
+
+def runs_of(row: MapRow) -> list[tuple[str, int, int]]:
+    """Each winner, with the first and the last column that it holds without a break."""
+    runs = [
+        (name, [column for column, _ in run]) for name, run in groupby(enumerate(row.winners), lambda w: w[1])
+    ]
+    return [(name, columns[0], columns[-1]) for name, columns in runs if name]
+
+
+def memory_text(estimate: InferenceEstimate) -> str:
+    if (memory := estimate.memory) is None:
+        return ""
+    verdict = "within" if memory.fits else "which does not fit in"
+    copies = f"; with only {count(estimate.model.kv_heads, 'KV head')}, {memory.kv_copies} GPUs hold each one"
+    return (
+        f"Each GPU holds {format_size(memory.weights)} of weights and {format_size(memory.kv_cache)} of KV cache, "
+        f"{verdict} its {format_size(memory.capacity)}. A token's keys and values take "
+        f"{format_size(memory.kv_per_token)}{copies * (memory.kv_copies > 1)}."
+    )
+
+
+def footnotes(estimate: InferenceEstimate) -> list[str]:
+    notes = [f"Topology: {estimate.setting}.", SUMMARY]
+    if estimate.weight_bits < 16:
+        notes.append("Quantised weights are taken to save memory traffic, but no arithmetic.")
+    if estimate.model.quantised_bits == 0:
+        notes.append(
+            "The config is quantised, but does not say to how many bits. Give the weight bits yourself."
+        )
+    if estimate.context > estimate.model.positions > 0:
+        notes.append(f"{estimate.model} has positions for only {estimate.model.positions:,} tokens.")
+    if {"nvls", USER_BUFFERS} & set(estimate.decode):
+        notes.append("NCCL multicast and user buffers add inside the NVSwitch, which collviz can only model.")
+    return notes
+
+
+def summary(estimate: InferenceEstimate) -> str:
+    if estimate.obstacle:
+        return f"{headline(estimate)}\n{estimate.obstacle}"
+    lines = [headline(estimate)]
+    for phase in (estimate.prefill, estimate.decode):
+        times = ", ".join(f"{title(name)} {format_time(phase[name].seconds)}" for name in phase)
+        lines += [f"{phase_heading(phase)}. {sentence(times)}.", *(f"  {line}" for line in reasons(phase))]
+    return "\n".join([*lines, memory_text(estimate)])
