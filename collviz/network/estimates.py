@@ -14,7 +14,7 @@ from collviz.algorithms.lookup import NAMES, AlgorithmLike, catalogue, get_algor
 from collviz.display import Displayed
 from collviz.network.cluster import Cluster
 from collviz.network.forms import FORMS
-from collviz.network.hardware_forms import HARDWARE_FORMS, require_hardware
+from collviz.network.hardware_forms import HARDWARE_FORMS, IN_SWITCH, require_hardware
 from collviz.network.presets import NetworkLike, NetworkOptions, place
 from collviz.network.simulation import on_cluster
 from collviz.network.traced_forms import traced_form
@@ -151,6 +151,15 @@ def model(
         bound = on_cluster(get_algorithm(algorithm), cluster)
         form = _form(bound, shape) if _is_hashable(bound) else _form.__wrapped__(bound, shape)
     return form.terms(cluster, sizes), str(algorithm), form.exact
+
+
+def comparable(collective: str) -> list[AlgorithmLike]:
+    """The names of the built-in algorithms for a collective, and of its ring for each NIC."""
+    return [
+        name
+        for name in [*NAMES, *HARDWARE_FORMS]
+        if name.startswith(f"{collective}/") and name not in IN_SWITCH
+    ]
 
 
 def contenders(collective: str, cluster: Cluster, ranks: int) -> list[AlgorithmLike]:

@@ -1,0 +1,1 @@
+"""Figures with sliders, and other notebook controls."""
