@@ -19,7 +19,7 @@ _PREFIX = re.compile(
     r"|\[[^\]\[]{1,120}\]:?(?=\s|#|$)"  # [0], [rank0]:, [pod/launcher], [a time]
     r"|\([^()]{0,80}(?:pid|rank)=[^()]{0,80}\)"  # Ray, SkyPilot
     r"|(?:[\w.-]{1,80} +)??\d+:(?!\d\d:)"  # srun --label, PALS, grep -n
-    r"|[\w./-]{1,200}:(?=\s*[\d#])(?!\d+:\d)"  # pdsh, grep over several files
+    r"|[\w./-]{1,200}:(?=\s*[\d#])(?!\d+:\d+ \[)"  # pdsh, grep over several files
     r"|[A-Za-z][\w.-]{0,80}[-_]\d+ +\|(?![^|]*\|)"  # docker compose
     r"|>"  # a quotation in Markdown or an email
     r")"

@@ -62,6 +62,15 @@ def recognises(text: str) -> bool:
     return bool(marked) or nccl_rows.row_start(fields) is not None
 
 
+def is_rearranged(lines: Sequence[Line]) -> bool:
+    """Whether this is a table with the same cells in another order, such as the CSV of rccl-tests."""
+    headings = (" ".join(words(line.text)).lower() for line in lines[:20])
+    return any(
+        re.search(r"\b(size|bytes)\b.*\bd?type\b.*\btime", text) and not _HEADING.search(text)
+        for text in headings
+    )
+
+
 def read(lines: Sequence[Line]) -> list[LogRun]:
     reader = _Reader()
     for line in lines:
@@ -107,9 +116,9 @@ class _Reader:
                 self.row(whole, broken=bool(debug))
             elif self.tail_follows:
                 self.tail_follows = False
-            elif (self.draft.heading or self.draft.rows) and not self.draft.closed:
-                self.draft.problems.append(line.unreadable())
-            elif any(map(nccl_rows.TYPE.fullmatch, fields)):
+            elif ((self.draft.heading or self.draft.rows) and not self.draft.closed) or any(
+                map(nccl_rows.TYPE.fullmatch, fields)
+            ):
                 self.draft.problems.append(line.unreadable())
 
     def without_debug(self, text: str, at: int) -> str:

@@ -6,6 +6,7 @@ import math
 import re
 import statistics
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from collviz.network.logs.lines import byte_count, decimal, words
@@ -60,7 +61,7 @@ def parse_row(number: int, text: str, has_root: bool | None) -> NcclRow | None:
     redop = rest.pop(0).lower() if rest and rest[0].lower() in (*_REDUCTIONS, "none") else None
     if rest and has_root is None:
         # Groups have four or eight cells, so a root makes their number odd.
-        cells = [cell for cell in rest if decimal(cell.rstrip("*")) is not None or cell == "N/A"]
+        cells = list(takewhile(lambda cell: decimal(cell.rstrip("*")) is not None or cell == "N/A", rest))
         has_root = rest[0].isdigit() and len(cells) % 2 == 1 and len(cells) > 3
     root = int(rest.pop(0)) if rest and (rest[0] == "-1" or (has_root and rest[0].isdecimal())) else None
     time, algbw, busbw = [decimal(cell) for cell in [*rest, "", "", ""][:3]]

@@ -96,11 +96,10 @@ def _parse(text: str, time_unit: str | None) -> list[LogRun]:
     if (runs := records.read_json(text)) is not None:
         return runs
     lines = clean_lines(text)
-    sections = _sections(lines)
     runs = []
-    for tool, part in sections:
+    for tool, part in [] if nccl.is_rearranged(lines) else _sections(lines):
         runs += nccl.read(part) if tool == "nccl" else mpi.read(part, last_line=text.count("\n") + 1)
-    if not any(run.rows for run in runs) and not any(run.problems for run in runs):
+    if not any(run.rows or run.problems for run in runs):
         return tables.read([line for line in lines if "CCL INFO" not in line.text], time_unit)
     return runs
 
@@ -119,7 +118,11 @@ def _sections(lines: Sequence[Line]) -> list[tuple[str, list[Line]]]:
 
 
 def complete(
-    runs: list[LogRun], collective: str | None, ranks: int | None, nodes: int | None, per_node: int | None
+    runs: list[LogRun],
+    collective: str | None = None,
+    ranks: int | None = None,
+    nodes: int | None = None,
+    per_node: int | None = None,
 ) -> list[LogRun]:
     """The runs with the user's options applied, as `read_logs` describes."""
     if collective is not None:

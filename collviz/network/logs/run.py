@@ -33,6 +33,11 @@ def standard_name(test: str) -> str:
     return _SPELLINGS.get(re.sub(r"[\W_]", "", bare), bare)
 
 
+def bus_factor(test: str, ranks: int) -> float:
+    """busbw / algbw, as nccl-tests defines it. Between two ranks they are the same."""
+    return COLLECTIVES[test].bus_factor(ranks) if test in COLLECTIVES else 1.0
+
+
 class Row(NamedTuple):
     bytes: int
     seconds: float
@@ -73,13 +78,13 @@ class LogRun(Displayed):
     @property
     def busbw(self) -> np.ndarray | None:
         """Bus bandwidth in bytes per second, as nccl-tests defines it, if the run says enough to tell."""
-        if self.collective in ("sendrecv", *ROUND_TRIPS, *STREAMS):
-            factor = 1.0
-        elif self.collective in COLLECTIVES and self.ranks:
-            factor = COLLECTIVES[self.collective].bus_factor(self.ranks)
-        else:
+        if not self.ranks or self.collective not in (*COLLECTIVES, "sendrecv", *ROUND_TRIPS, *STREAMS):
             return None
-        return factor * self.sizes / np.where(self.seconds > 0, self.seconds, np.inf)
+        return (
+            bus_factor(str(self.collective), self.ranks)
+            * self.sizes
+            / np.where(self.seconds > 0, self.seconds, np.inf)
+        )
 
     @property
     def label(self) -> str:

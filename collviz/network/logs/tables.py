@@ -70,7 +70,7 @@ def _splitter(lines: Sequence[Line]) -> Callable[[str], list[str]]:
         # In `8 18,74` and `1,024 20.5`, spaces divide the cells and the commas belong to numbers.
         spaced = [row for row in having if re.search(r"\d\s+\d", re.sub(r'"[^"]*"', "", row))]
         if 2 * len(having) > len(rows) and (delimiter != "," or 2 * len(spaced) < len(having)):
-            return lambda text: next(csv.reader([text], delimiter=delimiter, skipinitialspace=True), [])  # noqa: B023
+            return lambda text: next(csv.reader([text], delimiter=delimiter, skipinitialspace=True), [])
     return _split_on_spaces
 
 

@@ -1,0 +1,134 @@
+"""Fits and forecasts as rows and sentences, for the command line and the notebook alike."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from collviz.network.fitting.parameters import HARDWARE, PARAMETERS, format_value
+from collviz.schedule.units import format_bandwidth, format_size, format_time
+from collviz.schedule.wording import count, join
+
+if TYPE_CHECKING:
+    from collviz.network.fitting.curves import Curve
+    from collviz.network.fitting.prediction import Forecast
+    from collviz.network.fitting.result import Fit
+
+PARAMETER_HEADING = ("parameter", "value", "plausible range", "")
+RESIDUAL_HEADING = ("measured run", "sizes", "median error", "uncorrected", "worst error")
+CORRECTION = (
+    "“Uncorrected” is the physics alone, before a smooth factor for each size is learnt from these runs."
+)
+BAND = "About nine measurements in ten should fall inside the band."
+
+
+def undetermined_sentences(fit: Fit) -> list[str]:
+    grouped: dict[str, list[str]] = {}
+    for name, reason in fit.undetermined.items():
+        grouped.setdefault(reason, []).append(name.replace("_", " "))
+    return [f"{join(names).capitalize()}: {reason}" for reason, names in grouped.items()]
+
+
+def fault_sentences(fit: Fit) -> list[str]:
+    """One sentence for each run that has suspect points."""
+    sentences = []
+    for curve, modelled in fit.residuals:
+        if curve.suspect.any():
+            worst = np.argmax(curve.seconds / modelled * curve.suspect)
+            sentences.append(
+                f"{curve.label}: slow at {_suspect_sizes(curve)}. {format_size(curve.sizes[worst])} took "
+                f"{format_time(curve.seconds[worst])}, {curve.seconds[worst] / modelled[worst]:.1f} times the "
+                f"model's time{_overtaker(curve, int(worst))}."
+            )
+    if sentences:
+        setting = "NCCL_PROTO or NCCL_ALGO" if fit.library == "nccl" else "the library's choice of algorithm"
+        sentences.append(
+            f"A lone slow point is usually noise. A stretch of them is usually a poor switch of protocol: "
+            f"try {setting}. Predictions leave them out, but the band allows for them."
+        )
+    return sentences
+
+
+def _suspect_sizes(curve: Curve) -> str:
+    at = np.flatnonzero(curve.suspect)
+    stretches = np.split(at, np.flatnonzero(np.diff(at) > 1) + 1)
+    ends = [
+        dict.fromkeys(format_size(curve.sizes[i]) for i in (stretch[0], stretch[-1])) for stretch in stretches
+    ]
+    return join([" to ".join(pair) for pair in ends])
+
+
+def _overtaker(curve: Curve, at: int) -> str:
+    faster = np.flatnonzero(curve.seconds[at:] < curve.seconds[at])
+    return f" and longer than {format_size(curve.sizes[at + faster[-1]])} did" if len(faster) else ""
+
+
+def parameter_rows(fit: Fit) -> list[tuple[str, str, str, str]]:
+    """The hardware's parameters, leaving out those of links that the cluster's runs never used."""
+    rows, open_ones = [], fit.undetermined
+    for name in HARDWARE:
+        side = name.partition("_")[0]
+        if (side == "inside" and fit.ranks_per_node == 1) or (side == "fabric" and not fit.knows_fabric):
+            continue
+        value, ends = (
+            format_value(name, fit.parameters[name]),
+            [format_value(name, x) for x in fit.interval(name)],
+        )
+        if fit.swapped and side == "fabric":
+            rows.append((PARAMETERS[name].meaning, value, "", f"from {fit.swapped.name or 'the given link'}"))
+        else:
+            status = "partly assumed" if name in open_ones else "fitted"
+            rows.append((PARAMETERS[name].meaning, value, " to ".join(ends), status))
+    return rows
+
+
+def residual_rows(fit: Fit) -> list[tuple[str, ...]]:
+    rows: list[tuple[str, ...]] = []
+    for residuals in fit.residuals:
+        curve, errors = residuals.curve, residuals.errors
+        worst = np.abs(np.log1p(errors)).argmax()
+        sizes = f"{format_size(curve.sizes[0])} to {format_size(curve.sizes[-1])}"
+        at = f"{errors[worst]:+.0%} at {format_size(curve.sizes[worst])}"
+        uncorrected = np.median(np.abs(fit.physical_seconds(curve.job) / curve.seconds - 1))
+        rows.append((curve.label, sizes, f"{residuals.median_error:.0%}", f"{uncorrected:.0%}", at))
+    return rows
+
+
+def sections(fit: Fit) -> list[tuple[str, Sequence[str]]]:
+    """The titled lists of sentences that follow the tables."""
+    health = [(fit.health.headline, fit.health.reasons)] if fit.health else []
+    titled: list[tuple[str, Sequence[str]]] = [
+        *health,
+        ("Points that look like faults", fault_sentences(fit)),
+        ("What these logs cannot determine", undetermined_sentences(fit)),
+        ("Notes", fit.notes),
+    ]
+    return [(title, sentences) for title, sentences in titled if sentences]
+
+
+def report(fit: Fit) -> str:
+    lines = [f"Fit to {count(len(fit.curves), 'measured run')}"]
+    lines += [f"  {meaning}: {value} ({status})" for meaning, value, _, status in parameter_rows(fit)]
+    lines += [
+        f"  {run}: median error {median}, worst {worst}" for run, _, median, _, worst in residual_rows(fit)
+    ]
+    for title, sentences in sections(fit):
+        lines += [title, *(f"  {sentence}" for sentence in sentences)]
+    return "\n".join(lines)
+
+
+def forecast_table(forecast: Forecast) -> tuple[list[str], list[tuple[str, ...]]]:
+    """The heading and the rows."""
+    band = zip(map(format_time, forecast.low), map(format_time, forecast.high), strict=True)
+    columns = {
+        "size": list(map(format_size, forecast.sizes)),
+        "modelled": list(map(format_time, forecast.seconds)),
+        "band": list(map(" to ".join, band)),
+        "busbw": list(map(format_bandwidth, forecast.busbw)),
+    }
+    if forecast.measured is not None:
+        columns["measured"] = list(map(format_time, forecast.measured))
+        columns["error"] = [f"{error:+.0%}" for error in forecast.errors]
+    return list(columns), list(zip(*columns.values(), strict=True))
