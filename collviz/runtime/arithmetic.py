@@ -39,6 +39,10 @@ def op_named(op: str) -> str:
     return op
 
 
+def numpy_fold(op: str) -> np.ufunc:
+    return getattr(np, _FUNCTIONS[op][0])
+
+
 def from_bfloat16(bits: np.ndarray) -> np.ndarray:
     """bfloat16 is the upper half of a float32."""
     return (bits.astype(np.uint32) << 16).view(np.float32)

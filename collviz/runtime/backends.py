@@ -85,7 +85,7 @@ class Assembly:
 
     def _connect(self) -> Transport:
         setup = self._setup
-        if setup.distributed or self._by_message:
+        if setup.with_torch:
             from collviz.runtime import groups
 
             self._groupings += 1

@@ -44,7 +44,7 @@ class Forecast(NamedTuple):
         schedule = self.model.schedule
         due = np.zeros(len(schedule.ops.kind))
         due[schedule.messages.recv] = self.model.message_start * self.slowdown
-        return Pace(due.tolist(), (self.model.step_end * self.slowdown).tolist())
+        return Pace(due.tolist(), (self.model.step_end * self.slowdown).tolist(), self.slowdown)
 
     def outcome(
         self, schedule: Schedule, start: np.ndarray, end: np.ndarray

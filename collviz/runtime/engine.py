@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from dataclasses import replace
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from collviz.runtime import limits
 from collviz.runtime.arithmetic import Arithmetic
@@ -17,6 +17,10 @@ from collviz.runtime.signals import Signals
 from collviz.runtime.transports.interface import Task, Transport
 from collviz.schedule.schedule import Schedule
 from collviz.schedule.source import Source
+
+if TYPE_CHECKING:
+    from collviz.runtime.emulation import Emulation
+    from collviz.schedule.algorithm import Algorithm
 
 _T = TypeVar("_T")
 
@@ -51,10 +55,21 @@ class Order(NamedTuple):
         from collviz.schedule.diagnose import diagnose
         from collviz.schedule.progress import require_runnable
 
-        suspect = not proved and bool(diagnose(require_runnable(schedule)))
+        require_runnable(schedule)
+        suspect = not proved and bool(diagnose(schedule))
         # Ranks have no use for the source, and options need not be picklable.
         bare = replace(schedule, options={}, sites=(), source=Source("", "", 0, ()), printed={})
         return cls(bare, suspect)
+
+    @classmethod
+    def record(
+        cls, algorithm: Algorithm, ranks: int, length: int, width: int, emulation: Emulation | None
+    ) -> Order:
+        from collviz.schedule.record import record
+
+        schedule = record(emulation.fitted(algorithm) if emulation else algorithm, ranks, length)
+        order = cls.of(schedule, proved=algorithm.about is not None)
+        return order._replace(pace=emulation.forecast(schedule, width).pace) if emulation else order
 
 
 class Engine:

@@ -26,7 +26,7 @@ _TORCH_BYTES = 150 << 20
 
 class Host:
     def __init__(self, setup: Setup) -> None:
-        self.setup = setup
+        self.setup, self.timeout = setup, setup.timeout
         self._crew: Crew | None = None
         self._memory: HostMemory | None = None
         self._vectors: list[tuple[np.ndarray, Place]] = []
@@ -41,7 +41,7 @@ class Host:
         """The ranks, started if they are not running."""
         if not self.running:
             self.stop()
-            setup, with_torch = self.setup, self.setup.distributed or self.setup.backend != "shm"
+            setup, with_torch = self.setup, self.setup.with_torch
             limits.require_processes(setup.ranks)
             needed = setup.ranks * _RANK_BYTES[setup.portable, with_torch] + _TORCH_BYTES * with_torch
             limits.require_memory(needed, f"Starting {count(setup.ranks, 'rank')}")
@@ -59,7 +59,7 @@ class Host:
         packed = {
             key: pickle.dumps((function, each), pickle.HIGHEST_PROTOCOL) for key, each in distinct.items()
         }
-        return self.crew().do([packed[id(each)] for each in arguments], listener)
+        return self.crew().do([packed[id(each)] for each in arguments], listener, self.timeout)
 
     def vectors(self, size: int) -> list[tuple[np.ndarray, Place]]:
         """For each rank, `size` shared bytes and their place. They are reused from run to run."""

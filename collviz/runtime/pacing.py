@@ -14,6 +14,7 @@ class Pace(NamedTuple):
 
     due: list[float]
     step_end: list[float]
+    slowdown: float
 
     @property
     def seconds(self) -> float:

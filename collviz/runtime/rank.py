@@ -37,6 +37,7 @@ class Rank:
         self._engine, self._emulation = engine, emulation
         self._shortcuts = engine.shortcuts
         self._orders = Recent(256)
+        self._kept: dict[str, Any] = {}
         self._lock = threading.RLock()
         # The latest collective, for reports of who waits in what.
         self._latest: Call | None = None
@@ -133,16 +134,9 @@ class Rank:
 
     def _order(self, algorithm: AlgorithmLike, length: int, dtype: str) -> Order:
         from collviz.algorithms.lookup import get_algorithm
-        from collviz.schedule.record import record
 
-        chosen = get_algorithm(algorithm)
-        chosen = self._emulation.fitted(chosen) if self._emulation else chosen
-
-        def make() -> Order:
-            schedule = record(chosen, self.size, length)
-            order = Order.of(schedule, proved=chosen.about is not None)
-            if self._emulation:
-                return order._replace(pace=self._emulation.forecast(schedule, itemsize(dtype)).pace)
-            return order
-
-        return self._orders.recall((chosen.function, repr(chosen.bound), length, itemsize(dtype)), make)
+        chosen, width = get_algorithm(algorithm), itemsize(dtype)
+        key = (chosen.function, repr(chosen.bound), length, width)
+        return self._orders.recall(
+            key, lambda: Order.record(chosen, self.size, length, width, self._emulation)
+        )

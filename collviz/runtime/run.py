@@ -61,7 +61,8 @@ class Run(Displayed):
         worst = max(self.overruns, key=lambda overrun: overrun.seconds)
         return (
             f"This machine missed {count(len(self.overruns), 'deadline')}, the worst by "
-            f"{format_time(worst.seconds)} (rank {worst.rank}, step {worst.step}). A larger slowdown leaves it more time."
+            f"{format_time(worst.seconds)} (rank {worst.rank}, step {worst.step}). "
+            "A larger slowdown leaves it more time."
         )
 
     def __str__(self) -> str:

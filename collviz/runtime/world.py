@@ -67,8 +67,7 @@ class World(Displayed):
     ) -> None:
         self.ranks = whole_number(ranks, "ranks", most=limits.MAX_RANKS)
         self.backend = backend_named(backend)
-        if not 0 < (seconds := parse_time(timeout)) <= 1e7:
-            raise InputError(f"timeout must be more than zero and at most 10,000,000 s, not {timeout!r}.")
+        seconds = timeout_seconds(timeout)
         self._route = _route(self.backend, self.ranks)
         self._emulation = None
         if network is not None:
@@ -169,6 +168,11 @@ class World(Displayed):
             self._has_variables = True
             return self._host.do(jobs.call_function, [(os.getcwd(), sys.path, call)] * self.ranks, listener)
 
+    def _do(self, job: Callable[..., _T], *arguments: Any) -> list[_T]:
+        """Like `call`, for functions of collviz's own that leave no variables worth keeping."""
+        with self._in_use():
+            return self._host.do(job, [arguments] * self.ranks, LinePrinter())
+
     def _require_open(self) -> None:
         if self.closed:
             raise InputError("This World has been closed. Make a new one.")
@@ -181,6 +185,12 @@ class World(Displayed):
             self._require_open()
             self._last_use = next(_uses)
             yield
+
+
+def timeout_seconds(timeout: Quantity) -> float:
+    if not 0 < (seconds := parse_time(timeout)) <= 1e7:
+        raise InputError(f"timeout must be more than zero and at most 10,000,000 s, not {timeout!r}.")
+    return seconds
 
 
 def _route(backend: str, ranks: int) -> str:

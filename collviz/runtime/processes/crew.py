@@ -18,7 +18,7 @@ from collviz.runtime.processes.progress import Progress
 from collviz.runtime.processes.starting import Forked, Spawned
 from collviz.schedule.errors import RunError
 
-# Given the rank, "stdout" or "stderr", and the text.
+# Given the rank, "stdout" or "stderr", and the text. While ranks are busy, it is also called with no text.
 Listener = Callable[[int, str, str], None]
 _STARTING_SECONDS = 300
 # How long the others may go on after one rank raises, and how long ranks get to drop what they are doing.
@@ -28,8 +28,8 @@ _STOPPING_SECONDS = 0.8
 
 class Crew:
     def __init__(self, setup: Setup) -> None:
-        self.ranks, self._timeout = setup.ranks, setup.timeout
-        self._grouped = setup.distributed or setup.backend != "shm"
+        self.ranks = setup.ranks
+        self._grouped = setup.with_torch
         self._inbox: SimpleQueue[tuple[int, Message]] = SimpleQueue()
         self._store: dict[str, bytes] = {}
         self._store_lock = threading.Lock()
@@ -56,7 +56,7 @@ class Crew:
     def running(self) -> bool:
         return self._processes is not None
 
-    def do(self, jobs: Sequence[bytes], listener: Listener) -> list[Any]:
+    def do(self, jobs: Sequence[bytes], listener: Listener, timeout: float) -> list[Any]:
         """Give each rank its pickled (function, arguments), and return the results."""
         if self._repair is not None:
             try:
@@ -65,7 +65,7 @@ class Crew:
                 self.stop()
                 raise
             self._repair = None
-        return self._await("job", jobs, listener, self._timeout)
+        return self._await("job", jobs, listener, timeout)
 
     def stop(self) -> None:
         processes, self._processes = self._processes, None
@@ -120,8 +120,7 @@ class Crew:
         with suppress(Empty):
             rank, message = self._inbox.get(timeout=seconds)
             progress.note(rank, message)
-            if message[0] == "output":
-                listener(rank, *message[1:])
+            listener(rank, *(message[1:] if message[0] == "output" else ("stdout", "")))
 
     def _hear(self, rank: int, message: Message) -> None:
         if message[0] != "ask":

@@ -24,6 +24,11 @@ class Setup(NamedTuple):
     arena: Arena
     emulation: Emulation | None
 
+    @property
+    def with_torch(self) -> bool:
+        """Whether the ranks have torch loaded and torch.distributed set up."""
+        return self.distributed or self.backend != "shm"
+
 
 class Status(NamedTuple):
     """Sent several times a second by a rank that is busy."""
