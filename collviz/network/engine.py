@@ -11,11 +11,7 @@ import numpy as np
 from collviz.network.flows import Flows
 from collviz.network.topology import Topology
 from collviz.schedule.progress import require_runnable
-from collviz.schedule.record import TooLarge
 from collviz.schedule.schedule import COPY, Schedule
-
-# About a minute of sharing out rates. An event costs about as much as updating this many flows.
-_MOST_UPDATES, _UPDATES_PER_EVENT = 400_000_000, 1_500
 
 
 class Engine:
@@ -62,13 +58,9 @@ class Engine:
         first = self._schedule.steps.first_of_rank
         busy = np.diff(first) > 0
         self._advance(first[:-1][busy], rank_start[busy])
-        events = 0
         while self._flows:
             arrived, time = self._flows.finish_next()
             self._advance(*self._close(self._arrive(arrived, np.full(len(arrived), time))))
-            events += 1
-            if self._flows.updates + events * _UPDATES_PER_EVENT > _MOST_UPDATES:
-                raise TooLarge("Too many of its messages compete for links.")
         if self._waiting.any():
             require_runnable(self._schedule)
 

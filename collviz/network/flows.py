@@ -7,8 +7,12 @@ from itertools import count, pairwise
 
 import numpy as np
 
+from collviz.schedule.record import TooLarge
+
 # Events closer than this share of the time so far are one event. Rounding would otherwise split ties.
 _TIE = 1e-11
+# Work is counted in flows whose rate is worked out once. The limit is about a minute of it.
+MAX_WORK, _WORK_PER_PASS, _MANY_FLOWS = 500_000_000, 1_000, 20_000
 
 
 def fair_rates(routes: np.ndarray, capacity: np.ndarray) -> np.ndarray:
@@ -16,9 +20,16 @@ def fair_rates(routes: np.ndarray, capacity: np.ndarray) -> np.ndarray:
 
     `routes` has a row of links for each flow. Link 0 pads the rows and has infinite capacity.
     """
+    return _share_out(routes, capacity)[0]
+
+
+def _share_out(routes: np.ndarray, capacity: np.ndarray) -> tuple[np.ndarray, int]:
+    """The rates, and the work that it took to find them."""
+    work = _WORK_PER_PASS
     links = np.ascontiguousarray(routes.T, np.intp)
     rates, unsettled, spare = np.empty(len(routes)), np.arange(len(routes)), capacity.copy()
     while len(unsettled):
+        work += len(unsettled) + _WORK_PER_PASS
         users = np.bincount(links.ravel(), minlength=len(spare))
         offers = spare[links] / users[links]
         least = offers.min(axis=0)
@@ -32,7 +43,7 @@ def fair_rates(routes: np.ndarray, capacity: np.ndarray) -> np.ndarray:
             break
         spare -= np.bincount(links[:, settled].ravel(), np.tile(least[settled], len(links)), len(spare))
         links, unsettled = links[:, ~settled], unsettled[~settled]
-    return rates
+    return rates, work
 
 
 class Flows:
@@ -45,7 +56,7 @@ class Flows:
         self._order = count()
         self._flowing, self._left, self._rates = np.empty(0, np.intp), np.empty(0), np.empty(0)
         self._stale = False
-        self.updates = 0  # of one flow's rate: the measure of work done
+        self._work = 0
 
     def __bool__(self) -> bool:
         return bool(self._queue) or len(self._flowing) > 0
@@ -87,5 +98,11 @@ class Flows:
             self._flowing = np.concatenate([self._flowing, new])
             self._left = np.concatenate([self._left, self._sizes[new]])
         if starting or self._stale:
-            self._rates, self._stale = fair_rates(self._routes[self._flowing], self._capacity), False
-            self.updates += len(self._flowing)
+            self._rates, work = _share_out(self._routes[self._flowing], self._capacity)
+            self._stale = False
+            self._work += work
+            # Each distinct time of arrival will need the rates again, so a hopeless case shows at once.
+            many = len(self._flowing) > _MANY_FLOWS
+            ahead = len(np.unique((self._left / self._rates).astype(np.float32))) if many else 0
+            if self._work + work * ahead // 2 > MAX_WORK:
+                raise TooLarge("Too many of its messages compete for links.")

@@ -4,14 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+import numpy as np
+
+from collviz.algorithms.checking import check
 from collviz.algorithms.lookup import AlgorithmLike, get_algorithm
-from collviz.network.estimates import collective_of, is_closed_form_only
+from collviz.algorithms.patterns import is_power_of_two
+from collviz.network.cluster import Cluster
+from collviz.network.estimates import collective_of, is_closed_form_only, model
+from collviz.network.simulation import on_cluster
 from collviz.schedule.collectives import Collective
-from collviz.schedule.errors import InputError
+from collviz.schedule.errors import AlgorithmError, InputError, Unsupported
+from collviz.schedule.record import TooLarge
 from collviz.schedule.wording import join
 
 MAX_ENTRANTS = 24
 _LABEL_LENGTH = 24
+_MOST_RANKS_PROVED = 12
 
 
 def as_list(given: object) -> list:
@@ -50,3 +58,59 @@ def short_name(algorithm: AlgorithmLike) -> str:
         return str(algorithm).partition("/")[2].replace("auto", "") or "the fastest"
     found = get_algorithm(algorithm)
     return str(found).partition("/")[2] if found.about else str(found)
+
+
+class Entrant:
+    """An algorithm in a contest. It has no time where it is undefined, wrong, or too large to record."""
+
+    def __init__(self, label: str, algorithm: AlgorithmLike) -> None:
+        self._label, self._algorithm = label, algorithm
+        self._found = None if is_closed_form_only(algorithm) else get_algorithm(algorithm)
+        self._too_large_from = np.inf
+        # The fewest ranks on which it is wrong: among powers of two (True), and among other counts.
+        self._wrong_from: dict[bool, int] = {}
+        self._proved: set[int] = set()
+        self.took_part = False
+
+    def seconds(self, cluster: Cluster, ranks: int, sizes: np.ndarray) -> np.ndarray:
+        """Infinite where it has no time."""
+        kind = is_power_of_two(ranks)
+        try:
+            if ranks < min(self._too_large_from, self._wrong_from.get(kind, np.inf)) and self._applies(
+                cluster, ranks
+            ):
+                seconds = model(self._algorithm, cluster, ranks, sizes)[0].sum(axis=0)
+                self.took_part = True
+                return np.asarray(seconds)
+        except TooLarge:
+            self._too_large_from = ranks
+        except AlgorithmError:
+            self._wrong_from[kind] = ranks
+        except Unsupported:
+            pass
+        return np.full(len(sizes), np.inf)
+
+    def _applies(self, cluster: Cluster, ranks: int) -> bool:
+        found = self._found
+        if found is None:
+            return True
+        if found.about:
+            return not found.about.peer_memory or cluster.nodes_for(ranks) == 1
+        # An algorithm that leaves out messages would otherwise win everywhere.
+        if ranks <= _MOST_RANKS_PROVED and ranks not in self._proved:
+            for problem in check(on_cluster(found, cluster), ranks).problems:
+                raise Unsupported(problem.what) if problem.kind == "unsupported" else AlgorithmError(problem)
+            self._proved.add(ranks)
+        return True
+
+    @property
+    def notes(self) -> list[str]:
+        """Why it is missing from part of the contest."""
+        notes = [
+            f"{self._label} is wrong on {ranks:,} ranks (cv.check says why), so it is left out for "
+            f"{'powers of two' if kind else 'other counts'} from there on."
+            for kind, ranks in self._wrong_from.items()
+        ]
+        if self._too_large_from < np.inf:
+            notes.append(f"{self._label} is too large to record from {self._too_large_from:,} ranks on.")
+        return notes

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, Unpack
 
 import numpy as np
@@ -59,7 +60,7 @@ def explore_networks(
 
 class NetworkExplorer(SliderFigure):
     inches = (8.6, 4.9)
-    alt = "Modelled time and bus bandwidth against size for each network, and each one's split into latency and transfer"
+    alt = "Modelled time and bus bandwidth against size for each network, with the split into latency and transfer"
 
     def __init__(
         self,
@@ -135,7 +136,10 @@ class NetworkExplorer(SliderFigure):
         self._build_split(style.new_axes(figure, (0.215, 0.01, 0.48, 0.225), theme), theme)
 
     def _draw_measured(self, theme: style.Theme) -> None:
-        for index, run in enumerate(self._runs):
+        labels = [run.label for run in self._runs]
+        if len(set(labels)) < len(labels):
+            labels = distinct(Path(run.source).name or run.label for run in self._runs)
+        for index, (run, name) in enumerate(zip(self._runs, labels, strict=True)):
             look = {
                 "marker": _MARKERS[index],
                 "s": 15,
@@ -144,7 +148,7 @@ class NetworkExplorer(SliderFigure):
                 "zorder": 3,
             }
             shown = (run.sizes > 0) & (run.seconds > 0)
-            label = shorten(f"measured: {run.label}", 46)
+            label = shorten(f"measured: {name}", 44)
             self.moving(
                 self._time.scatter(run.sizes[shown], run.seconds[shown], linewidths=0.8, label=label, **look)
             )
@@ -187,10 +191,10 @@ class NetworkExplorer(SliderFigure):
         times, speeds = np.array([r.seconds for r in results]), np.array([r.busbw for r in results])
 
         every_time = np.concatenate([times.ravel(), *(run.seconds for run in self._runs)])
-        every_time = every_time[every_time > 0]
+        every_time = every_time[every_time > 0] if every_time.any() else np.array([1e-6])
         fastest = max([speeds.max(), *(run.busbw.max() for run in self._runs if run.busbw is not None)])
         style.set_axis(self._time, "y", "time", *style.decades(every_time.min(), every_time.max()))
-        style.set_axis(self._busbw, "y", "bandwidth", 0, style.round_up(fastest * 1.02), log=False)
+        style.set_axis(self._busbw, "y", "bandwidth", 0, style.round_up(fastest * 1.02 or 1e9), log=False)
         for axes, values in [(self._time, times), (self._busbw, speeds)]:
             for curve, row in zip(self._curves[axes], values, strict=True):
                 curve.set_data(_SIZES, row[:-1])
@@ -201,7 +205,7 @@ class NetworkExplorer(SliderFigure):
             zip((shorten(name, 16) for name in self._names), speeds[:, -2], self._colours, strict=True)
         )
 
-        self._heading.set_text(f"At {format_size(size)}: latency (dark), then transfer and adding (pale)")
+        self._heading.set_text(f"At {format_size(size)}: latency (solid), then transfer and adding (faint)")
         for result, (waiting, moving), total in zip(results, self._bars, self._totals, strict=True):
             share = result.latency[-1] / (result.seconds[-1] or 1.0)
             waiting.set_width(share)
