@@ -1,3 +1,70 @@
-from collections.abc import Callable
+"""`collviz export`."""
 
-COMMANDS: dict[str, Callable[..., None]] = {}
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from collviz.cli.arguments import Dtype, Options, load_algorithms
+from collviz.cli.network_arguments import Layout, with_network_options
+
+
+@with_network_options
+def export(
+    algs: Annotated[
+        list[str],
+        typer.Argument(metavar="ALG...", help="collective/name, or file.py:function. Several race."),
+    ],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", help="The file: .html, .svg, .png, .pdf, or .json for a trace.")
+    ],
+    ranks: Annotated[
+        int | None, typer.Option("--ranks", "-p", help="Number of ranks; 4 if not given.")
+    ] = None,
+    size: Annotated[str | None, typer.Option(help="Bytes of the whole vector, such as 25MiB.")] = None,
+    dtype: Dtype = "float32",
+    option: Options = None,
+    arrangement: Annotated[
+        str | None, typer.Option("--layout", help="circle, rows, tree, star or nodes.")
+    ] = None,
+    numbers: Annotated[bool, typer.Option("--numbers", help="Show numbers in place of stripes.")] = False,
+    clock: Annotated[bool, typer.Option("--clock", help="Go by modelled time in place of steps.")] = False,
+    step: Annotated[int | None, typer.Option(help="Draw only this step, or open the player there.")] = None,
+    slides: Annotated[bool, typer.Option("--slides", help="One 16:9 picture for each step.")] = False,
+    theme: Annotated[str | None, typer.Option(help="light or dark.")] = None,
+    network: Annotated[
+        str | None,
+        typer.Option(
+            metavar="A,B", help="Model the times on this network. Several race.", rich_help_panel="Network"
+        ),
+    ] = None,
+    *,
+    layout: Layout,
+) -> None:
+    """Save an algorithm or a race as an offline player, pictures or a trace."""
+    from collviz.views import exports
+
+    algorithms = load_algorithms(algs, option)
+    networks = [name.strip() for name in network.split(",")] if network is not None else [None]
+    written = exports.export(
+        algorithms if len(algorithms) > 1 else algorithms[0],
+        output,
+        ranks=ranks,
+        size=size,
+        dtype=dtype,
+        network=networks if len(networks) > 1 else networks[0],
+        layout=arrangement,
+        numbers=numbers,
+        clock=clock,
+        step=step,
+        slides=slides,
+        theme=theme,
+        **layout,
+    )
+    paths = written if isinstance(written, list) else [written]
+    names = " and ".join(map(str, paths)) if len(paths) <= 2 else f"{paths[0]} to {paths[-1]}"
+    print(f"Wrote {names}.")
+
+
+COMMANDS: dict[str, Callable[..., None]] = {"export": export}

@@ -1,0 +1,63 @@
+"""`animate` and `race`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from collviz.schedule.errors import InputError
+from collviz.schedule.units import Quantity
+from collviz.views.player.widget import Player
+from collviz.views.storyboard.subject import Subject
+from collviz.views.storyboard.view import View
+
+
+def animate(
+    what: Any,
+    ranks: int | None = None,
+    *,
+    size: Quantity | None = None,
+    length: int | None = None,
+    dtype: Any = "float32",
+    network: Any = None,
+    layout: str | None = None,
+    numbers: bool = False,
+    clock: bool = False,
+    step: int | None = None,
+    theme: str | None = None,
+    **network_options: Any,
+) -> Player:
+    """A player for an algorithm or its name, a Run, a Simulation, a Timeline, or the failing case of a Verdict.
+
+    ranks: for an algorithm, from 1 to 128; 4 if not given.
+    size, length: of the vector, in bytes or in elements. By default it is just long enough.
+    network: with a size, model the algorithm's times there. Further keywords go to `simulate`.
+    layout: "circle", "rows", "tree", "star" or "nodes". By default, the one that shows the idea best.
+    numbers: open with numbers in place of stripes.
+    clock: open playing by the times of the run or the model, in place of steps.
+    step: open at this step; -1 is the last. A wrong algorithm opens where it goes wrong.
+    theme: "light" or "dark". By default the player follows the page.
+    """
+    subject = Subject(what, ranks, size, length, dtype, network, layout, network_options)
+    return Player(subject, View(numbers=numbers, clock=clock, step=step, theme=theme))
+
+
+def race(
+    entrants: Any,
+    ranks: int | None = None,
+    *,
+    size: Quantity | None = None,
+    dtype: Any = "float32",
+    network: Any = None,
+    layout: str | None = None,
+    theme: str | None = None,
+    **network_options: Any,
+) -> Player:
+    """Two to six entrants on one clock: a list of algorithms on a network, or one on a list of networks.
+
+    Runs, Simulations and Timelines can be entered too, and bring their own times. A dict in place of either
+    list names the entrants. Further keywords go to `simulate`.
+    """
+    subject = Subject(entrants, ranks, size, None, dtype, network, layout, network_options)
+    if not subject.is_race:
+        raise InputError("A race needs a list of algorithms, or a list of networks.")
+    return Player(subject, View(theme=theme))

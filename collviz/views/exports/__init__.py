@@ -1,0 +1,73 @@
+"""`export`: the player, a picture, a film or a trace as a file, chosen by the file's suffix."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from collviz.schedule.errors import InputError
+from collviz.schedule.files import PathLike
+from collviz.schedule.units import Quantity
+from collviz.views.exports.job import Job
+from collviz.views.storyboard.subject import Subject
+from collviz.views.storyboard.view import View
+
+# Suffix: "module:function" in this package, loaded on use. A writer takes a Job and returns the files it wrote.
+WRITERS = {
+    ".html": "page:write_page",
+    ".svg": "pictures:write_pictures",
+    ".png": "pictures:write_pictures",
+    ".pdf": "pictures:write_pdf",
+    ".json": "trace:write_trace",
+}
+
+
+def export(
+    what: Any,
+    path: PathLike,
+    *,
+    ranks: int | None = None,
+    size: Quantity | None = None,
+    length: int | None = None,
+    dtype: Any = "float32",
+    network: Any = None,
+    layout: str | None = None,
+    numbers: bool = False,
+    clock: bool = False,
+    step: int | None = None,
+    theme: str | None = None,
+    slides: bool = False,
+    **network_options: Any,
+) -> Path | list[Path]:
+    """Write whatever `animate` or `race` can show, or a player that they returned, and give back the path.
+
+    The suffix chooses the form:
+    .html: the player, as one file that works offline.
+    .svg, .png, .pdf: a sheet of all the steps. With `step`, a 16:9 picture of that step. With `slides`, one
+        for every step: the pages of a PDF, or numbered files, whose paths are returned as a list.
+    .json: a Chrome trace for Perfetto, of anything that has times.
+
+    The other keywords are those of `animate`. A file is replaced only once its successor is complete.
+    """
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f'The second argument is the file to write, such as "ring.html", not {path!r}.')
+    suffix = Path(path).suffix.lower()
+    if suffix not in WRITERS:
+        raise InputError(
+            f"Cannot tell what to write to {path}. End the name in one of: {', '.join(WRITERS)}."
+        )
+    subject = Subject(what, ranks, size, length, dtype, network, layout, network_options)
+    view = View(numbers=numbers, clock=clock, step=step, theme=theme)
+    if isinstance(shown := getattr(what, "subject", None), Subject):  # a player
+        if replace(subject, what=None, layout=None) != Subject(None):
+            raise InputError("A player already has its ranks, size and network, so leave them out.")
+        subject = replace(shown, layout=layout) if layout else shown
+        view = replace(view, numbers=numbers or what.view.numbers, theme=theme or what.view.theme)
+    module, function = WRITERS[suffix].split(":")
+    written = getattr(import_module(f"{__name__}.{module}"), function)(
+        Job(subject, view, Path(path), slides=slides)
+    )
+    return written[0] if len(written) == 1 else written

@@ -1,0 +1,1 @@
+"""The player: ES modules that draw a Storyboard, and the Python that delivers them to a notebook or a page."""

@@ -1,0 +1,79 @@
+"""The player's script, style and data as text, and as HTML that needs nothing else."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import re
+from functools import cache
+from html import escape
+from importlib.resources import files
+from typing import Any
+
+from collviz.views.storyboard.model import LANDING, Race, Story
+from collviz.views.storyboard.shapes import CHARACTER_WIDTH, SHADES, THEMES, Box, Label, Line
+from collviz.views.storyboard.view import View
+
+# Each comes after those that it imports.
+_MODULES = ["dom", "paint", "cards", "history", "traffic", "stage", "playback", "controls", "panels"]
+_MODULES += ["provenance", "surroundings", "board", "race", "player"]
+_IMPORT_OR_EXPORT = re.compile(r"^import [^;]+;\n|^export ", re.MULTILINE)
+
+
+@cache
+def script() -> str:
+    """The modules joined into one, which defines `mount(element, data)`. A widget cannot import files."""
+    sources = (files(__package__).joinpath(f"{name}.js").read_text(encoding="utf-8") for name in _MODULES)
+    return _IMPORT_OR_EXPORT.sub("", "\n".join(sources))
+
+
+@cache
+def style() -> str:
+    return files(__package__).joinpath("player.css").read_text(encoding="utf-8")
+
+
+def _plain(value: Any) -> Any:
+    """Dataclasses become objects and named tuples arrays, with no more digits than can be seen."""
+    if isinstance(value, float):
+        return float(f"{value:.6g}" if abs(value) < 1 else f"{value:.3f}")
+    if isinstance(value, list | tuple):
+        return [item if type(item) is int else _plain(item) for item in value]
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if not dataclasses.is_dataclass(value):
+        return value
+    fields = {field.name: _plain(getattr(value, field.name)) for field in dataclasses.fields(value)}
+    if isinstance(value, Box | Label | Line):
+        return {"is": type(value).__name__} | {
+            name: item for name, item in fields.items() if item or name in ("x", "y")
+        }
+    return fields
+
+
+def data(story: Story, view: View) -> str:
+    """Everything that `mount` needs, as JSON that is safe inside a script element."""
+    settings = {"numbers": bool(view.numbers), "clock": bool(view.clock), "theme": view.theme}
+    opening = {} if isinstance(story, Race) else {"step": view.opening_step(story)}
+    measures = {"landing": LANDING, "shades": SHADES, "character": CHARACTER_WIDTH}
+    content = {"story": _plain(story), "view": settings | opening, "themes": THEMES, "measures": measures}
+    return json.dumps(content, separators=(",", ":")).replace("<", "\\u003c")
+
+
+def fragment(story: Story, view: View) -> str:
+    """A player to put anywhere in a page, as often as wanted."""
+    return (
+        f'<div><style>{style()}</style><script type="application/json">{data(story, view)}</script>'
+        f'<script>(() => {{"use strict";\n{script()}\nconst own = document.currentScript;\n'
+        "mount(own.parentElement, JSON.parse(own.previousElementSibling.textContent));\n})();</script>"
+        "<noscript>This player needs JavaScript.</noscript></div>"
+    )
+
+
+def whole_page(story: Story, view: View) -> str:
+    return (
+        '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">'
+        f'<meta name="color-scheme" content="{view.theme or "light dark"}"><link rel="icon" href="data:,">'
+        f"<title>{escape(story.title)}: {escape(story.subtitle)}</title></head>\n"
+        f'<body class="cv-page"><main>{fragment(story, view)}</main></body></html>\n'
+    )

@@ -1,0 +1,106 @@
+// The player: a heading, a show (one algorithm or a race), the controls, and the keyboard.
+import { BoardShow } from "./board.js";
+import { Controls } from "./controls.js";
+import { element, iconButton } from "./dom.js";
+import { Playback } from "./playback.js";
+import { RaceShow } from "./race.js";
+import { pageTheme, watch } from "./surroundings.js";
+
+const NARROWEST_WIDE = 600;
+
+class Player {
+  constructor(host, data) {
+    const { story } = data;
+    Object.assign(this, { host, themes: data.themes, theme: data.view.theme });
+    this.root = element("div", "cv-player tex2jax_ignore mathjax_ignore", {
+      tabindex: 0,
+      role: "group",
+      "aria-roledescription": "player",
+      "aria-label": `${story.title}, ${story.subtitle}. Space plays, the arrow keys step, and ] inspects a chunk.`,
+      // Without this, JupyterLab takes the keys for its own shortcuts.
+      "data-lm-suppress-shortcuts": "true",
+      onkeydown: (event) => this.#press(event),
+    });
+    this.playback = new Playback(() => this.render());
+    this.controls = new Controls(this.playback);
+    this.show = new (story.boards ? RaceShow : BoardShow)(this, data);
+    const title = element("div", "cv-title", {}, element("b", "", {}, story.title), element("span", "", {}, story.subtitle));
+    const tools = [
+      iconButton("contrast", "Switch theme", "t", () => this.#switchTheme()),
+      iconButton("expand", "Full screen", "f", () => this.#switchFullScreen()),
+    ];
+    const heading = element("div", "cv-heading", {}, title, element("div", "cv-tools", {}, ...this.show.switches, ...tools));
+    this.root.append(heading, this.show.picture, this.controls.node, ...this.show.below);
+    host.append(this.root);
+    this.#arrange();
+    this.show.start();
+    this.unwatch = watch([this.root, this.show.picture], () => this.refresh());
+  }
+
+  #arrange() {
+    const { root } = this;
+    const theme = this.theme ?? pageTheme(this.host);
+    const narrow = root.clientWidth > 0 && root.clientWidth < NARROWEST_WIDE;
+    Object.assign(root.dataset, { theme, narrow });
+    for (const [name, colour] of Object.entries(this.themes[theme])) root.style.setProperty(`--cv-${name}`, colour);
+    this.show.arrange(narrow, this.themes[theme]);
+  }
+
+  refresh() {
+    this.#arrange();
+    this.render();
+  }
+
+  render() {
+    const { at, playing, goal } = this.playback;
+    const { status, position } = this.show.draw(at);
+    this.controls.show(status, position);
+    Object.assign(this.root.dataset, { playing, moving: goal !== null, at });
+  }
+
+  #switchTheme() {
+    this.theme = this.root.dataset.theme === "dark" ? "light" : "dark";
+    this.refresh();
+  }
+
+  #switchFullScreen() {
+    if (document.fullscreenElement === this.root) document.exitFullscreen();
+    else this.root.requestFullscreen?.().then(() => this.root.focus());
+  }
+
+  #press(event) {
+    const { playback, controls } = this;
+    const action = {
+      " ": () => playback.toggle(),
+      k: () => playback.toggle(),
+      ArrowRight: () => playback.next(),
+      PageDown: () => playback.next(), // what a presenter's clicker sends
+      ArrowLeft: () => playback.previous(),
+      PageUp: () => playback.previous(),
+      Home: () => playback.seek(0),
+      End: () => playback.seek(playback.end),
+      "+": () => controls.changeSpeed(1),
+      "=": () => controls.changeSpeed(1),
+      "-": () => controls.changeSpeed(-1),
+      f: () => this.#switchFullScreen(),
+      t: () => this.#switchTheme(),
+      ...this.show.keys,
+    }[event.key];
+    const shortcut = (event.ctrlKey || event.metaKey || event.altKey) && !event.getModifierState("AltGraph");
+    const meantForControl = event.key === " " && event.target.matches("button, select");
+    if (!action || shortcut || meantForControl) return;
+    event.preventDefault();
+    event.stopPropagation();
+    action();
+  }
+}
+
+/** Puts a player at the end of `host`, and returns a function that removes it. */
+export function mount(host, data) {
+  const player = new Player(host, data);
+  return () => {
+    player.playback.stop();
+    player.unwatch();
+    player.root.remove();
+  };
+}

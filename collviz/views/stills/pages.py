@@ -1,0 +1,153 @@
+"""Whole pages: a 16:9 slide of any moment, and sheets with every step."""
+
+from __future__ import annotations
+
+import textwrap
+from typing import NamedTuple
+
+from collviz.schedule.units import format_time
+from collviz.views.stills.picture import lanes_picture, picture, step_at
+from collviz.views.storyboard.model import Race, Story, Storyboard
+from collviz.views.storyboard.racing import GAP
+from collviz.views.storyboard.shapes import Box, Label, Shape, moved, shortened, text_width
+from collviz.views.storyboard.view import View
+
+WIDTH, HEIGHT = 1024, 576
+_MARGIN = 32
+_PROSE_WIDTH = 0.54  # of an average character of running text, over its size
+_PANEL_HEIGHT = 540
+_PANELS_PER_PAGE = 10  # two columns of five have about the shape of A4 and of US Letter
+
+
+class Page(NamedTuple):
+    width: float
+    height: float
+    shapes: list[Shape]
+
+
+def duration(story: Story, view: View) -> float:
+    """The last moment: in seconds for a race or with `view.clock`, and otherwise in steps."""
+    if isinstance(story, Race):
+        return story.clock.seconds
+    return story.clock.seconds if view.clock and story.clock else story.last
+
+
+def slide(story: Story, moment: float, view: View) -> Page:
+    """The picture at any moment from 0 to `duration`, under a title and over its caption."""
+    if isinstance(story, Race):
+        return Page(WIDTH, HEIGHT, _race(story, moment))
+    number, arrangement = step_at(story, moment, clock=view.clock), view.arrangement(story)
+    step, words = story.steps[number], _words(story, number)
+    status = step.title + f" · {step.phase}" * bool(step.phase)
+    drawn = picture(story, arrangement, moment, clock=view.clock, numbers=view.numbers)
+    bottom = HEIGHT - 12 - _height(words)
+    shapes = moved(words, 0, bottom)
+    if view.clock and story.clock:
+        status, lanes = f"{format_time(moment)} {story.clock.basis}", story.clock.lanes[0]
+        bottom -= lanes.height
+        shapes += moved(lanes_picture(lanes, moment), _MARGIN, bottom)
+    scale = min((bottom - 66) / arrangement.height, 1)
+    shapes += moved(
+        drawn, (WIDTH - arrangement.width * scale) / 2, (bottom + 54 - arrangement.height * scale) / 2, scale
+    )
+    return Page(WIDTH, HEIGHT, _heading(story, status) + shapes)
+
+
+def sheets(board: Storyboard, view: View, *, paged: bool) -> list[Page]:
+    """Every step as a panel: on one sheet, or with `paged` on as many upright pages as it takes."""
+    arrangement = view.arrangement(board)
+    numbers = list(range(board.last + 1))
+    columns = 2 if paged or len(numbers) <= 8 else 3 if len(numbers) <= 24 else 4
+    columns, per_page = min(columns, len(numbers)), _PANELS_PER_PAGE if paged else len(numbers)
+    panel_height = max(
+        _PANEL_HEIGHT, 490 + _height(_words(board, board.trouble.step if board.trouble else 0))
+    )
+    pages = []
+    for first in range(0, len(numbers), per_page):
+        shapes = moved(_heading(board, ""), 0, 0, 1.5 if columns > 1 else 1)
+        for place, number in enumerate(numbers[first : first + per_page]):
+            step = board.steps[number]
+            panel: list[Shape] = [
+                Box(12, 0, WIDTH - 24, panel_height, "", "edge", 1, 14),
+                Label(
+                    _MARGIN,
+                    24,
+                    shortened(step.title + f" · {step.phase}" * bool(step.phase), 22, 900),
+                    22,
+                    "accent",
+                    "left",
+                    True,
+                ),
+                *moved(picture(board, arrangement, number, numbers=view.numbers), _MARGIN, 44),
+                *moved(_words(board, number), 0, 482),
+            ]
+            shapes += moved(panel, place % columns * WIDTH, 90 + place // columns * (panel_height + 20))
+        rows = -(-(min(per_page, len(numbers)) if not paged else per_page) // columns)
+        pages.append(Page(columns * WIDTH, 90 + rows * (panel_height + 20), shapes))
+    return pages
+
+
+def _heading(story: Story, status: str) -> list[Shape]:
+    status = shortened(status, 18, 380)
+    room = WIDTH - 2 * _MARGIN - text_width(status, 18) - 16
+    title = shortened(story.title, 23, room)
+    after = text_width(title, 23) + 16
+    shapes: list[Shape] = [
+        Label(_MARGIN, 32, title, 21, align="left", bold=True),
+        Label(WIDTH - _MARGIN, 32, status, 17, "accent", "right", True),
+    ]
+    if room - after > 70:
+        shapes.append(
+            Label(_MARGIN + after, 33, shortened(story.subtitle, 15, room - after), 15, "faint", "left")
+        )
+    return shapes
+
+
+def _paragraphs(*paragraphs: tuple[str, float, str]) -> list[Shape]:
+    """Centred text from y = 0 downwards. Each paragraph is (text, size, colour)."""
+    labels: list[Shape] = []
+    y = 0.0
+    for text, size, colour in paragraphs:
+        room = int((WIDTH - 2 * _MARGIN) / (size * _PROSE_WIDTH))
+        for line in textwrap.wrap(text, room, max_lines=3, placeholder=" …"):
+            labels.append(Label(WIDTH / 2, y + size * 0.7, line, size, colour))
+            y += size * 1.4
+    return labels
+
+
+def _height(words: list[Shape]) -> float:
+    return max((label.y + label.size for label in words if isinstance(label, Label)), default=0)
+
+
+def _words(board: Storyboard, number: int) -> list[Shape]:
+    step, trouble = board.steps[number], board.trouble
+    if trouble and number == trouble.step:
+        return _paragraphs(
+            (f"{trouble.title}. {trouble.what}", 16, "bad"), (trouble.hint.replace("`", ""), 14, "faint")
+        )
+    fits = len(step.caption) * 19 * _PROSE_WIDTH <= WIDTH - 2 * _MARGIN
+    return _paragraphs((step.caption, 19 if fits else 16, "ink"), (step.note, 14, "faint"))
+
+
+def _race(race: Race, seconds: float) -> list[Shape]:
+    over, lanes = seconds >= race.clock.seconds, race.clock.lanes[0]
+    shapes = _heading(race, f"{format_time(seconds)} {race.clock.basis}")
+    width, height = race.boards[0].arrangements[0].width, race.boards[0].arrangements[0].height
+    columns = round((lanes.width + GAP) / (width + GAP))
+    rows = -(-len(race.boards) // columns)
+    scale = min(((HEIGHT - 106 - lanes.height) / rows - 40) / height, 1)
+    for place, (board, result) in enumerate(zip(race.boards, race.results, strict=True)):
+        assert board.clock
+        x, y = _MARGIN + place % columns * (width + GAP), 56 + place // columns * (height * scale + 40)
+        drawn = picture(board, board.arrangements[0], seconds, clock=True)
+        shapes += moved(drawn, x + width * (1 - scale) / 2, y + 38, scale)
+        shapes.append(Label(x + width / 2, y + 9, shortened(board.title, 17, width), 16, bold=True))
+        if seconds >= board.clock.seconds:
+            shapes.append(Label(x + width / 2, y + 28, result, 13, "good", bold=True))
+    shapes += moved(lanes_picture(lanes, seconds), _MARGIN, HEIGHT - 48 - lanes.height)
+    lines = [(race.caption * over, 16.0, "ink", 36), (race.clock.setting, 12.0, "faint", 15)]
+    for text, size, colour, above in lines:
+        shapes.append(
+            Label(WIDTH / 2, HEIGHT - above, shortened(text, size * 0.87, WIDTH - 2 * _MARGIN), size, colour)
+        )
+    return shapes

@@ -1,0 +1,219 @@
+"""From whatever a user asks to see to its Storyboard or Race."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from collviz.algorithms.lookup import NAMES, get_algorithm
+from collviz.schedule.algorithm import Algorithm
+from collviz.schedule.checker import Verdict
+from collviz.schedule.errors import InputError, unknown_name
+from collviz.schedule.record import record
+from collviz.schedule.schedule import Schedule
+from collviz.schedule.timeline import Timeline
+from collviz.schedule.units import Quantity, element_count, itemsize, whole_number
+from collviz.views.storyboard.assembly import MAX_VERBS, assemble, refuse_ranks
+from collviz.views.storyboard.ledger import SAMPLES, Numbers
+from collviz.views.storyboard.model import Story, Storyboard
+from collviz.views.storyboard.racing import MAX_ENTRANTS, assemble_race, entrant_names
+
+if TYPE_CHECKING:
+    from collviz.runtime.run import Run
+
+DEFAULT_RANKS = 4
+_FOLDS: dict[str, tuple[np.ufunc, str]] = {
+    "prod": (np.multiply, "×"),
+    "min": (np.minimum, "min"),
+    "max": (np.maximum, "max"),
+}
+
+
+@dataclass
+class Subject:
+    """An algorithm, a name, a Verdict, a Run, a Simulation or a Timeline; or, to race, a list or dict of them.
+
+    Nothing is computed until it is asked for, since a trace needs only `timelines`, which have no size limit.
+    """
+
+    what: Any
+    ranks: int | None = None
+    size: Quantity | None = None
+    length: int | None = None
+    dtype: Any = "float32"
+    network: Any = None
+    layout: str | None = None
+    network_options: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.size is not None and self.length is not None:
+            raise InputError("Give `size` in bytes or `length` in elements, not both.")
+        if self.network_options:
+            from collviz.network.presets import NetworkOptions
+
+            known = [*NetworkOptions.__annotations__, "slow_ranks", "slow_links", "late_ranks", "seed"]
+            own = [
+                "ranks",
+                "size",
+                "length",
+                "dtype",
+                "network",
+                "layout",
+                "numbers",
+                "step",
+                "clock",
+                "theme",
+            ]
+            for name in self.network_options.keys() - set(known):
+                raise unknown_name("keyword", name, own + known)
+
+    @property
+    def is_race(self) -> bool:
+        return any(isinstance(given, list | tuple | dict) for given in (self.what, self.network))
+
+    @cached_property
+    def story(self) -> Story:
+        if self.ranks is not None:
+            refuse_ranks(whole_number(self.ranks, "ranks"))
+        if not self.is_race:
+            return self._storyboard()
+        suggested = [_suggested(timeline.schedule) for timeline in self.timelines]
+        return assemble_race(self.timelines, self.names, self.layout, suggested)
+
+    @cached_property
+    def timelines(self) -> list[Timeline]:
+        """One for each entrant of a race, or else just one."""
+        return [self._timeline(what, network) for _, what, network in self._entrants]
+
+    @property
+    def names(self) -> list[str]:
+        """What to call each of the `timelines`."""
+        given, _, networks = zip(*self._entrants, strict=True)
+        return entrant_names(self.timelines, given, networks)
+
+    @cached_property
+    def _entrants(self) -> list[tuple[str, Any, Any]]:
+        entrants = [
+            (", ".join(filter(None, [name, place])), what, network)
+            for name, what in _named(self.what)
+            for place, network in _named(self.network)
+        ]
+        if self.is_race and not 2 <= len(entrants) <= MAX_ENTRANTS:
+            raise InputError(
+                f"A race needs 2 to {MAX_ENTRANTS} entrants, not {len(entrants)}. List several algorithms, "
+                "or several networks."
+            )
+        return entrants
+
+    @property
+    def _modelled(self) -> bool:
+        return self.network is not None or bool(self.network_options)
+
+    def _timeline(self, what: Any, network: Any) -> Timeline:
+        if isinstance(timeline := getattr(what, "timeline", what), Timeline):
+            self._refuse_changes(timeline.schedule, what)
+            return timeline
+        if not self._modelled or (self.size is None and self.length is None):
+            raise InputError(
+                'To put times on an algorithm, give a size and a network, such as size="4MiB" and '
+                'network="infiniband-ndr" (--size and --network). A run or a simulation has its times already.'
+            )
+        from collviz.network.simulation import simulate
+
+        size = (
+            self.size if self.length is None else whole_number(self.length, "length") * itemsize(self.dtype)
+        )
+        ranks = DEFAULT_RANKS if self.ranks is None and "nodes" not in self.network_options else self.ranks
+        result = simulate(
+            what, ranks=ranks, size=size, network=network, dtype=self.dtype, **self.network_options
+        )
+        return getattr(result, "timeline", result)  # type: ignore[arg-type]
+
+    def _refuse_changes(self, schedule: Schedule, what: Any) -> None:
+        if (
+            self.ranks not in (None, schedule.ranks)
+            or self._modelled
+            or (self.size, self.length) != (None, None)
+        ):
+            raise InputError(
+                f"This {type(what).__name__} is for {schedule.case}, so leave out the ranks, size and network."
+            )
+
+    def _storyboard(self) -> Storyboard:
+        what = self.what
+        if isinstance(what, Verdict):
+            if what.schedule and not what.ok:
+                self._refuse_changes(what.schedule, what)
+                return assemble(what.schedule, layout=self.layout, suggested=_suggested(what.schedule))
+            what = what.algorithm
+        if isinstance(getattr(what, "timeline", what), Timeline) or self._modelled:
+            timeline = self._timeline(what, self.network)
+            return assemble(
+                timeline.schedule,
+                timeline=timeline,
+                numbers=_numbers_of(what) if hasattr(what, "samples") else None,
+                itemsize=timeline.itemsize,
+                layout=self.layout,
+                suggested=_suggested(timeline.schedule),
+            )
+        algorithm, ranks = get_algorithm(what), DEFAULT_RANKS if self.ranks is None else self.ranks
+        length = self.length if self.size is None else element_count(self.size, self.dtype)
+        schedule = (
+            _shortest(algorithm, ranks)
+            if length is None
+            else record(algorithm, ranks, length, max_verbs=MAX_VERBS)
+        )
+        width = None if self.size is None else itemsize(self.dtype)
+        return assemble(schedule, itemsize=width, layout=self.layout, suggested=_suggested(schedule))
+
+
+def _named(given: Any) -> Sequence[tuple[str, Any]]:
+    if isinstance(given, dict):
+        return [(str(name), item) for name, item in given.items()]
+    return [("", item) for item in (given if isinstance(given, list | tuple) else [given])]
+
+
+def _suggested(schedule: Schedule) -> str | None:
+    name = schedule.name.partition("(")[0]
+    about = get_algorithm(name).about if name in NAMES else None
+    return about.layout if about else None
+
+
+def _shortest(algorithm: Algorithm, ranks: int) -> Schedule:
+    """The algorithm on a vector just long enough that no piece is empty: one element a chunk, if that works."""
+
+    def attempt(length: int) -> Schedule:
+        return record(algorithm, ranks, length, max_verbs=MAX_VERBS)
+
+    first = schedule = attempt(ranks)
+    for factor in (2, 4, 8, 16):
+        if schedule.piece_lengths.all():
+            break
+        schedule = attempt(ranks * factor)
+    if not schedule.piece_lengths.all():
+        return first
+    chunks = len(schedule.cuts) - 1
+    length = chunks if chunks > 2 else SAMPLES
+    if length == schedule.length or algorithm.collective.has_blocks or schedule.fault:
+        return schedule
+    neater = attempt(length)
+    alike = len(neater.cuts) == len(schedule.cuts) and len(neater.ops.kind) == len(schedule.ops.kind)
+    return neater if alike and not neater.fault and neater.piece_lengths.all() else schedule
+
+
+def _numbers_of(run: Run) -> Numbers:
+    schedule = run.schedule
+    fold, operator = _FOLDS.get(run.op, (np.add, "+"))
+
+    def read(rank: int, start: int, stop: int) -> np.ndarray:
+        if run.inputs is not None:
+            offset = schedule.input_span(rank)[0]
+            return run.inputs[rank][start - offset : stop - offset]
+        # Of a long vector, a Run keeps only the first element of each chunk.
+        return np.array([run.samples[rank, schedule.cuts.index(start)] if start in schedule.cuts else np.nan])
+
+    return Numbers(read, fold, operator, SAMPLES if run.inputs is not None else 1)
