@@ -23,8 +23,9 @@ from collviz.schedule.errors import unknown_name
 from collviz.schedule.units import whole_number
 
 _KEPT_SAMPLES = 128
-# A measurement's usual distance from the model, as a share of its time.
-_SCATTER = 0.07
+# A measurement's usual distance from the model, as a share of its time. Long transfers are steadier.
+_SCATTER, _SCATTER_OF_LONG = 0.07, 0.035
+_LONG = 100  # times the run's shortest time
 # Neighbouring sizes err together, so a point is worth less than an independent measurement.
 _POINT_WORTH = 0.6
 _MOST_POINTS = 240
@@ -132,9 +133,14 @@ def _calibrate(
     say = [0.2 if has_allreduce and job.collective != "allreduce" else 1.0 for job in jobs]
     worth = _POINT_WORTH * np.repeat(say, [len(pick) for pick in picks])
 
+    long = np.concatenate(
+        [c.seconds[pick] > _LONG * c.seconds.min() for c, pick in zip(curves, picks, strict=True)]
+    )
+    scatter = np.where(long, _SCATTER_OF_LONG, _SCATTER)
+
     def log_likelihood(rows: np.ndarray) -> np.ndarray:
         # Student's t with three degrees of freedom, whose heavy tails forgive an outlier.
-        return -2 * (worth * np.log1p(((on_measured(rows) - measured) / _SCATTER) ** 2 / 3)).sum(axis=1)
+        return -2 * (worth * np.log1p(((on_measured(rows) - measured) / scatter) ** 2 / 3)).sum(axis=1)
 
     crowd = sample_posterior(log_likelihood, len(NAMES))
 
@@ -144,11 +150,11 @@ def _calibrate(
     ]
     everywhere = predictor(jobs + [job for job in larger if max(curve.nodes for curve in curves) > 1])
     curves_of_crowd = everywhere(crowd)
-    target, centre, scatter = np.median(curves_of_crowd, axis=0), np.median(crowd, axis=0), crowd.std(axis=0)
+    target, centre, spread = np.median(curves_of_crowd, axis=0), np.median(crowd, axis=0), crowd.std(axis=0)
     start = crowd[np.abs(curves_of_crowd - target).sum(axis=1).argmin()]
 
     def misfit(row: np.ndarray) -> np.ndarray:
-        return np.append(everywhere(row[None])[0] - target, 0.05 * (row - centre) / (scatter + 1e-3))
+        return np.append(everywhere(row[None])[0] - target, 0.05 * (row - centre) / (spread + 1e-3))
 
     best = least_squares(misfit, start, max_nfev=60).x
     return dict(zip(NAMES, values_of(best).tolist(), strict=True)), values_of(crowd[:_KEPT_SAMPLES])

@@ -175,7 +175,9 @@ def _band(fit: Fit, job: Job) -> tuple[np.ndarray, np.ndarray]:
     # A fault that was seen at some size may well return there.
     faults = np.zeros(len(at))
     for curve in found.curves if found else ():
-        excess = np.log(curve.seconds / fit.physical_seconds(curve.job)) * curve.suspect
+        excess = (
+            np.log(curve.seconds / fit.physical_seconds(curve.job)) - correction(fit, curve.job)
+        ) * curve.suspect
         seen = np.interp(at, np.log2(curve.sizes), excess, left=0, right=0)
         faults = np.maximum(faults, seen * np.exp(-_doublings([curve], job) / 4))
     # More ranks in a node than were measured may bring more NICs into use.

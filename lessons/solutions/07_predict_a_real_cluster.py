@@ -1,0 +1,133 @@
+"""Questions, hints and solutions for "Predict a real cluster"."""
+
+import numpy as np
+
+from collviz.course import FunctionExercise, Lesson, NumberExercise, Prediction, right, wrong
+
+
+def tree_latency(nodes, gpus, launch, inside, between):
+    return launch + 2 * ((gpus - 1) * inside + np.log2(nodes) * between)
+
+
+def some_cluster(rng):
+    launch, inside, between = (int(rng.integers(1, 10)) * 1e-6 for _ in range(3))
+    return 2 ** int(rng.integers(1, 8)), int(rng.choice([2, 4, 8])), launch, inside, between
+
+
+def median_error(predicted, measured):
+    return np.median(np.abs(predicted / measured - 1))
+
+
+def some_times(rng):
+    return rng.integers(1, 20, 5).astype(float), rng.integers(1, 20, 5).astype(float)
+
+
+lesson = Lesson(
+    predictions={
+        "sixteen_times": Prediction(
+            "The shortest allreduce takes 41 µs on 8 nodes. What does it really take on 128, sixteen times as many?",
+            wrong(
+                "About 41 µs: the links are the same.",
+                "They are, but the data must cross more of them, one after another, to reach every rank.",
+            ),
+            right(
+                "About 90 µs.",
+                "Only twice as long, on sixteen times the nodes. The next cell shows how far off the formula is.",
+            ),
+            wrong(
+                "About 680 µs.",
+                "That is what the ring formula says. But nobody promised that the library would run a ring.",
+            ),
+        ),
+        "bump": Prediction(
+            "On two nodes, 1 MiB took 921 µs and 2 MiB took 129 µs. What does that tell you?",
+            wrong(
+                "The network has more bandwidth for longer vectors.",
+                "More bandwidth could make twice the bytes take a little longer. It could not make them take less "
+                "time.",
+            ),
+            wrong(
+                "It is random noise.",
+                "One stray point might be. But several sizes in a row are slow, and in all three runs.",
+            ),
+            right(
+                "The library chose badly at 1 MiB.",
+                "You could pad the vector to 2 MiB with zeros and finish seven times sooner, so the links are not "
+                "the limit. Most likely NCCL kept to its quick protocol for too long; the log does not say. A "
+                "setting such as `NCCL_PROTO` may cure it, so the fit treats it as a fault.",
+            ),
+        ),
+        "long_vector": Prediction(
+            "A 4 GiB allreduce takes 90 ms on 8 nodes. What do you expect on 128?",
+            right(
+                "About 100 ms.",
+                "Each rank sends 2(p − 1)/p vectors, which was already almost 2. A little latency and congestion "
+                "come on top.",
+            ),
+            wrong(
+                "About 200 ms, as the latency doubled.",
+                "The latency is a tiny part of 90 ms. For a vector this long, only the bytes count.",
+            ),
+            wrong(
+                "About 1.4 s.",
+                "There are sixteen times the bytes in all, but also sixteen times the links to carry them.",
+            ),
+        ),
+        "gap": Prediction(
+            "These six times should be equal, yet they jump about. On 8 nodes they were steady. What has the model "
+            "left out?",
+            wrong(
+                "The latency of a hop is higher than was fitted.",
+                "That would raise all six alike. But the quickest of them is close to the model.",
+            ),
+            wrong(
+                "The bandwidth is lower on 128 nodes.",
+                "Even 256 bytes cross a link in a few nanoseconds. Bandwidth plays no part here.",
+            ),
+            right(
+                "With 512 ranks, one of them is often held up.",
+                "A collective ends when its slowest rank does. A delay that is rare for one rank, from the operating "
+                "system or another job's traffic, is common among 512. It fits the evidence, since such delays only "
+                "ever add time. To be sure, you would repeat the run and see whether the slow sizes move.",
+            ),
+        ),
+    },
+    exercises={
+        "busbw": NumberExercise(
+            title="Find the bandwidth",
+            solution="92.1 GB/s",
+            dimension="bandwidth",
+            traps={
+                "47.5 GB/s": "That is size / time, called algbw. In a ring each link carries almost two vectors."
+            },
+            hints=[
+                "With 32 ranks, each link of a ring carries 2 × 31/32 vectors.",
+                "Multiply the bytes by 62/32, and divide by the seconds. A GB is 10⁹ bytes.",
+            ],
+            explanation="4.29 GB × 62/32 ÷ 0.0903 s = 92.1 GB/s. That is 737 Gb/s, more than one NIC carries: NCCL "
+            "runs several rings side by side, to use all the NICs of a node.",
+        ),
+        "tree_latency": FunctionExercise(
+            title="The latency of NCCL's tree",
+            solution=tree_latency,
+            inputs=some_cluster,
+            hints=[
+                "The way up takes `(gpus - 1) * inside + np.log2(nodes) * between`.",
+                "The way back takes as long again. The launch is paid only once.",
+            ],
+            explanation="Doubling the nodes adds one hop up and one hop down. On Alps that costs about 12 µs, so a "
+            "hop between nodes takes about 6 µs.",
+        ),
+        "median_error": FunctionExercise(
+            title="Score the textbook",
+            solution=median_error,
+            inputs=some_times,
+            hints=[
+                "Both arguments are NumPy arrays, so `predicted / measured - 1` gives all the errors at once.",
+                "Take `np.abs` first, or errors in opposite directions would cancel. Then take `np.median`.",
+            ],
+            explanation="Ratios give a microsecond row the same say as a one-second row. With differences, only the "
+            "longest vectors would count.",
+        ),
+    },
+)
