@@ -20,6 +20,7 @@ WIDGETS = {
     "explorer, fastest": "cv.explore_networks(['dgx-h100', 'aws-p5'], algorithms='allreduce', ranks=4096)",
     "winner map": "cv.map_winners()",
     "winner map, cluster": "cv.map_winners(network='dgx-h100')",
+    "inference": "cv.explore_inference()",
 }
 TARGET_MS = {"steady axes": 200, "axes rescale": 500}
 KEYS = ["ArrowLeft"] * 3 + ["ArrowRight"] * 5 + ["ArrowLeft"] * 2

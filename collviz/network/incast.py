@@ -21,7 +21,7 @@ from collviz.schedule.wording import count
 
 SCHEMES = {"lossy": "No flow control", "pfc": "PFC", "pfc+ecn": "PFC and ECN", "credits": "Credits"}
 
-DURATION = 2e-3
+DURATION = 4e-3
 _STEP = 0.25e-6
 # Marking as in the HPCC simulator (alibaba-edu/High-Precision-Congestion-Control), for each 25 Gb/s of link.
 _KMIN, _KMAX, _PMAX, _PER_RATE = 100e3, 400e3, 0.2, 25e9 / 8
@@ -29,7 +29,7 @@ _KMIN, _KMAX, _PMAX, _PER_RATE = 100e3, 400e3, 0.2, 25e9 / 8
 _REACTION = 50e-6
 # Assumed: the buffer for each 25 Gb/s, the share of the link that the senders together add back at each
 # reaction, and how far the queue falls before a pause ends.
-_BUFFER, _RECOVERY, _RESUME = 1e6, 0.05, 0.9
+_BUFFER, _RECOVERY, _RESUME = 1e6, 0.04, 0.9
 
 
 class Port(NamedTuple):
@@ -99,7 +99,7 @@ def incast(
     kmin: Quantity | None = None,
     kmax: Quantity | None = None,
 ) -> Incast:
-    """A teaching model: `senders` all send at full speed to one receiver for 2 ms.
+    """A teaching model: `senders` all send at full speed to one receiver for 4 ms.
 
     round_trip: between a sender and the switch.
     buffer: the port's queue. By default 1 MB for each 25 Gb/s of the link.

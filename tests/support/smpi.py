@@ -86,7 +86,8 @@ def leaf_platform(ranks, latency, bandwidth, *, per_leaf, uplink):
             f'<link id="{way}{r}" bandwidth="{bandwidth}Bps" latency="{latency / 2}s"/>' for r in range(ranks)
         ]
         lines += [
-            f'<link id="leaf-{way}{leaf}" bandwidth="{uplink}Bps"/>' for leaf in range(ranks // per_leaf + 1)
+            f'<link id="leaf-{way}{leaf}" bandwidth="{uplink}Bps" latency="0s"/>'
+            for leaf in range(ranks // per_leaf + 1)
         ]
     for src in range(ranks):
         for dst in set(range(ranks)) - {src}:

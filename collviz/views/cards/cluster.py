@@ -4,15 +4,19 @@ from collviz.network import listing
 from collviz.network.cluster import Cluster
 from collviz.schedule.wording import sentence
 from collviz.views import markup
+from collviz.views.figures.cluster import cluster_figure
 from collviz.views.markup import Markup
 
 
 def html(cluster: Cluster) -> Markup:
+    if cluster.fabric.in_node:
+        layout = markup.paragraph(f"{sentence(str(cluster))}.")
+    else:
+        layout = cluster_figure(cluster).markup(sentence(cluster.describe()))
     links = [
         markup.folded(f"Figures and sources for {link}", markup.table([], listing.figures(link), align="lll"))
         for link in listing.links_of(cluster)
     ]
     source = [markup.paragraph(cluster.source, faint=True)] if cluster.source else []
-    return markup.card(
-        cluster.name or "A cluster", markup.paragraph(f"{sentence(cluster.describe())}."), *source, *links
-    )
+    nodes = f", {cluster.nodes:,} nodes" if (cluster.nodes or 0) > 1 else ""
+    return markup.card(f"{cluster.name or 'A cluster'}{nodes}", layout, *source, *links)

@@ -22,8 +22,9 @@ def html(result: Incast) -> Markup:
     ]
     note = (
         f"A pause takes {format_time(port.round_trip)} to be felt, in which the queue grows by "
-        f"{format_size(port.needed_headroom)}; the headroom is {format_size(port.headroom)}. Traffic is a fluid here and "
-        "nothing is sent again, so this shows why each mechanism exists and predicts no real switch."
+        f"{format_size(port.needed_headroom)}; the headroom is {format_size(port.headroom)}. Credits need none. "
+        "Traffic is a fluid here and nothing is sent again, so this shows why each mechanism exists and predicts "
+        "no real switch."
     )
     return markup.card(
         f"{count(port.senders, 'sender')} into one {port.rate * 8 / 1e9:.4g} Gb/s port: a teaching model",

@@ -18,7 +18,7 @@ def queue_figure(result: Incast) -> style.ShownFigure:
         axes.set(xlabel="modelled time", ylabel="" if index else "queue")
         colour = theme.curve(index)
         axes.fill_between(result.times, outcome.queue, color=theme.wash(colour, 0.2), linewidth=0)
-        axes.plot(result.times, outcome.queue, color=colour, linewidth=1.3)
+        axes.plot(result.times, outcome.queue, color=colour, linewidth=0.9)
         for name in drawn.get(scheme, ["buffer full"]):
             axes.axhline(limits[name], color=theme.faint, linewidth=0.7, linestyle="--")
     labels = style.EndLabels(figure.axes[-1], len(limits))

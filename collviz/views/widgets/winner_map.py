@@ -9,6 +9,7 @@ from typing import Unpack
 import numpy as np
 
 from collviz.algorithms.lookup import AlgorithmLike
+from collviz.algorithms.patterns import is_power_of_two
 from collviz.algorithms.selection import mpich_choice
 from collviz.network.cluster import MAX_RANKS, Cluster
 from collviz.network.estimates import comparable
@@ -45,7 +46,7 @@ def map_winners(
     """Which algorithm is fastest for each number of ranks and size, with sliders for the link.
 
     `algorithms` are for one collective; your own may be among them, and the collective's name stands for all
-    the built-in ones. A tie goes to the one that is fastest in more of the map. The network is "infiniband-ndr"
+    the built-in ones. A tie goes to the one that is fastest in more of the panel. The network is "infiniband-ndr"
     unless you give one, or a `latency` and a `bandwidth`. The options are those of `get_network`.
     """
     if network is None and None in (options.get("latency"), options.get("bandwidth")):
@@ -102,8 +103,10 @@ class WinnerMap(SliderFigure):
             self._cluster if same else get_network(self._cluster, latency=latency, bandwidth=bandwidth)
         )
         level = np.array([self._fastest(ranks, _SIZES) for ranks in _RANKS])
-        self._standing = 1 + level.sum(axis=(0, 2))
-        winners = np.where(level.any(axis=1), (level * self._standing[:, None]).argmax(axis=1), NOBODY)
+        panels = level.reshape(len(_PANELS), -1, *level.shape[1:])
+        self._standing = 1 + panels.sum(axis=(1, 3))
+        leaders = (panels * self._standing[:, None, :, None]).argmax(axis=2).reshape(len(_RANKS), -1)
+        winners = np.where(level.any(axis=1), leaders, NOBODY)
         for panel, grid in zip(self._panels, np.split(winners, len(_PANELS)), strict=True):
             panel.fill(grid, outlined=mpich)
         return self._caption(winners, level)
@@ -115,7 +118,7 @@ class WinnerMap(SliderFigure):
         )
         if not level.any():
             raise InputError(f"None of these algorithms has a time on {ranks:,} ranks.")
-        return self._labels[int(np.argmax(level[:, 0] * self._standing))]
+        return self._labels[int(np.argmax(level[:, 0] * self._standing[0 if is_power_of_two(ranks) else 1]))]
 
     def _fastest(self, ranks: int, sizes: np.ndarray) -> np.ndarray:
         """For each algorithm and size, whether no other is faster."""
