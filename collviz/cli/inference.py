@@ -66,9 +66,8 @@ def _print_estimate(estimate: InferenceEstimate) -> None:
     from collviz.inference import report
 
     print(report.headline(estimate))
-    if estimate.obstacle:
-        _say(f"No strategy is available. {estimate.obstacle}")
-    else:
+    _say(f"{report.verdict(estimate)} {estimate.obstacle}")
+    if not estimate.obstacle:
         for phase in (estimate.prefill, estimate.decode):
             _say(report.phase_heading(phase))
             print_table(report.STRATEGY_HEADER, report.strategy_rows(phase))

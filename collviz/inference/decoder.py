@@ -164,7 +164,9 @@ class Decoder:
         """Mistakes are explained here, with their source, and not from inside a rank."""
         if why := why_not_split(self.architecture, ranks):
             raise InputError(f"This decoder's {why}. {advice(self.architecture)}")
-        for tokens in token_counts if strategy.allreduce else ():
+        if strategy.allreduce is None:
+            return
+        for tokens in token_counts:
             require_runnable(record(strategy.allreduce, ranks, tokens * self.architecture.hidden))
 
 

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Unpack
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from collviz.display import Displayed
 from collviz.inference.crossover import Crossover, crossover
@@ -21,17 +21,16 @@ from collviz.inference.strategies import canonical as canonical_strategy
 from collviz.network.architecture import Architecture
 from collviz.network.architectures import ModelLike, get_architecture
 from collviz.network.cluster import Cluster
-from collviz.network.estimates import _sizes as parse_sizes
 from collviz.network.gpus import GPUS, Gpu, get_gpu
 from collviz.network.link import Link
 from collviz.network.links import LINKS, canonical
 from collviz.network.presets import NetworkLike, NetworkOptions, get_network, place
 from collviz.schedule.errors import InputError, unknown_name
-from collviz.schedule.units import Quantity, whole_number
+from collviz.schedule.units import Quantity, parse_size, whole_number
 
 MAX_BATCH, MAX_CONTEXT = 1_000_000, 100_000_000
 MAP_TOKENS = 2 ** np.arange(16)
-_MAP_RANKS = (2, 4, 8, 16)
+_IN_ONE_NODE = (1, 2, 4, 8)
 
 
 class MapRow(NamedTuple):
@@ -90,12 +89,13 @@ class InferenceEstimate(Displayed):
     def setting(self) -> str:
         return self.cluster.describe(self.ranks) if self.ranks > 1 else "one GPU"
 
-    def allreduce_seconds(self, size: Quantity | Iterable[Quantity], strategy: str = "nccl") -> Any:
+    def allreduce_seconds(self, size: Quantity | ArrayLike, strategy: str = "nccl") -> Any:
         """The modelled time of a bare allreduce on these GPUs, for one size or many, as nccl-tests times it.
 
         "nccl" is the fastest of NCCL's algorithms. The one-shot and two-shot times ignore their limits on size.
         """
-        deployment, name, sizes = self._deployment, canonical_strategy(str(strategy)), parse_sizes(size)
+        deployment, name = self._deployment, canonical_strategy(str(strategy))
+        sizes = np.vectorize(parse_size, otypes=[float])(np.asarray(size, object))
         if self.ranks == 1:
             raise InputError("One GPU has no allreduce to time.")
         if name == USER_BUFFERS:
@@ -110,13 +110,14 @@ class InferenceEstimate(Displayed):
 
     def with_ranks(self, ranks: int) -> InferenceEstimate:
         """The same model and nodes, with as many nodes as `ranks` fill."""
-        cluster, ranks = place(replace(self.cluster, nodes=None), _degree(ranks), {})
+        ranks, cluster = _degree(ranks), replace(self.cluster, nodes=None)
+        # With no link between nodes, the one node has to grow.
+        cluster = replace(cluster, ranks_per_node=ranks) if cluster.fabric.in_node else cluster
         return replace(self, cluster=cluster, ranks=ranks)
 
     def other_degrees(self) -> list[InferenceEstimate]:
         """This estimate at the usual numbers of ranks, as far as the nodes can be joined, and at its own."""
-        most = self.cluster.ranks_per_node if self.cluster.fabric.in_node else math.inf
-        usual = [ranks for ranks in (1, *_MAP_RANKS) if ranks <= most]
+        usual = _IN_ONE_NODE if self.cluster.fabric.in_node else (*_IN_ONE_NODE, 16)
         return [self.with_ranks(ranks) for ranks in sorted({*usual, self.ranks})]
 
     def winner_map(self) -> list[MapRow]:
@@ -186,7 +187,9 @@ def estimate_inference(
         options["inside"] = device.link
     if ranks is None:
         filled = get_network(network, **options).ranks if options.get("nodes") else None
-        ranks = filled if filled and filled <= MAX_DEGREE else max({1, 2, 4, 8} & set(degrees(architecture)))
+        ranks = (
+            filled if filled and filled <= MAX_DEGREE else max(set(_IN_ONE_NODE) & set(degrees(architecture)))
+        )
     cluster, ranks = place(network, _degree(ranks), options)
     bits = architecture.quantised_bits or 16 if weight_bits is None else weight_bits
     return InferenceEstimate(

@@ -88,7 +88,7 @@ class Deployment:
         if not is_nvlink(link) or (strategy not in _SHOTS and not link.in_switch):
             return f"needs {needs}, and the GPUs are joined by {name}"
         if strategy == USER_BUFFERS and (why := self._unfusable):
-            return f"fuses only a sum, a residual add and an RMSNorm, and {self.model} {why}"
+            return f"fuses only a sum, a residual add and an RMSNorm, and this model {why}"
         return ""
 
     def fits(self, strategy: str, tokens: np.ndarray) -> np.ndarray:
@@ -101,7 +101,7 @@ class Deployment:
         if (why := self.obstacle(strategy)) or self.fits(strategy, np.array(float(tokens))):
             return why
         if (size := tokens * self.row_bytes) > self.workspace:
-            return f"{size / 1e6:,.1f} MB is more than its {self.workspace / 1e6:g} MB workspace"
+            return f"the {size / 1e6:,.1f} MB message exceeds its {self.workspace / 1e6:g} MB workspace"
         return f"needs a token for each of the {self.ranks} ranks, and has {tokens}"
 
     def call(self, strategy: str | None, tokens: np.ndarray) -> CallCost:

@@ -9,11 +9,12 @@ from collviz.inference.assumptions import SUMMARY
 from collviz.inference.phases import PARTS, Phase, title
 from collviz.inference.strategies import USER_BUFFERS
 from collviz.schedule.units import format_size, format_time
-from collviz.schedule.wording import count, sentence
+from collviz.schedule.wording import count, join, sentence
 
 if TYPE_CHECKING:
     from collviz.inference.estimates import InferenceEstimate, MapRow
 
+_LEVEL = 1.02
 STRATEGY_HEADER = ["strategy", *PARTS.values(), "total", "one call"]
 DEGREE_HEADER = ["ranks", "prefill", "decode", "allreduce in decode", "memory on a GPU"]
 COLUMNS_NOTE = (
@@ -31,8 +32,27 @@ def headline(estimate: InferenceEstimate) -> str:
 
 def phase_heading(phase: Phase) -> str:
     what = "Prefill" if phase.name == "prefill" else "Decode, per token"
-    sums = f"{count(phase.allreduces, 'allreduce')} of {format_size(phase.size)}"
-    return f"{what}: {sums if phase.allreduces else 'no allreduce'}"
+    return f"{what}: {_sums(phase) if phase.allreduces else 'no allreduce'}"
+
+
+def _sums(phase: Phase) -> str:
+    return f"{count(phase.allreduces, 'allreduce')} of {format_size(phase.size)}"
+
+
+def verdict(estimate: InferenceEstimate) -> str:
+    """The fastest way through each phase, and whatever is too close to it for the model to tell apart."""
+    parts = []
+    for phase, what in ((estimate.decode, "Each token"), (estimate.prefill, "The prefill")):
+        if phase.best is None:
+            return "No strategy is available."
+        least = phase[phase.best].seconds
+        level = [title(name) for name in phase if name != phase.best and phase[name].seconds < least * _LEVEL]
+        text = f"{what} takes {format_time(least)}"
+        if phase.allreduces:
+            text += f" with {title(phase.best)}" + f" (level with {join(level)})" * bool(level)
+            text += f", {phase[phase.best].allreduce / least:.0%} of it in {_sums(phase)}"
+        parts.append(f"{text}.")
+    return " ".join(parts)
 
 
 def strategy_rows(phase: Phase) -> list[list[str]]:

@@ -13,11 +13,12 @@ from collviz.schedule.errors import InputError, unknown_name
 from collviz.schedule.piece import Piece
 from collviz.schedule.record import record
 from collviz.schedule.schedule import COPY, RECV
-from collviz.schedule.units import itemsize
+from collviz.schedule.units import format_size, itemsize
 
 USER_BUFFERS = "user_buffers"
 EXECUTED = ("ring", "one_shot", "two_shot", USER_BUFFERS)
 TITLES = {"ring": "ring", "one_shot": "one-shot", "two_shot": "two-shot", USER_BUFFERS: "user buffers"}
+TRAFFIC_HEADER = ["steps", "staging copy", "other copies", "read from peers", "rows normed"]
 _SPELLINGS = {"ub": USER_BUFFERS, "userbuffers": USER_BUFFERS, "oneshot": "one_shot", "twoshot": "two_shot"}
 _SPELLINGS |= {"multicast": "nvls", "nccl_multicast": "nvls", "nccl_ring": "ring", "nccl_tree": "tree"}
 
@@ -98,6 +99,11 @@ class Traffic(NamedTuple):
     @property
     def staging_copies(self) -> int:
         return int(self.staged > 0)
+
+    def cells(self) -> list[str]:
+        """A table's row, under TRAFFIC_HEADER."""
+        sizes = [format_size(size) if size else "none" for size in (self.staged, self.copied, self.received)]
+        return [str(self.steps), *sizes, f"{self.normalised:,}"]
 
 
 def traffic_of(strategy: Strategy, *, ranks: int, tokens: int, hidden: int, dtype: str) -> Traffic:

@@ -1,0 +1,96 @@
+"""The strategy explorer: an inference estimate under menus and sliders."""
+
+from __future__ import annotations
+
+from typing import Any, Unpack
+
+from collviz.inference.estimates import InferenceEstimate, estimate_inference
+from collviz.network.architecture import Architecture
+from collviz.network.architectures import ARCHITECTURES, ModelLike, get_architecture
+from collviz.network.gpus import GPUS, Gpu, get_gpu
+from collviz.network.presets import NetworkLike, NetworkOptions
+from collviz.views.cards.inference_estimate import findings
+from collviz.views.figures import style
+from collviz.views.figures.inference import ALT, INCHES, InferenceChart
+from collviz.views.widgets import controls
+from collviz.views.widgets.slider_figure import SliderFigure
+
+_USUAL, _GIVEN = "usual", "given"
+_NETWORKS = {
+    "the GPU's usual node": _USUAL,
+    "NVLink 3, 8 GPUs to a node": "dgx-a100",
+    "NVLink 4, 8 GPUs to a node": "dgx-h100",
+    "NVLink 5, 8 GPUs to a node": "dgx-b200",
+    "PCIe 4, one node": "pcie4",
+    "PCIe 5, one node": "pcie5",
+    "InfiniBand NDR, 1 GPU to a node": "infiniband-ndr",
+    "RoCE 100G, 1 GPU to a node": "roce-100g",
+    "TCP 25G, 1 GPU to a node": "tcp-25g",
+}
+
+
+def explore_inference(
+    model: ModelLike = "qwen2.5-72b",
+    *,
+    gpu: Gpu | str | None = None,
+    ranks: int | None = None,
+    batch: int = 1,
+    context: int = 2048,
+    weight_bits: int | None = None,
+    network: NetworkLike = None,
+    **options: Unpack[NetworkOptions],
+) -> InferenceExplorer:
+    """Where a token's time goes under each allreduce strategy, and a map of the winner, with sliders.
+
+    The arguments are those of `estimate_inference`, and set where the controls start.
+    """
+    load: dict[str, Any] = {"ranks": ranks, "batch": batch, "context": context, "weight_bits": weight_bits}
+    start = estimate_inference(model, gpu=gpu, network=network, **load, **options)
+    return InferenceExplorer(start, weight_bits, own_network=network is not None or bool(options))
+
+
+class InferenceExplorer(SliderFigure):
+    """`estimate` is the InferenceEstimate for the controls as they are."""
+
+    inches, alt = INCHES, ALT
+
+    def __init__(self, start: InferenceEstimate, weight_bits: int | None, *, own_network: bool) -> None:
+        self.estimate = self._start_from = start
+        self._weight_bits = weight_bits
+        models = {model.name: model for model in [*ARCHITECTURES.values(), start.model]}
+        gpus = {gpu.title: gpu for gpu in [*GPUS.values(), start.gpu]}
+        given = {f"as given: {start.cluster.name or 'your network'}": _GIVEN} if own_network else {}
+        super().__init__(
+            {
+                "model": controls.menu("model", models, start.model),
+                "ranks": controls.slider("ranks", controls.doublings(1, 16), start.ranks),
+                "gpu": controls.menu("GPU", gpus, start.gpu),
+                "batch": controls.slider("batch", controls.doublings(1, 1024), start.batch),
+                "network": controls.menu("interconnect", given | _NETWORKS),
+                "context": controls.slider("context", controls.doublings(16, 131_072), start.context),
+            }
+        )
+
+    def set(self, **values: Any) -> None:
+        """Move controls from Python, as in `set(gpu="a100", batch=64)`."""
+        for name, find in (("model", get_architecture), ("gpu", get_gpu)):
+            if name in values and values[name] not in [label for label, _ in self._controls[name].options]:
+                values[name] = find(values[name])
+        super().set(**values)
+
+    def build(self, figure: style.ShownFigure, theme: style.Theme) -> None:
+        self._chart = InferenceChart(figure, theme)
+        self.all_moving(self._chart.artists)
+
+    def update(self, model: Architecture, gpu: Gpu, network: str, ranks: int, **load: Any) -> object:
+        chosen = self._start_from.with_ranks(ranks).cluster if network == _GIVEN else network
+        self.estimate = estimate_inference(
+            model,
+            gpu=gpu,
+            ranks=ranks,
+            weight_bits=self._weight_bits,
+            network=None if network == _USUAL else chosen,
+            **load,
+        )
+        self._chart.show(self.estimate)
+        return findings(self.estimate)
