@@ -45,7 +45,7 @@ def test_nodes_spread_the_ranks_and_idle_gpus_leave_their_nics_idle():
     cluster = cv.get_network("dgx-h100", ranks=8, nodes=4)
     assert (cluster.ranks_per_node, cluster.nics) == (2, 2)
     assert cv.get_network("dgx-h100", ranks_per_node=1, nics=8).nics == 8
-    assert cv.get_network("aws-p4d", ranks_per_node=4).nics == 2
+    assert cv.get_network("aws-p4d", ranks_per_node=6).nics == 4
 
 
 def test_what_a_link_alone_assumes_is_stated():

@@ -28,7 +28,24 @@ from collviz.views.widgets.slider_figure import SliderFigure
 # Powers of two suit the butterflies and other counts do not, so each kind has a panel.
 _PANELS = {
     "Ranks: a power of two": controls.doublings(2, 65_536),
-    "Ranks: other counts": [*controls.doublings(3, 49_152), 100_000],
+    "Ranks: other counts": [
+        3,
+        6,
+        13,
+        24,
+        50,
+        100,
+        200,
+        384,
+        750,
+        1500,
+        3000,
+        6000,
+        12_000,
+        25_000,
+        50_000,
+        100_000,
+    ],
 }
 _RANKS = [ranks for counts in _PANELS.values() for ranks in counts]
 # Cells are half a doubling wide, and each is judged at its middle.
