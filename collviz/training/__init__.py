@@ -1,0 +1,1 @@
+"""DDP buckets: packing, profiling, the overlap timeline and tuning."""

@@ -1,0 +1,186 @@
+"""What the tuner says: its verdict, the lines to paste, and the warnings that apply."""
+
+from __future__ import annotations
+
+import statistics
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from collviz.schedule.units import format_size, format_time
+from collviz.schedule.wording import count
+from collviz.training.costs import Costs, Modelled
+from collviz.training.overlap import Overlap, Switches
+from collviz.training.packing import format_cap
+from collviz.training.profiles import Profile, some_names
+
+if TYPE_CHECKING:
+    from collviz.training.curve import Tuning
+
+LANDMARK_HEADER = ("", "cap", "buckets", "step, modelled", "exposed", "against the best")
+TRIAL_HEADER = ("cap", "measured", "middle half of the steps", "predicted", "error")
+PASTE_LABELS = {"ddp": "PyTorch", "trainer": "Hugging Face"}
+
+
+def headline(tuning: Tuning) -> str:
+    if tuning.hardly_matters:
+        return "The cap hardly matters here: the default is within 2% of the best"
+    return f"Set the cap to {format_cap(tuning.best_cap_mb)}: a step is {tuning.gain:.1%} shorter than with the default"
+
+
+def findings(tuning: Tuning) -> str:
+    low, high = tuning.near_best_mb
+    if high == tuning.curve[-1].cap_mb:
+        near = f"Every cap from {format_cap(low)} up is"
+    else:
+        near = (
+            f"Caps from {format_cap(low)} to {format_cap(high)} are"
+            if low < high
+            else "No neighbouring cap is"
+        )
+    return (
+        f"{near} within 2% of the best, {format_cap(tuning.best_cap_mb)}. Without DDP a step takes "
+        f"{format_time(tuning.best_seconds * tuning.efficiency)}, so the scaling efficiency is {tuning.efficiency:.0%}."
+    )
+
+
+def basis(tuning: Tuning) -> str:
+    return f"Model: {tuning.profile.name}, {tuning.profile.origin}. Network: {tuning.setting}."
+
+
+def landmark_rows(tuning: Tuning) -> list[tuple[object, ...]]:
+    rows: list[tuple[object, ...]] = []
+    for label, cap in tuning.landmarks().items():
+        step = tuning.step(cap)
+        shown = "1, then 25 MiB" if cap is None else format_cap(cap)
+        excess = "" if label == "best" else f"{step.seconds / tuning.best_seconds - 1:+.1%}"
+        rows.append(
+            (label, shown, len(step.buckets), format_time(step.seconds), format_time(step.exposed), excess)
+        )
+    return rows
+
+
+def trial_rows(tuning: Tuning) -> list[tuple[object, ...]]:
+    return [
+        (
+            format_cap(trial.cap_mb),
+            format_time(trial.seconds),
+            f"{format_time(trial.low)} to {format_time(trial.high)}",
+            format_time(trial.predicted),
+            f"{trial.error:+.0%}",
+        )
+        for trial in tuning.trials
+    ]
+
+
+def trial_verdict(tuning: Tuning) -> str:
+    trials = tuning.trials
+    fastest, chosen = min(trials, key=lambda t: t.seconds), min(trials, key=lambda t: t.predicted)
+    text = f"The median error is {statistics.median(abs(t.error) for t in trials):.0%}. "
+    if chosen is fastest:
+        text += "The cap predicted to be fastest was the fastest."
+    else:
+        excess = chosen.seconds / fastest.seconds - 1
+        text += f"The cap predicted to be fastest took {excess:.1%} longer than the fastest"
+        text += (
+            ", which is within the spread."
+            if chosen.low <= fastest.high
+            else f", {format_cap(fastest.cap_mb)}."
+        )
+    if tuning.trial_setting != tuning.setting:
+        text += (
+            " These ranks are not on the network that you named, so this checks the method, not the answer above. "
+            "For that, run under torchrun on your cluster."
+        )
+    return text
+
+
+def summary(tuning: Tuning) -> str:
+    measured = [f"Real DDP on {tuning.trial_setting}. {trial_verdict(tuning)}"] if tuning.trials else []
+    parts = [f"{headline(tuning)} (modelled).", findings(tuning), basis(tuning), *tuning.lines.values()]
+    return "\n".join([*parts, *measured, *tuning.notes])
+
+
+def lines(cap_mb: float | None, whole_cap_mb: float | None, switches: Switches) -> dict[str, str]:
+    """Trainer's command line takes only whole caps, and it searches for unused parameters unless told not to."""
+    flags = ("find_unused_parameters", "static_graph", "gradient_as_bucket_view")
+    ddp = ["model", *[f"bucket_cap_mb={cap_mb}"] * (cap_mb is not None)]
+    ddp += [f"{flag}=True" for flag in flags if getattr(switches, flag)]
+    trainer = ["...", *[f"ddp_bucket_cap_mb={whole_cap_mb}"] * (whole_cap_mb is not None)]
+    trainer += [f"ddp_find_unused_parameters={switches.find_unused_parameters}"]
+    trainer += ["ddp_static_graph=True"] * switches.static_graph
+    trainer += [f"gradient_accumulation_steps={switches.accumulation}"] * (switches.accumulation > 1)
+    hook = "; model.register_comm_hook(None, default_hooks.fp16_compress_hook)" * switches.compress
+    return {
+        "ddp": f"model = DistributedDataParallel({', '.join(ddp)}){hook}",
+        "trainer": f"TrainingArguments({', '.join(trainer)})",
+    }
+
+
+def notes(tuning: Tuning, overlap: Overlap) -> list[str]:
+    profile, switches = overlap.profile, overlap.switches
+    found = warnings(profile, overlap.costs, switches)
+    step = tuning.step(tuning.best_cap_mb)
+    largest = max(profile.parameters, key=lambda parameter: parameter.bytes)
+    if step.exposed > 0.1 * step.seconds:
+        last = step.buckets[-1]
+        if (
+            largest.bytes > last.bytes / 2
+            and largest.ready
+            and last.end - last.start > 0.7 * step.exposed
+            and last.bytes >= largest.bytes
+        ):
+            cause = (
+                f"{largest.name} ({format_size(largest.bytes)}) is ready late, and DDP never splits a tensor."
+            )
+        else:
+            cause = "the allreduces cannot keep up with backward. Try a larger batch, accumulation or compression."
+        found.append(
+            f"Even at the best cap, {step.exposed / step.seconds:.0%} of a step is spent waiting: {cause}"
+        )
+    if profile.unused and switches.find_unused_parameters:
+        found.append(
+            f"The loss does not use {some_names(profile.unused)}, so DDP needs `find_unused_parameters=True`, which "
+            "keeps the buckets in the order of registration. Freezing them avoids that."
+        )
+    elif not (switches.find_unused_parameters or switches.static_graph):
+        searching = Overlap(profile, overlap.costs, replace(switches, find_unused_parameters=True))
+        found.append(
+            "Unless it checkpoints, Hugging Face's Trainer turns on `find_unused_parameters`, which packs the buckets "
+            f"differently. With that and the default cap, a step takes {format_time(searching.seconds([None])[0])}."
+        )
+    return found + list(profile.notes)
+
+
+def warnings(profile: Profile, costs: Costs, switches: Switches) -> list[str]:
+    """Reasons why the numbers may not apply at all."""
+    found = []
+    copies = 4 if switches.gradient_as_bucket_view else 5
+    needed = copies * profile.bytes + profile.frozen_bytes + profile.buffer_bytes
+    if profile.memory and needed > profile.memory:
+        found.append(
+            f"{profile.name} would not fit under DDP. Every rank holds the weights, gradients, buckets and Adam's two "
+            f"moments: {format_size(needed)} before any activations, and the device has {format_size(profile.memory)}. "
+            "Such models are trained with FSDP or DeepSpeed, which ignore this cap."
+        )
+    if isinstance(costs, Modelled) and not profile.on_gpu and _is_for_gpus(costs):
+        found.append(
+            "This profile was measured on a CPU, and this network is for GPUs. A GPU's backward is far shorter, so "
+            "less would be hidden. Profile on the GPU, or name one, such as h100, to model it."
+        )
+    if not isinstance(costs, Modelled) and profile.on_gpu and costs.setting.endswith("CPUs"):
+        found.append(
+            "This profile is of a GPU, and the calibration is of CPUs. Name the network that you train on, such as "
+            "dgx-h100, or run under torchrun there."
+        )
+    if costs.ranks == 1:
+        found.append(f"With {count(1, 'rank')} nothing is sent, so only DDP's own overhead is left.")
+    if switches.compress and all(p.bytes <= 2 * p.elements for p in profile.parameters):
+        found.append("The gradients already have 16 bits, so compression saves nothing.")
+    return found
+
+
+def _is_for_gpus(costs: Modelled) -> bool:
+    """NVLink, PCIe and RDMA fabrics join GPUs. Plain TCP, or a link given by its figures, may join anything."""
+    cluster = costs.cluster
+    rdma = cluster.fabric.datasheet is not None and not cluster.fabric.name.startswith("tcp")
+    return cluster.inside.in_node or rdma or cluster.fit is not None

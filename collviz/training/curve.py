@@ -1,0 +1,199 @@
+"""Step time against the cap, and what can be read from it."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from collviz.display import Displayed
+from collviz.schedule.units import Quantity
+from collviz.training import advice
+from collviz.training.overlap import Overlap, Step
+from collviz.training.packing import DEFAULT_CAP_MB, MIB, parse_cap
+from collviz.training.profiles import Profile
+
+NEAR = 0.02
+_ROUND_NUMBERS = (1, 1.5, 2, 2.5, 3, 4, 5, 6, 8)
+# Step times this close are a tie: no profile is that exact.
+_TIE = 1e-6
+
+
+class Point(NamedTuple):
+    cap_mb: float
+    seconds: float
+
+
+class Trial(NamedTuple):
+    """Real DDP at one cap: the median step, its quartiles, and what was predicted beforehand."""
+
+    cap_mb: float | None
+    seconds: float
+    low: float
+    high: float
+    predicted: float
+
+    @property
+    def error(self) -> float:
+        return self.predicted / self.seconds - 1
+
+
+def caps_for(profile: Profile) -> list[float]:
+    """Round numbers of MiB, from far below a typical tensor to the whole model, and at least to 100."""
+    total = profile.bytes / MIB
+    lowest = min(1, max(total / 1000, 0.001))
+    caps = [round(n * 10.0**power, 6) for power in range(-3, 13) for n in _ROUND_NUMBERS]
+    highest = next(cap for cap in caps if cap >= max(total, 100))
+    return [int(cap) if cap.is_integer() else cap for cap in caps if lowest <= cap <= highest]
+
+
+def best_of(points: list[Point]) -> Point:
+    """The middle of the lowest stretch, which leaves the most room for error."""
+    lowest = min(points, key=lambda point: point.seconds)
+    tied = _stretch(points, lowest, _TIE)
+    return tied[(len(tied) - 1) // 2]
+
+
+def _stretch(points: list[Point], around: Point, margin: float) -> list[Point]:
+    """The unbroken run of points within `margin` of the one given."""
+    first = last = points.index(around)
+    limit = around.seconds * (1 + margin)
+    while first > 0 and points[first - 1].seconds <= limit:
+        first -= 1
+    while last + 1 < len(points) and points[last + 1].seconds <= limit:
+        last += 1
+    return points[first : last + 1]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Tuning(Displayed):
+    """Modelled step times, in seconds, for caps in MiB. A step is forward, backward and the allreduces."""
+
+    _overlap: Overlap
+    # Real DDP, if it was run, and where.
+    trials: tuple[Trial, ...] = ()
+    trial_setting: str = ""
+
+    kind: ClassVar[str] = "modelled"
+    _card = "tuning"
+
+    @property
+    def profile(self) -> Profile:
+        return self._overlap.profile
+
+    @property
+    def ranks(self) -> int:
+        return self._overlap.costs.ranks
+
+    @property
+    def setting(self) -> str:
+        return self._overlap.costs.setting
+
+    @cached_property
+    def curve(self) -> list[Point]:
+        caps = caps_for(self.profile)
+        return list(map(Point, caps, self._overlap.seconds(caps)))
+
+    @property
+    def best_cap_mb(self) -> float:
+        return best_of(self.curve).cap_mb
+
+    @property
+    def best_seconds(self) -> float:
+        return best_of(self.curve).seconds
+
+    @property
+    def default_seconds(self) -> float:
+        return self.seconds(None)
+
+    @property
+    def gain(self) -> float:
+        """The share of the default's step that the best cap saves. It is negative if the default is better still."""
+        return 1 - self.best_seconds / self.default_seconds
+
+    @property
+    def near_best_mb(self) -> tuple[float, float]:
+        """The range of caps around the best that are all within 2% of it."""
+        stretch = _stretch(self.curve, best_of(self.curve), NEAR)
+        return stretch[0].cap_mb, stretch[-1].cap_mb
+
+    @property
+    def hardly_matters(self) -> bool:
+        """Whether the default is within 2% of the best."""
+        return self.default_seconds <= self.best_seconds * (1 + NEAR)
+
+    @property
+    def efficiency(self) -> float:
+        """Scaling efficiency at the best cap: the step on one device, divided by the step under DDP."""
+        return self._overlap.compute / self.best_seconds
+
+    @cached_property
+    def square_root_mb(self) -> float:
+        """√(s·o·w): o is the cost of the smallest allreduce, and w the algorithm bandwidth of the largest."""
+        size, costs = self.profile.bytes, self._overlap.costs
+        smallest, largest = costs.prices(np.array([4.0, size * self._overlap.sent_share])).alone
+        if not largest:
+            return size / MIB
+        return min(math.sqrt(size * (smallest + costs.overhead) * size / largest), size) / MIB
+
+    @cached_property
+    def lines(self) -> dict[str, str]:
+        """The line to paste, for "ddp" and for Hugging Face's "trainer"."""
+        whole = best_of([point for point in self.curve if isinstance(point.cap_mb, int)])
+        cap, whole_cap = (
+            p.cap_mb if p.seconds < self.default_seconds else None for p in (best_of(self.curve), whole)
+        )
+        return advice.lines(cap, whole_cap, self._overlap.switches)
+
+    @cached_property
+    def notes(self) -> list[str]:
+        return advice.notes(self, self._overlap)
+
+    def seconds(self, cap_mb: Quantity | None = None) -> float:
+        """The step time at any cap. None is DDP's default."""
+        return self._overlap.seconds([parse_cap(cap_mb)])[0]
+
+    def step(self, cap_mb: Quantity | None = None) -> Step:
+        """The timeline at any cap. None is DDP's default."""
+        return self._overlap.step(parse_cap(cap_mb))
+
+    def landmarks(self) -> dict[str, float | None]:
+        """The caps that people ask about."""
+        return {
+            "best": self.best_cap_mb,
+            "default": None,
+            "square-root rule": self.square_root_mb,
+            "100 MiB": 100,
+        }
+
+    def __str__(self) -> str:
+        return advice.summary(self)
+
+    __repr__ = __str__
+
+
+def caps_to_try(tuning: Tuning) -> list[float | None]:
+    """The landmarks and a spread of others, leaving out those that give the same buckets as one already there."""
+    total = tuning.profile.bytes / MIB
+    spread = [
+        min(tuning.curve, key=lambda p: abs(math.log(p.cap_mb * k / total))).cap_mb for k in (200, 50, 12, 4)
+    ]
+    layout, marks = tuning._overlap.layout, [tuning.best_cap_mb, float(f"{tuning.square_root_mb:.3g}")]
+    distinct: dict[object, float] = {}
+    for cap in [*marks, 100, *spread, DEFAULT_CAP_MB]:
+        distinct.setdefault(layout(cap), cap)
+    return [*sorted(distinct.values()), None]
+
+
+def with_trials(
+    tuning: Tuning, predictor: Tuning, caps: list[float | None], times: list[list[float]]
+) -> Tuning:
+    quartiles = np.percentile(times, [50, 25, 75], axis=1).T.tolist()
+    trials = (
+        Trial(cap, median, low, high, predictor.seconds(cap))
+        for cap, (median, low, high) in zip(caps, quartiles, strict=True)
+    )
+    return replace(tuning, trials=tuple(trials), trial_setting=predictor.setting)

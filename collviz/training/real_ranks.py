@@ -1,0 +1,105 @@
+"""Profiling, calibration and the sweep on real ranks: torchrun's if it started us, and otherwise a World's."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from collviz.algorithms.lookup import AlgorithmLike
+from collviz.runtime import launcher, limits
+from collviz.runtime.rank import Rank
+from collviz.runtime.world import World
+from collviz.schedule.errors import InputError
+from collviz.schedule.wording import count
+from collviz.training.calibration import calibrate, stock_allreduce
+from collviz.training.costs import Calibrated
+from collviz.training.hook import Reducer, require_allreduce
+from collviz.training.measuring import measure
+from collviz.training.overlap import Switches
+from collviz.training.profiles import Profile
+from collviz.training.profiling import workload_of
+from collviz.training.sweep import sweep
+from collviz.training.workload import map_tensors
+
+_PATIENCE_SECONDS = 300
+
+
+@dataclass
+class RealRanks:
+    size: int
+    place: str
+    local: bool  # all on this machine, started by us
+    algorithm: AlgorithmLike
+    _call: Callable[..., Any]
+
+    def profile(self, source: Any, inputs: Any, loss_fn: Any, autocast: Any) -> Profile:
+        """On all ranks at once, since they may compete for caches and memory as they will under DDP."""
+        outcome = self._call(_profile, source, inputs, loss_fn, autocast)
+        if isinstance(outcome, InputError):
+            raise outcome
+        return outcome
+
+    def calibrate(self, profile: Profile, compress: bool) -> Calibrated:
+        dtype = "float16" if compress else max(profile.parameters, key=lambda p: p.bytes).dtype
+        library, *table = self._call(_calibrate, self.algorithm, profile.bytes, dtype, profile.on_gpu)
+        return Calibrated(self.size, f"{self.place}, calibrated; {library}", *table)
+
+    def sweep(self, caps: Sequence[float | None], switches: Switches, steps: int) -> list[list[float]]:
+        return list(self._call(_sweep, self.algorithm, caps, switches, steps))
+
+
+@contextmanager
+def real_ranks(ranks: int | None, algorithm: AlgorithmLike) -> Iterator[RealRanks]:
+    if algorithm != "auto":
+        require_allreduce(algorithm)
+    if launcher.launched():
+        with launcher.join(ranks=ranks, timeout=_PATIENCE_SECONDS) as rank:
+            place = f"{count(rank.size, 'rank')} on {count(launcher.nodes(), 'node')}"
+            yield RealRanks(rank.size, place, False, algorithm, lambda job, *given: job(rank, *given))
+        return
+    ranks = 2 if ranks is None else ranks
+    if ranks > limits.MAX_RANKS:
+        raise InputError(
+            f"This machine cannot run {ranks:,} real ranks. Name a network to model them, such as dgx-h100."
+        )
+    backend = "cuda" if torch.cuda.device_count() >= ranks else "shm"
+    with World(ranks, backend=backend, distributed=True, timeout=_PATIENCE_SECONDS) as world:
+        place = f"{count(ranks, 'rank')} on this machine's {count(limits.cores(), 'core')}"
+        yield RealRanks(ranks, place, True, algorithm, lambda job, *given: world.call(job, *given)[0])
+
+
+def _profile(rank: Rank, source: Any, inputs: Any, loss_fn: Any, autocast: Any) -> Profile | InputError:
+    try:
+        workload = rank.state["workload"] = workload_of(source, inputs, loss_fn, autocast)
+        # A model sent from the parent process is still on the parent's GPU.
+        if workload.device.type == "cuda" and rank.device != "cpu" and not launcher.launched():
+            workload.model.to(rank.device)
+            workload.inputs = map_tensors(lambda tensor: tensor.to(rank.device), workload.inputs)
+        return measure(workload, together=True)
+    except InputError as error:
+        # Raised on a rank, it would be reported as a failure of the ranks.
+        return error
+
+
+def _calibrate(rank: Rank, algorithm: AlgorithmLike, total: int, dtype: str, on_gpu: bool) -> tuple[Any, ...]:
+    workload = rank.state.get("workload")
+    device = workload.device if workload else torch.device(rank.device if on_gpu else "cpu")
+    if algorithm == "auto":
+        launch, library = stock_allreduce, "NCCL" if device.type == "cuda" == rank.backend else "gloo"
+    else:
+        launch, library = Reducer(algorithm, rank, False).average, f"{algorithm} through a hook"
+    element = getattr(torch, dtype if dtype in ("float16", "bfloat16", "float64") else "float32")
+    return f"{library} on {'GPUs' if device.type == 'cuda' else 'CPUs'}", *calibrate(
+        launch, total, element, device
+    )
+
+
+def _sweep(
+    rank: Rank, algorithm: AlgorithmLike, caps: Sequence[float | None], switches: Switches, steps: int
+) -> Any:
+    reducer = None if algorithm == "auto" else Reducer(algorithm, rank, switches.compress)
+    return sweep(rank.state["workload"], caps, switches, reducer, steps)

@@ -1,0 +1,90 @@
+"""Models a module's profile from one pass on the meta device, where tensors have shapes and no memory."""
+
+from __future__ import annotations
+
+import copy
+from dataclasses import replace
+from typing import Any
+
+import torch
+from torch import nn
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils.flop_counter import flop_registry
+
+from collviz.network.gpus import Gpu
+from collviz.schedule.errors import InputError
+from collviz.training.borrowing import borrowed
+from collviz.training.measuring import Clock, inventory, one_pass, remarks
+from collviz.training.profiles import Profile
+from collviz.training.shapes import MODELLED_DEVICE, gradient_seconds, on_gpu, product_seconds
+from collviz.training.workload import Workload, describe, map_tensors
+
+
+class _FlopClock(TorchDispatchMode, Clock):
+    """A clock that counts floating-point operations, and the outputs of forward's products."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.flops = self.outputs = 0
+
+    def __torch_dispatch__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = function(*args, **(kwargs or {}))
+        if formula := flop_registry.get(function.overloadpacket):
+            self.flops += formula(*args, **(kwargs or {}), out_val=result)
+            # A fused kernel never writes attention's scores, which are batched products.
+            forward = torch._C._current_autograd_node() is None
+            if forward and isinstance(result, torch.Tensor) and "bmm" not in function.name():
+                self.outputs += result.numel()
+        return result
+
+    def mark(self) -> int:
+        return self.flops
+
+    def between(self, start: int, end: int) -> float:
+        return end - start
+
+
+def trace(workload: Workload, gpu: Gpu) -> Profile:
+    ghost, clock = _without_storage(workload), _FlopClock()
+    try:
+        with borrowed(ghost), clock:
+            flops = one_pass(ghost, clock)
+    except InputError as error:
+        raise InputError(
+            f"{error}\nThis pass used shapes alone, on the meta device. If the model or its loss needs real values, "
+            "leave out the GPU and measure it."
+        ) from error
+    forward = product_seconds(gpu, flops.forward, clock.outputs)
+    per_flop, sizes = forward / max(flops.forward, 1), ghost.trainable
+    ready, writing = {}, 0.0
+    for name, done in flops.ready.items():
+        writing += gradient_seconds(gpu, sizes[name].nbytes)
+        ready[name] = done * per_flop + writing
+    notes = remarks(ghost, flops)
+    if any(isinstance(module, nn.RNNBase) for module in ghost.model.modules()):
+        notes.append(
+            "A recurrent layer's gradients may come in another order on a real device. Measure it to be sure."
+        )
+    return Profile(
+        forward=forward,
+        backward=flops.backward * per_flop + writing,
+        notes=tuple(notes),
+        **on_gpu(gpu, f"inputs {describe(workload.inputs)}"),
+        **inventory(ghost, ready, {}, MODELLED_DEVICE),
+    )
+
+
+def _without_storage(workload: Workload) -> Workload:
+    """`.to("meta")` would untie shared weights, and would change the user's model."""
+    model = workload.model
+    twins: dict[int, Any] = {id(buffer): buffer.to("meta") for buffer in model.buffers()}
+    twins |= {id(p): nn.Parameter(p.detach().to("meta"), p.requires_grad) for p in model.parameters()}
+    try:
+        ghost = copy.deepcopy(model, twins)
+    except (TypeError, RuntimeError) as error:
+        raise InputError(
+            f"The model cannot be copied to trace its shapes: {error}. Leave out the GPU and measure it."
+        ) from None
+    return replace(
+        workload, model=ghost, inputs=map_tensors(lambda tensor: tensor.to("meta"), workload.inputs)
+    )

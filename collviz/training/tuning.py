@@ -1,0 +1,109 @@
+"""`tune`: the best bucket cap for a model on a network."""
+
+from __future__ import annotations
+
+import os
+from typing import Any, Unpack
+
+from collviz.algorithms.lookup import AlgorithmLike
+from collviz.network.estimates import collective_of
+from collviz.network.presets import NetworkLike, NetworkOptions, place
+from collviz.runtime import launcher
+from collviz.schedule.errors import InputError, unknown_name
+from collviz.schedule.units import Quantity, parse_time, whole_number
+from collviz.training import profiling
+from collviz.training.costs import BUCKET_OVERHEAD, Costs, Modelled
+from collviz.training.curve import Tuning, caps_to_try, with_trials
+from collviz.training.overlap import Overlap, Switches
+from collviz.training.packing import searches_for_unused
+from collviz.training.profiles import Profile
+
+_STEPS = 9
+
+
+def tune(
+    model: profiling.ModelLike,
+    inputs: Any = None,
+    loss_fn: profiling.LossFunction | None = None,
+    *,
+    ranks: int | None = None,
+    network: NetworkLike = None,
+    algorithm: AlgorithmLike = "auto",
+    compress: bool = False,
+    accumulation: int = 1,
+    find_unused_parameters: bool | None = None,
+    static_graph: bool = False,
+    gradient_as_bucket_view: bool = False,
+    bucket_overhead: Quantity | None = None,
+    autocast: Any = None,
+    verify: bool | int = False,
+    **options: Unpack[NetworkOptions],
+) -> Tuning:
+    """Model a DDP step at every cap, and find the best. The model is given as for `profile`.
+
+    network: as for `get_network`, with its `options`. Without one, real ranks are calibrated: torchrun's, or
+        else `ranks` processes on this machine (2 by default).
+    algorithm: any allreduce. "auto" is the fastest for each bucket, or the library's own on a fit or real ranks.
+    compress: send float16. accumulation: the number of batches to a step; only the last one communicates.
+    find_unused_parameters, static_graph, gradient_as_bucket_view: as in DDP. The first is on only if needed.
+    bucket_overhead: the device's time to launch one allreduce on a modelled network. 50 µs is assumed.
+    verify: also time real DDP at several caps, for 9 steps each, or for this many.
+    """
+    source = profiling.find(model, inputs, loss_fn)
+    accumulation = whole_number(accumulation, "accumulation", most=10_000)
+    ranks = None if ranks is None else whole_number(ranks, "ranks")
+    steps = _STEPS * verify if isinstance(verify, bool) else whole_number(verify, "verify", most=10_000)
+    if steps and not profiling.is_runnable(source):
+        raise InputError(
+            "Verifying runs real DDP, so it needs the model itself: a profile or shapes have no weights."
+        )
+
+    def tuned(profile: Profile, costs: Costs) -> Tuning:
+        switches = Switches(
+            find_unused_parameters=searches_for_unused(profile, find_unused_parameters, static_graph),
+            static_graph=bool(static_graph),
+            gradient_as_bucket_view=bool(gradient_as_bucket_view),
+            compress=bool(compress),
+            accumulation=accumulation,
+        )
+        return Tuning(Overlap(profile, costs, switches))
+
+    named = _named_costs(network, ranks, algorithm, bucket_overhead, options)
+    if named and not steps:
+        return tuned(profiling.profile(source, inputs, loss_fn, autocast=autocast), named)
+
+    from collviz.training.real_ranks import real_ranks
+
+    with real_ranks(named.ranks if named else ranks, algorithm) as real:
+        if profiling.is_runnable(source):
+            profile = real.profile(source, inputs, loss_fn, autocast)
+        else:
+            profile = profiling.profile(source, autocast=autocast)
+        # Ranks on this machine say nothing of a named network, so they are compared with their own calibration.
+        predictor = tuned(profile, named if named and not real.local else real.calibrate(profile, compress))
+        tuning = tuned(profile, named) if named else predictor
+        if not steps:
+            return tuning
+        caps = caps_to_try(predictor)
+        return with_trials(tuning, predictor, caps, real.sweep(caps, predictor._overlap.switches, steps))
+
+
+def _named_costs(
+    network: NetworkLike,
+    ranks: int | None,
+    algorithm: AlgorithmLike,
+    overhead: Quantity | None,
+    options: NetworkOptions,
+) -> Modelled | None:
+    for key in options.keys() - NetworkOptions.__annotations__.keys():
+        raise unknown_name("option", key, [*tune.__kwdefaults__, *NetworkOptions.__annotations__])
+    if (collective := collective_of(algorithm).name) != "allreduce":
+        raise InputError(f"DDP needs an allreduce, and {algorithm} performs {collective}.")
+    if network is None and not options:
+        if overhead is not None:
+            raise InputError("A bucket overhead goes with a named network. On real ranks it is measured.")
+        return None
+    if ranks is None and not options.get("nodes"):
+        ranks = int(os.environ["WORLD_SIZE"]) if launcher.launched() else None
+    cluster, ranks = place(network, ranks, options)
+    return Modelled(cluster, ranks, algorithm, BUCKET_OVERHEAD if overhead is None else parse_time(overhead))

@@ -1,0 +1,19 @@
+"""A profile: its facts, and how the gradients build up through backward."""
+
+from collections.abc import Iterable
+
+from collviz.training.profiles import Profile
+from collviz.views import markup
+from collviz.views.figures.bucket_lanes import readiness_figure
+
+
+def html(profile: Profile) -> markup.Markup:
+    picture = readiness_figure(profile).markup(
+        "The bytes of gradient that are ready, against time in backward"
+    )
+    facts = markup.table([], profile.facts(), align="ll")
+    return markup.card(f"{profile.name}, {profile.origin}", facts, picture, notes(profile.notes), tone="note")
+
+
+def notes(texts: Iterable[str]) -> markup.Markup:
+    return markup.join(markup.paragraph(markup.tag("b", "Note: "), markup.prose(text)) for text in texts)

@@ -1,0 +1,28 @@
+"""The tuner's verdict, its curve, the lines to paste, and real DDP if that was run."""
+
+from collviz.training import advice
+from collviz.training.curve import Tuning
+from collviz.views import markup
+from collviz.views.cards.profile import notes
+from collviz.views.figures.cap_curve import curve_figure
+
+
+def html(tuning: Tuning) -> markup.Markup:
+    parts = [
+        markup.paragraph(advice.findings(tuning)),
+        curve_figure(tuning).markup("Modelled step time against the bucket cap"),
+        markup.paragraph(advice.basis(tuning), faint=True),
+    ]
+    if tuning.trials:
+        parts += [
+            markup.paragraph(markup.tag("b", "Real DDP"), f", on {tuning.trial_setting}"),
+            markup.table(advice.TRIAL_HEADER, advice.trial_rows(tuning)),
+            markup.paragraph(advice.trial_verdict(tuning)),
+        ]
+    lines = [text for key, line in tuning.lines.items() for text in (f"# {advice.PASTE_LABELS[key]}", line)]
+    details = markup.table(advice.LANDMARK_HEADER, advice.landmark_rows(tuning))
+    parts += [
+        notes(tuning.notes),
+        markup.folded("The figures, and the line to paste", details, markup.code(lines)),
+    ]
+    return markup.card(f"{advice.headline(tuning)} (modelled)", *parts, tone="note")

@@ -1,0 +1,177 @@
+"""The bucket explorer: a model's buckets, its step on two lanes, and the step time at every cap."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from functools import lru_cache
+from typing import Any
+
+from collviz.network.cluster import MAX_RANKS
+from collviz.network.presets import NetworkLike, place
+from collviz.schedule.errors import InputError
+from collviz.schedule.units import Quantity, whole_number
+from collviz.training import advice, profiling
+from collviz.training.comparison import compared, label_of
+from collviz.training.costs import Modelled
+from collviz.training.curve import Tuning
+from collviz.training.overlap import Overlap, Switches
+from collviz.training.packing import format_cap, parse_cap
+from collviz.training.profiles import Profile
+from collviz.training.tuning import tune
+from collviz.views import markup
+from collviz.views.cards import comparison
+from collviz.views.cards.profile import notes
+from collviz.views.figures import style
+from collviz.views.figures.bucket_lanes import Lanes, Packing
+from collviz.views.figures.cap_curve import CapCurve
+from collviz.views.widgets import controls
+from collviz.views.widgets.entrants import as_list, distinct, shorten
+from collviz.views.widgets.slider_figure import SliderFigure
+
+MAX_NETWORKS = 6
+_USUAL = ("roce-100g", "tcp-25g", "infiniband-ndr", "dgx-h100")
+# Where DDP's default, which is not a number, stands on the slider.
+_DEFAULT_STOP = -1
+
+
+def explore_buckets(
+    model: profiling.ModelLike | Tuning = "gpt-2",
+    inputs: Any = None,
+    loss_fn: profiling.LossFunction | None = None,
+    *,
+    network: NetworkLike | Sequence[NetworkLike] = None,
+    ranks: int | None = None,
+    cap_mb: Quantity | None = None,
+    **options: Any,
+) -> BucketExplorer:
+    """Buckets, overlap and step time under sliders, with the networks compared below.
+
+    model: as for `profile`; it heads a menu of the built-in shapes. A result of `tune` also brings its network,
+        its switches and its measured points.
+    network: one or several, for the menu and the comparison. `options` are those of `tune`.
+    """
+    if "verify" in options:
+        raise InputError("For measured points, give explore_buckets the result of cv.tune(..., verify=True).")
+    tuned = model if isinstance(model, Tuning) else None
+    profile = (
+        tuned.profile
+        if tuned
+        else profiling.profile(model, inputs, loss_fn, autocast=options.pop("autocast", None))
+    )
+    if network is None and {"latency", "bandwidth"} <= options.keys():
+        network = place(None, 1, {key: options.pop(key) for key in ("latency", "bandwidth")})[0].fabric  # type: ignore[arg-type]
+    networks = as_list(_USUAL if network is None else network)
+    if not 0 < len(networks) <= MAX_NETWORKS:
+        raise InputError(f"The explorer shows from 1 to {MAX_NETWORKS} networks, not {len(networks)}.")
+    if "nodes" in options:
+        first = tune(profile, network=networks[0], ranks=ranks, **options)
+        ranks, options["ranks_per_node"] = first.ranks, first.ranks // options.pop("nodes")
+    return BucketExplorer(profile, tuned, networks, ranks, cap_mb, options)
+
+
+class BucketExplorer(SliderFigure):
+    inches = (8.6, 5.7)
+    alt = (
+        "A model's gradients in their buckets, the modelled timeline of a step, and step time against the cap"
+    )
+
+    def __init__(
+        self,
+        profile: Profile,
+        tuned: Tuning | None,
+        networks: list[NetworkLike],
+        ranks: int | None,
+        cap_mb: Quantity | None,
+        options: dict[str, Any],
+    ) -> None:
+        options = (asdict(tuned._overlap.switches) if tuned else {}) | options
+        compress, accumulation = options.pop("compress", False), options.pop("accumulation", 1)
+        self._tuned, self._options = tuned, options
+        self._networks = [tuned] * bool(tuned) + networks
+        self._names = distinct(shorten(_name(network), 40) for network in self._networks)
+        self._tuning = lru_cache(maxsize=256)(self._tune)
+        others = [other for other in map(profiling.profile, profiling.SHAPES) if str(other) != str(profile)]
+        models = dict(
+            zip(distinct(shorten(p.name, 40) for p in [profile, *others]), [profile, *others], strict=True)
+        )
+        ranks = (tuned.ranks if tuned else 16) if ranks is None else ranks
+        caps = [_DEFAULT_STOP, *controls.round_steps(0.1, 10_000, (1, 1.5, 2.5, 4, 6))]
+        super().__init__(
+            {
+                "model": controls.menu("model", models),
+                "network": controls.menu("network", {name: index for index, name in enumerate(self._names)}),
+                "cap_mb": controls.slider("cap", caps, cap_mb, lambda stop: format_cap(_cap(stop)), _stop),  # type: ignore[arg-type]
+                "ranks": controls.slider("ranks", controls.doublings(2, 16_384), ranks, read=_ranks),
+                "accumulation": controls.slider("accumulation", controls.doublings(1, 32), accumulation),
+                "compress": controls.tick_box("send float16", bool(compress)),
+            }
+        )
+
+    def build(self, figure: style.ShownFigure, theme: style.Theme) -> None:
+        self._packing = Packing(figure, (0.09, 0.83, 0.87, 0.11), theme)
+        self._lanes = Lanes(figure, (0.09, 0.595, 0.87, 0.125), theme)
+        self._curve = CapCurve(figure, (0.09, 0.085, 0.65, 0.39), theme)
+        self.all_moving([*self._packing.artists, *self._lanes.artists, *self._curve.artists])
+
+    def update(
+        self, model: Profile, network: int, cap_mb: float, ranks: int, accumulation: int, compress: bool
+    ) -> object:
+        tunings = [
+            self._tuning(model, index, ranks, accumulation, compress) for index in range(len(self._names))
+        ]
+        tuning, cap = tunings[network], _cap(cap_mb)
+        overlap, step = tuning._overlap, tuning.step(cap)
+        self._packing.show(model, overlap.layout(cap))
+        # One time axis for most caps, so that the step can be seen to shrink and grow.
+        self._lanes.show(step, max(step.seconds, tuning.curve[-1].seconds, tuning.default_seconds))
+        self._curve.show(tuning, tuning.trials if tuning.trial_setting == tuning.setting else ())
+        self._curve.point_at(cap)
+        # A calibration holds only for the ranks that it was made on.
+        alike = [
+            (name, other)
+            for name, other in zip(self._names, tunings, strict=True)
+            if other.ranks == tuning.ranks
+        ]
+        return markup.join(
+            [
+                markup.paragraph(advice.basis(tuning), faint=True),
+                comparison.table(compared(alike)) if len(alike) > 1 else "",
+                notes(advice.warnings(model, overlap.costs, overlap.switches)),
+            ]
+        )
+
+    def _tune(self, model: Profile, index: int, ranks: int, accumulation: int, compress: bool) -> Tuning:
+        network, options = (
+            self._networks[index],
+            self._options | {"accumulation": accumulation, "compress": compress},
+        )
+        if not isinstance(network, Tuning):
+            return tune(model, network=network, ranks=ranks, **options)
+        known = network._overlap
+        if isinstance(costs := known.costs, Modelled) and ranks != costs.ranks:
+            costs = costs.with_ranks(ranks)
+        switches = Switches(**{name: options[name] for name in asdict(known.switches)})
+        same = model is known.profile and costs is known.costs and switches == known.switches
+        return network if same else Tuning(Overlap(model, costs, switches))
+
+
+def _name(network: NetworkLike | Tuning) -> str:
+    if not isinstance(network, Tuning):
+        return label_of(network)
+    costs = network._overlap.costs
+    return (
+        label_of(costs.cluster) if isinstance(costs, Modelled) else f"calibrated, always {costs.ranks} ranks"
+    )
+
+
+def _cap(stop: float) -> float | None:
+    return None if stop == _DEFAULT_STOP else stop
+
+
+def _stop(value: Quantity | None) -> float:
+    return _DEFAULT_STOP if (cap := parse_cap(value)) is None else cap
+
+
+def _ranks(value: Any) -> int:
+    return whole_number(value, "ranks", most=MAX_RANKS)
