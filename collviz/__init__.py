@@ -3,6 +3,7 @@
 The names listed here are the public interface. Each is loaded on first use, so importing is instant.
 """
 
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -30,6 +31,7 @@ _HOMES = {
     "incast": "network.incast",
     "read_logs": "network.logs",
     "fit": "network.fitting",
+    "load_fit": "network.fitting",
     "World": "runtime.world",
     "bench": "runtime.bench",
     "load_ipython_extension": "runtime.magic",
@@ -39,6 +41,8 @@ _HOMES = {
     "compare": "training.comparison",
     "ddp_hook": "training.hook",
     "estimate_inference": "inference.estimates",
+    "Decoder": "inference.decoder",
+    "bench_strategies": "inference.bench",
     "animate": "views.animation",
     "race": "views.animation",
     "export": "views.exports",
@@ -63,3 +67,8 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return __all__
+
+
+# In a notebook, importing collviz is enough to get %%ranks.
+if "IPython" in sys.modules and (_shell := sys.modules["IPython"].get_ipython()):
+    __getattr__("load_ipython_extension")(_shell)

@@ -18,6 +18,7 @@ _MODULES = [
     "inference",
     "exporting",
     "films",
+    "teaching",
 ]
 
 

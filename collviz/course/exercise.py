@@ -99,10 +99,12 @@ class Exercise(ABC):
         answer = "" if self.solution_code() else f"**{self.solution}**. "
         return Note(f"{self.title}: a solution", answer + self.explanation, self.solution_code())
 
-    def hint_chain(self) -> Markup:
+    def hint_chain(self, then: Markup | None = None) -> Markup:
         """Each hint is folded inside the one before, so that they open one at a time."""
         call = f'lesson.solution("{self.name}")' if self.name else "exercise.reveal()"
-        chain = markup.folded("Still stuck?", markup.paragraph(markup.prose(f"Run `{call}` in a new cell.")))
+        chain = then or markup.folded(
+            "Still stuck?", markup.paragraph(markup.prose(f"Run `{call}` in a new cell."))
+        )
         for number, hint in reversed(list(enumerate(self.hints, 1))):
             text = markup.tag("div", markup.prose(hint), style="margin:4px 0 4px 16px")
             chain = markup.folded(f"Hint {number} of {len(self.hints)}", text, chain)

@@ -54,7 +54,7 @@ lesson = Lesson(
             ),
         ),
         "race": Prediction(
-            "Eight ranks add up 4 MiB. The ring takes 14 steps, and recursive doubling takes 3. Which finishes first?",
+            "Eight ranks add up 4 MiB. The ring takes 14 steps, and recursive doubling takes 3. Which wins?",
             right(
                 "The ring.",
                 "Each rank sends 1.75 vectors in the ring and 3 in the butterfly. At this size the difference "

@@ -1,0 +1,74 @@
+"""Executes lessons and writes a page for each."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import nbformat
+from nbclient import NotebookClient
+from nbclient.exceptions import CellExecutionError, CellTimeoutError, DeadKernelError
+
+from collviz.course.cells import CHECKS
+from collviz.course.folder import notebooks
+from collviz.course.kernel import own_kernel
+from collviz.course.site.page import Entry, lesson_page
+from collviz.schedule.errors import InputError, RunError, unknown_name
+from collviz.schedule.files import replacing
+
+_CELL_SECONDS = 600
+_SET_UP = "from collviz.course.site import frozen as _frozen; _frozen.install(get_ipython())"
+
+
+def build_site(folder: Path, only: Sequence[str] | None, report: Callable[[str], None]) -> Path:
+    """Write a page per lesson, and return the first. Nothing else in the folder is touched."""
+    paths = sorted({_find(name) for name in only}) if only else notebooks()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot make the folder {folder}: {error.strerror}.") from None
+    books = {path.stem: nbformat.read(path, 4) for path in paths}
+    contents = [
+        Entry(
+            name,
+            book.cells[0].source.partition("\n")[0].lstrip("# "),
+            f"{name}.html" if number else "index.html",
+        )
+        for number, (name, book) in enumerate(books.items())
+    ]
+    for number, entry in enumerate(contents, 1):
+        report(f"[{number}/{len(contents)}] {entry.title}")
+        with replacing(folder / entry.file) as draft:
+            draft.write_text(
+                lesson_page(_executed(books[entry.name], entry), entry, contents), encoding="utf-8"
+            )
+    return folder / "index.html"
+
+
+def _find(name: str) -> Path:
+    known = {path.stem: path for path in notebooks()}
+    for stem, path in known.items():
+        if name.removesuffix(".ipynb") in (stem, stem[3:]) or name.zfill(2) == stem[:2]:
+            return path
+    raise unknown_name("lesson", name, known)
+
+
+def _executed(book: nbformat.NotebookNode, entry: Entry) -> list[nbformat.NotebookNode]:
+    """The cells as they are written, with the outputs of a learner who has solved every exercise."""
+    written = [cell.source for cell in book.cells]
+    for cell in book.cells:
+        if cell.cell_type == "code":
+            cell.source = CHECKS.sub(r'\2 = _frozen.solved(lesson, "\1")', cell.source).replace(
+                "lesson.progress()", ""
+            )
+    book.cells.insert(0, nbformat.v4.new_code_cell(_SET_UP))
+    with tempfile.TemporaryDirectory(prefix="collviz-", ignore_cleanup_errors=True) as desk:
+        client = NotebookClient(book, km=own_kernel(), timeout=_CELL_SECONDS, store_widget_state=False)
+        try:
+            client.execute(cwd=desk, cleanup_kc=True)
+        except (CellExecutionError, CellTimeoutError, DeadKernelError) as error:
+            raise RunError(f"The lesson {entry.name} failed: {error}") from None
+    for cell, source in zip(book.cells[1:], written, strict=True):
+        cell.source = source.replace("lesson.progress()", "").strip()
+    return [cell for cell in book.cells[1:] if cell.source]
