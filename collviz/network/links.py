@@ -115,7 +115,7 @@ def _pcie(generation: int, gigabytes: int) -> Link:
     return _link(
         f"pcie{generation}",
         f"PCIe {generation} x16",
-        f"{gigabytes} GB/s, one direction; often doubled",
+        f"{gigabytes} GB/s, one direction",
         gigabytes * GB,
         share=(0.76, f"Assumed: NCCL takes 12 of PCIe 3's 15.75 GB/s. The line rate is from {_BOOK}."),
         latency=(2.5 * US, _NCCL_HOP.format("1.0 to 5.7")),

@@ -8,11 +8,11 @@ from collviz.network.cluster import MAX_RANKS, Cluster
 from collviz.network.link import Link
 from collviz.schedule.units import format_bandwidth, format_time
 
-LINK_HEADER = ["link", "advertised as", "bandwidth", "latency", "commonly quoted", "measured"]
+LINK_HEADER = ["link", "advertised as", "bandwidth", "latency", "quoted", "measured"]
 CLUSTER_HEADER = ["cluster", "ranks per node", "inside a node", "NICs per node", "between nodes"]
 FOOTNOTE = (
-    "Bandwidth and latency are what the model uses: data in one direction, and one hop. The measured latencies "
-    "come from unlike tests, so read them as orders of magnitude."
+    "Bandwidth and latency are what the model uses: data in one direction, and one hop. Beside them are the "
+    "commonly quoted latency and a measured one. Those come from unlike tests: read them as orders of magnitude."
 )
 
 

@@ -22,6 +22,8 @@ from collviz.schedule.timeline import Timeline
 from collviz.schedule.units import Quantity, element_count, format_time, itemsize, parse_time, whole_number
 
 MAX_RANKS = 4_096
+# Every rank of an all-to-all handles a block for every other, even if it sends few messages.
+MAX_ALLTOALL_RANKS = 1_024
 MAX_VERBS = 6_000_000
 
 
@@ -108,8 +110,8 @@ def simulate(
             raise InputError('Give the size of the vector, such as size="25MiB".')
     cluster, ranks = place(network, ranks, options)
     try:
-        if ranks > MAX_RANKS:
-            raise TooLarge(f"The limit is {MAX_RANKS:,} ranks.")
+        if ranks > (most := MAX_ALLTOALL_RANKS if algorithm.collective.name == "alltoall" else MAX_RANKS):
+            raise TooLarge(f"The limit is {most:,} ranks.")
         topology = Topology(cluster, ranks, slow_ranks=slow_ranks, slow_links=slow_links, seed=seed)
         start = _start_times(topology, late_ranks)
         if isinstance(algorithm, Algorithm):

@@ -52,7 +52,7 @@ def test_bad_input(arguments, cause):
 
 
 def test_networks_with_their_sources():
-    assert "commonly quoted" in collviz("networks").out
+    assert "17.8 µs" in collviz("networks").out
     assert "stackhpc/hpc-tests" in collviz("networks", "dgx-a100").out
     records = {record["name"]: record for record in collviz("networks", "--json").json}
     assert records["roce-25g"]["quoted_latency"] == pytest.approx(5e-6)

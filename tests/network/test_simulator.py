@@ -199,6 +199,7 @@ def test_mistakes_get_the_checkers_explanation():
     [
         ("allreduce/ring", 100_000, {}),
         ("allreduce/ring", 4096, {}),
+        ("alltoall/bruck", 4096, {}),
         ("alltoall/scattered", 384, {"routing": "ecmp"}),
     ],
 )

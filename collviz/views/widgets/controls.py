@@ -52,7 +52,11 @@ def latency_slider(label: str, value: Quantity) -> ipywidgets.SelectionSlider:
 def bandwidth_slider(label: str, value: Quantity) -> ipywidgets.SelectionSlider:
     """It stops at the speeds in which links are sold."""
     gigabits = [0.1, 1, 2.5, 10, 25, 40, 50, 100, 200, 400, 800, 1600, 3200, 6400]
-    return slider(label, [speed * 1e9 / 8 for speed in gigabits], value, format_bandwidth, parse_bandwidth)
+    return slider(label, [speed * 1e9 / 8 for speed in gigabits], value, _in_bits, parse_bandwidth)
+
+
+def _in_bits(bandwidth: float) -> str:
+    return format_bandwidth(8 * bandwidth).replace("B/s", "b/s")
 
 
 def menu(label: str, choices: Mapping[str, Any], value: Any = None) -> ipywidgets.Dropdown:

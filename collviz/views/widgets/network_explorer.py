@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -81,9 +82,9 @@ class NetworkExplorer(SliderFigure):
         latency, bandwidth = options.pop("latency", None), options.pop("bandwidth", None)
         nodes, self._layout = options.pop("nodes", None), options
         self._networks = [
-            each if isinstance(each, Link) or _is_link(each) else get_network(each) for each in networks
+            each if _is_link(each) else replace(get_network(each), nodes=None) for each in networks
         ]
-        known = next((run for run in self._runs if run.ranks), None)
+        known = next((run for run in self._runs if (run.ranks or 0) > 1), None)
         if nodes is not None:
             cluster, ranks = place((self._networks or _USUAL)[0], ranks, options | {"nodes": nodes})
             options["ranks_per_node"] = cluster.ranks_per_node
@@ -91,13 +92,14 @@ class NetworkExplorer(SliderFigure):
             ranks = known.ranks
         if known and known.nodes and "ranks_per_node" not in options:
             options["ranks_per_node"] = -(-(known.ranks or 1) // known.nodes)
-        names = [place(each, 1, options)[0].name or "a network" for each in self._networks]
+        clusters = [place(each, 2, options)[0] for each in self._networks]
+        names = [cluster.name or "a network" for cluster in clusters]
         self._names = distinct([*map(shorten, names), _OWN])
 
         collective = collective_of(algorithms[0]).name if algorithms else _measured_collective(self._runs)
-        first = algorithms or [
-            "allreduce/ring" if collective == "allreduce" and not self._runs else collective
-        ]
+        # One ring shows a link best, but would leave most of a cluster's NICs idle.
+        plain = collective == "allreduce" and not self._runs and all(map(_is_link, self._networks))
+        first = algorithms or ["allreduce/ring" if plain else collective]
         self._collective, menu = entrants([*first, collective, *comparable(collective)])
         ranks_stops = sorted([*controls.doublings(2, 65_536), 3, 6, 12, 24, 48, 96, 100_000])
         super().__init__(
@@ -219,15 +221,15 @@ class NetworkExplorer(SliderFigure):
             for name, r in zip(self._names, results, strict=True)
         ]
         method = "closed forms" if all(r.exact for r in results) else "approximate closed forms"
-        summary = f"{self._collective.name} by {short_name(algorithm)}, modelled with {method}. The topology assumed:"
+        summary = f"Modelled by {method} for {self._collective.name}, {short_name(algorithm)}. Unfold for the topology."
         return markup.folded(
             summary, markup.table(["network", "algorithm at this size", "topology"], rows, align="lll")
         )
 
 
 def _is_link(network: NetworkLike) -> bool:
-    """A link's name stays a name, since it gains nodes and a link inside them only when it is used."""
-    return isinstance(network, str) and canonical(network) in LINKS
+    """A link is kept as it is, since it gains nodes and a link inside them only when it is used."""
+    return isinstance(network, Link) or (isinstance(network, str) and canonical(network) in LINKS)
 
 
 def _ranks(value: Any) -> int:
