@@ -73,7 +73,15 @@ class Assembly:
             # Ranks that read each other's memory all use the first GPU, as others may not be able to reach it.
             gpu, readers = (number, 0) if self._nccl else (0, setup.ranks)
             self._memory, device = device_memory(host, gpu, number, readers), f"cuda:{gpu}"
-        self._engine = Engine(number, setup.ranks, host, self._memory, self._connect(), self.signals)
+        self._engine = Engine(
+            number,
+            setup.ranks,
+            host,
+            self._memory,
+            self._connect(),
+            self.signals,
+            slicing=setup.backend == "shm",
+        )
         self.rank = Rank(self._engine, setup.backend, device, setup.emulation)
 
     def reset(self, *, regroup: bool) -> None:

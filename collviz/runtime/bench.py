@@ -56,7 +56,8 @@ class Benchmark(Displayed):
 
     @property
     def title(self) -> str:
-        return f"{count(self.rows[0].ranks, 'rank')}, {self.dtype}, {self.kind}: {self.setting}"
+        where = f"{count(self.rows[0].ranks, 'rank')} on {count(self.rows[0].nodes, 'node')}"
+        return f"{where}, {self.dtype}, {self.kind}: {self.setting}"
 
     def table(self) -> tuple[list[str], list[list[str]]]:
         """The heading and the cells, in the units of nccl-tests."""

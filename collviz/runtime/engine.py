@@ -14,6 +14,7 @@ from collviz.runtime.memory import HostMemory, Memory, Place
 from collviz.runtime.pacing import Clock, Pace
 from collviz.runtime.plan import Space
 from collviz.runtime.signals import Signals
+from collviz.runtime.slicing import sliced, slices_for
 from collviz.runtime.transports.interface import Task, Transport
 from collviz.schedule.schedule import Schedule
 from collviz.schedule.source import Source
@@ -81,7 +82,10 @@ class Engine:
         memory: Memory,
         transport: Transport,
         signals: Signals | None,
+        *,
+        slicing: bool = False,
     ) -> None:
+        self._slicing = slicing
         self.rank, self.ranks, self.memory, self.signals = rank, ranks, memory, signals
         self.host, self.transport = host, transport
         # For `Rank` to find a call again from the very arguments that it was given.
@@ -115,11 +119,15 @@ class Engine:
 
     def prepare(self, order: Order, arithmetic: Arithmetic, data: Place, *, clocked: bool = False) -> Call:
         schedule, pace = order.schedule, order.pace
+        # A clocked run must show the steps as they were written.
+        slices = slices_for(schedule, arithmetic.width) if self._slicing and not (clocked or pace) else 1
         # An emulated network may deliver in another order for another size of element.
-        key = (schedule.digest, pace and (arithmetic.width, pace.seconds))
+        key = (schedule.digest, pace and (arithmetic.width, pace.seconds), slices)
 
         def make() -> Call:
-            route = self._routes.recall(key, lambda: self.transport(schedule, pace and pace.due))
+            route = self._routes.recall(
+                key, lambda: self.transport(sliced(schedule, slices), pace and pace.due)
+            )
             work = self.place_of(self.room("work", route.work * arithmetic.width))
             # Fresh views, so that a prepared call does not keep a user's buffer from being freed.
             space = Space(self.memory.view(data), self.memory.view(work), schedule.length, arithmetic.width)

@@ -47,6 +47,9 @@ class RelayedStore(dist.Store):
         for key in keys:
             self.get(key)
 
+    def clone(self) -> RelayedStore:
+        return self
+
     def delete_key(self, key: str) -> bool:
         return self._ask("delete", self._prefix + key, None) is not None
 

@@ -13,6 +13,7 @@ from collviz.schedule.errors import InputError
 from collviz.schedule.units import format_size
 
 MAX_RANKS = 64
+_ROOT = Path("/")
 # Asking the system takes longer than a small run does.
 _ALWAYS_AFFORDABLE = 8 << 20
 _THREADS_PER_RANK = 6
@@ -92,13 +93,13 @@ def _require_room(ranks: int, room: int, limit: str) -> None:
         raise InputError(f"{ranks} ranks are too many: {limit} leaves room for {max(room, 0)}.")
 
 
-def _control_groups(controller: str, root: Path = Path("/")) -> Iterator[Path]:
+def _control_groups(controller: str) -> Iterator[Path]:
     """This process's Linux control group for `controller` and all above it, in either version's layout."""
-    for entry in _text(root / "proc/self/cgroup").splitlines():
+    for entry in _text(_ROOT / "proc/self/cgroup").splitlines():
         _, controllers, path = entry.split(":", 2)
         if not controllers or controller in controllers.split(","):
             own = Path(path.lstrip("/"))
-            yield from (root / "sys/fs/cgroup" / controllers / group for group in (own, *own.parents))
+            yield from (_ROOT / "sys/fs/cgroup" / controllers / group for group in (own, *own.parents))
 
 
 def _text(path: Path) -> str:

@@ -23,6 +23,7 @@ NOTE_BYTES = 192
 _WORDS_PER_RANK, _COUNT, _AWAITED, _BELL = 48, 16, 32, 48
 _SPINS = range(300)
 _YIELD_SECONDS = 0.001
+_YIELD_HOLIDAY = 10
 _NAP_SECONDS = 0.05
 _yield = getattr(os, "sched_yield", partial(time.sleep, 0))
 
@@ -110,6 +111,7 @@ class Signals:
         self._bells = _Polling() if portable else _Semaphores(address, rank)
         self.ring = self._bells.ring
         self._spins = _SPINS if ranks <= limits.cores() else range(0)
+        self._yield_from = 0.0
         self._main_thread = threading.get_ident()
 
     def meet(self, note: bytes) -> bytes:
@@ -138,9 +140,14 @@ class Signals:
             for _ in self._spins:
                 if words[word] >= count:
                     return
-            until = time.perf_counter() + _YIELD_SECONDS
-            while time.perf_counter() < until:
+            now = time.perf_counter()
+            until = now + _YIELD_SECONDS
+            while self._yield_from < now < until:
                 _yield()
+                before, now = now, time.perf_counter()
+                # Yielding to a busy stranger loses a whole time slice, where a sleeper is woken at once.
+                if now - before > _YIELD_SECONDS:
+                    self._yield_from = now + min(_YIELD_HOLIDAY * (now - before), 0.1)
                 if words[word] >= count:
                     return
         self._sleep(word, count)

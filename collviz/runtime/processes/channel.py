@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import io
+import marshal
 import pickle
 import threading
 from collections.abc import Callable
 from contextlib import suppress
 from queue import SimpleQueue
+from types import CodeType
 from typing import IO, Any
 
 Message = tuple[Any, ...]
@@ -19,7 +22,16 @@ def pack(value: object) -> bytes:
         import cloudpickle
     except ImportError:
         return pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
-    return bytes(cloudpickle.dumps(value))
+
+    class Pickler(cloudpickle.Pickler):
+        def reducer_override(self, item: object) -> Any:
+            # cloudpickle would drop the name of the code's file, without which a traceback cannot quote it.
+            if isinstance(item, CodeType):
+                return marshal.loads, (marshal.dumps(item),)
+            return super().reducer_override(item)
+
+    Pickler(buffer := io.BytesIO()).dump(value)
+    return buffer.getvalue()
 
 
 class Channel:

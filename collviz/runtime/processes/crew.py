@@ -126,7 +126,7 @@ class Crew:
         if message[0] != "ask":
             self._inbox.put((rank, message))
             return
-        _, verb, key, value = message
+        _, number, verb, key, value = message
         with self._store_lock:
             if verb == "add":
                 value = str(int(self._store.get(key, 0)) + value).encode()
@@ -134,4 +134,4 @@ class Crew:
                 self._store[key] = value
             answer = self._store.pop(key, None) if verb == "delete" else self._store.get(key)
         with suppress(IndexError):
-            self._channels[rank].send(("answer", answer))
+            self._channels[rank].send(("answer", number, answer))

@@ -63,7 +63,8 @@ class Progress:
 
     def in_trouble(self, grace: float) -> bool:
         now = self._tick()
-        if self.dead or any(now - self._heard[rank] > grace for rank in self.failures):
+        # A moment's grace lets the others finish, fail in the same way, or say whom they are waiting for.
+        if any(now - self._heard[rank] > grace for rank in (*self.dead, *self.failures)):
             return True
         for rank in self.busy:
             status, heard = self._statuses[rank], self._heard[rank]

@@ -65,7 +65,7 @@ class Worker:
         self._channel = Channel(os.fdopen(incoming, "rb"), os.fdopen(outgoing, "wb"), self._hear)
         self._inbox: SimpleQueue[Message] = SimpleQueue()
         self._answers: SimpleQueue[Any] = SimpleQueue()
-        self._asking = threading.Lock()
+        self._asking, self._questions = threading.Lock(), 0
         self._assembly: Assembly | None = None
         self._thread = threading.get_ident()
         self._observer = Observer(self._thread)
@@ -114,7 +114,7 @@ class Worker:
         if message is CLOSED:
             os._exit(0)
         elif message[0] == "answer":
-            self._answers.put(message[1])
+            self._answers.put(message[1:])
         elif message[0] == "call off":
             self._call_off()
         else:
@@ -137,8 +137,12 @@ class Worker:
 
     def _ask(self, *question: Any) -> Any:
         with self._asking:
-            self._channel.send(("ask", *question))
-            return self._answers.get()
+            self._questions += 1
+            self._channel.send(("ask", self._questions, *question))
+            # An interrupt can leave an earlier answer uncollected.
+            while (answer := self._answers.get())[0] != self._questions:
+                pass
+            return answer[1]
 
     def _report(self) -> None:
         while os.getppid() == self._parent:
