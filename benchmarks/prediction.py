@@ -10,7 +10,8 @@ import time
 import numpy as np
 
 import collviz as cv
-from collviz.network.logs.samples import SAMPLES, sample
+from collviz.network.fitting import median_error
+from collviz.network.logs import SAMPLES, sample
 
 CASES = [("alps", (2, 4, 8)), ("polaris", (2, 8)), ("alps", (2,)), ("polaris", (2,))]
 
@@ -21,10 +22,6 @@ def textbook_ring(fitted, run):
     alpha = fitted.seconds.min() / (2 * (p - 1))
     beta = 1 / fitted.busbw.max()
     return 2 * (q - 1) * alpha + 2 * (q - 1) / q * run.sizes * beta
-
-
-def median_error(seconds, run):
-    return np.median(np.abs(seconds / run.seconds - 1))
 
 
 def main():
@@ -47,11 +44,11 @@ def main():
                 ", ".join(map(str, counts)),
                 f"{run.nodes} (fitted)" if run.nodes in counts else f"**{run.nodes}**",
                 f"{result.median_error:.0%}",
-                f"{median_error(uncorrected, run):.0%}",
+                f"{median_error(uncorrected, run.seconds):.0%}",
                 f"{max(result.errors, key=lambda error: abs(np.log1p(error))):+.0%}",
                 f"{result.coverage:.0%}",
                 f"{down:+.0%} to {up:+.0%}",
-                f"{median_error(textbook_ring(seen[-1], run), run):,.0%}",
+                f"{median_error(textbook_ring(seen[-1], run), run.seconds):,.0%}",
             ]
             print(f"| {' | '.join(cells).replace('-', '−')} |")
     print(f"\nThe slowest fit took {slowest:.1f} s (measured).")

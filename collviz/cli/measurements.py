@@ -6,6 +6,7 @@ import shutil
 import sys
 import textwrap
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -83,10 +84,7 @@ def fit(
     from collviz.network.fitting.fit_file import as_json
 
     if output is not None:
-        if Path(output).expanduser().resolve() in [Path(file).expanduser().resolve() for file in files]:
-            raise InputError(f"{output} is one of the logs. Choose another name for the fit.")
-        if Path(output).suffix.lower() != ".json":
-            raise InputError(f"A fit's name must end in .json, so that --network knows it. Not {output!r}.")
+        _refuse_to_overwrite_a_log(output)
     runs = _read(files, collective, ranks, nodes, ranks_per_node, time_unit)
     options: dict[str, Any] = {"hardware": hardware, "nics": nics, "library": library}
     result = fitting.fit(runs, name=Path(output).stem if output else "fit", **options)
@@ -148,6 +146,19 @@ def predict(
     heading, cells = forecast_table(result)
     print_table(heading, cells, align="r" * len(heading))
     _print_wrapped(["", BAND if result.measured is None else result.verdict, *result.notes], indent="")
+
+
+def _refuse_to_overwrite_a_log(output: str) -> None:
+    """`collviz fit -o *.log` is an easy slip, and a cluster's log is hard to make again."""
+    from collviz.network.fitting.fit_file import FORMAT
+
+    start, path = b"", Path(output).expanduser()
+    with suppress(OSError, ValueError):
+        if path.is_file():
+            with path.open("rb") as file:
+                start = file.read(200)
+    if start and FORMAT.encode() not in start:
+        raise InputError(f"{output} exists and is not a fit, so it may be a log. Choose another name.")
 
 
 def _read(

@@ -61,8 +61,8 @@ lesson = Lesson(
             "A 4 GiB allreduce takes 90 ms on 8 nodes. What do you expect on 128?",
             right(
                 "About 100 ms.",
-                "Each rank sends 2(p − 1)/p vectors, which was already almost 2. A little latency and congestion "
-                "come on top.",
+                "Each rank sends 2(p − 1)/p vectors, which was already almost 2. It was measured at 96 ms. The "
+                "model expects more congestion than there was.",
             ),
             wrong(
                 "About 200 ms, as the latency doubled.",
@@ -94,18 +94,18 @@ lesson = Lesson(
     },
     exercises={
         "busbw": NumberExercise(
-            title="Find the bandwidth",
-            solution="92.1 GB/s",
+            title="What does a mebibyte get?",
+            solution="7.95 GB/s",
             dimension="bandwidth",
             traps={
-                "47.5 GB/s": "That is size / time, called algbw. In a ring each link carries almost two vectors."
+                "4.10 GB/s": "That is size / time, called algbw. In a ring each link carries almost two vectors."
             },
             hints=[
                 "With 32 ranks, each link of a ring carries 2 × 31/32 vectors.",
                 "Multiply the bytes by 62/32, and divide by the seconds. A GB is 10⁹ bytes.",
             ],
-            explanation="4.29 GB × 62/32 ÷ 0.0903 s = 92.1 GB/s. That is 737 Gb/s, more than one NIC carries: NCCL "
-            "runs several rings side by side, to use all the NICs of a node.",
+            explanation="1,048,576 bytes × 62/32 ÷ 255.6 µs = 7.95 GB/s, under a tenth of the peak. "
+            "A cluster's headline bandwidth says little about vectors of this size.",
         ),
         "tree_latency": FunctionExercise(
             title="The latency of NCCL's tree",

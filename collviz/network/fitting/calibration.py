@@ -61,7 +61,7 @@ def fit(
         raise unknown_name("library", library, LIBRARIES)
     nics = None if nics is None else whole_number(nics, "nics", most=4096)
     machine = None if hardware is None else named_hardware(hardware, nics)
-    runs, left_out = usable_runs(runs, library, machine and machine.ranks_per_node)
+    runs, left_out = usable_runs(runs, library, machine.ranks_per_node if machine else None)
     curves = curves_of(runs, library)
     width = max(curve.width for curve in curves)
     machine = machine and machine.suited_to(curves)
@@ -83,7 +83,7 @@ def fit(
         step_costs=_step_costs(runs),
     )
     notes = [*findings.about_the_logs(runs), *left_out, *findings.about_the_fit(result)]
-    return replace(result, notes=tuple(notes), health=machine and judge(result, machine))
+    return replace(result, notes=tuple(notes), health=judge(result, machine) if machine else None)
 
 
 def _hardware_priors(machine: Hardware | None, curves: Sequence[Curve]) -> dict[str, Prior]:

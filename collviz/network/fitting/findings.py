@@ -66,10 +66,11 @@ def undetermined(fit: Fit) -> dict[str, str]:
             "no vector is short enough for latency to dominate. Start the benchmark at 8 bytes.", *_LATENCIES
         )
     if not any(_slope(curve.sizes[::-1], curve.seconds[::-1]) > 0.7 for curve in curves):
-        reason = "no vector is long enough for bandwidth to dominate. Run the benchmark up to 1 GiB."
+        reason = "no vector is long enough for bandwidth to dominate. Measure larger sizes."
         because(reason, "inside_bandwidth", "fabric_bandwidth")
     if len({(curve.ranks, curve.nodes) for curve in curves}) == 1:
-        because("one layout shows only their sum. Add a log from another number of nodes.", *_LATENCIES)
+        other = "nodes" if spanning else "ranks"
+        because(f"one layout shows only their sum. Add a log from another number of {other}.", *_LATENCIES)
     elif len({curve.width for curve in curves}) == 1:
         because("one number of ranks per node shows only their sum.", *_LATENCIES[:2])
     if all(curve.nodes > 1 for curve in curves):

@@ -91,15 +91,16 @@ def _ring(values: Mapping[str, Any], job: Job, links: _Links) -> Any:
 def _tree(values: Mapping[str, Any], library: Library, job: Job, links: _Links, width: Any) -> Any:
     """Combine inside each node, then between nodes in log2(nodes) hops."""
     inside = _share(job, width) * links.vector_in
-    between = _share(job, job.nodes) * links.vector_out * np.exp(values["tree_waste"])
+    vector_out = links.vector_out * np.exp(values["tree_waste"])
     if library == "nccl":
         # The GPUs of a node form a chain, and the two levels run as one pipeline.
         latency = 2 * ((width - 1) * links.hop_in + np.log2(job.nodes) * links.hop_out)
-        quick_latency, transfer = latency, np.maximum(inside, between)
+        # In a double binary tree the busiest node sends four halves of the vector, or fewer below four nodes.
+        quick_latency, transfer = latency, np.maximum(inside, np.minimum(job.nodes, 4) / 2 * vector_out)
     else:
         # Recursive doubling for short vectors, and halving then doubling for long ones, level by level.
         quick_latency = np.log2(width) * links.hop_in + np.log2(job.nodes) * links.hop_out
-        latency, transfer = _passes(job) * quick_latency, inside + between
+        latency, transfer = _passes(job) * quick_latency, inside + _share(job, job.nodes) * vector_out
     bulk_latency = latency * (1 + values["tree_handshake"])
     # With the best number of segments, filling a pipeline costs the geometric mean of the other two terms.
     fill = values["pipeline_fill"] * np.sqrt(bulk_latency * transfer)

@@ -38,6 +38,11 @@ _DATA_SHEET = 0.3
 _UPWARD = 1.7
 
 
+def median_error(modelled: np.ndarray, measured: np.ndarray) -> float:
+    """The median over sizes of |modelled / measured − 1|."""
+    return float(np.median(np.abs(modelled / measured - 1)))
+
+
 class Correction(NamedTuple):
     """What the physics leaves unexplained at each size, such as a cache's edge or a change of protocol."""
 
@@ -75,21 +80,24 @@ class Forecast(Displayed):
         return bus_factor(self.collective, self.ranks) * self.sizes / self.seconds
 
     @property
-    def errors(self) -> np.ndarray:
-        """Modelled / measured − 1, for a result of `Fit.compare`."""
+    def _measured(self) -> np.ndarray:
         if self.measured is None:
             raise InputError("Nothing was measured here. Use `fit.compare(log)` to get errors.")
-        return self.seconds / self.measured - 1
+        return self.measured
+
+    @property
+    def errors(self) -> np.ndarray:
+        """Modelled / measured − 1, for a result of `Fit.compare`."""
+        return self.seconds / self._measured - 1
 
     @property
     def median_error(self) -> float:
-        return float(np.median(np.abs(self.errors)))
+        return median_error(self.seconds, self._measured)
 
     @property
     def coverage(self) -> float:
         """The share of the measured times that lie inside the band."""
-        measured = self.seconds / (1 + self.errors)
-        return float(np.mean((self.low <= measured) & (measured <= self.high)))
+        return float(np.mean((self.low <= self._measured) & (self._measured <= self.high)))
 
     @property
     def verdict(self) -> str:
@@ -277,7 +285,7 @@ def _caveats(fit: Fit, job: Job) -> Iterable[str]:
         )
     if nodes == 1 and all(curve.nodes > 1 for curve in fit.curves):
         yield "No log ran on one node, so the links inside it are known only roughly."
-    if width > fit.ranks_per_node:
+    if width > fit.ranks_per_node and nodes > 1:
         yield f"The logs have at most {count(fit.ranks_per_node, 'rank')} in a node. More are given no more NICs."
     if job.size.max() > 2 * sizes.max() or max(job.size.min(), 1024) < sizes.min() / 2:
         yield f"The logs cover only {format_size(sizes.min())} to {format_size(sizes.max())}."

@@ -42,7 +42,7 @@ class Residuals(NamedTuple):
 
     @property
     def median_error(self) -> float:
-        return float(np.median(np.abs(self.errors)))
+        return prediction.median_error(self.modelled, self.curve.seconds)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -94,7 +94,8 @@ class Fit(Displayed):
             fabric = self.swapped
         elif self.knows_fabric:
             bandwidth = values["fabric_bandwidth"] / self.nics
-            fabric = Link(latency=values["fabric_latency"], bandwidth=bandwidth, name="the fitted fabric")
+            name = "the fitted fabric" + ", all NICs pooled" * (self.nics == 1 and measured_inside)
+            fabric = Link(latency=values["fabric_latency"], bandwidth=bandwidth, name=name)
         else:
             # NVLink refuses to join nodes. More ranks on a CPU are taken to fare like the measured ones.
             fabric = inside if inside.in_node else replace(inside, name="a fabric assumed to be the same")

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from collviz.network.fitting.parameters import HARDWARE, PARAMETERS, format_value
+from collviz.network.fitting.prediction import Forecast, median_error
 from collviz.schedule.units import format_bandwidth, format_size, format_time
 from collviz.schedule.wording import count, join
 
 if TYPE_CHECKING:
     from collviz.network.fitting.curves import Curve
-    from collviz.network.fitting.prediction import Forecast
     from collviz.network.fitting.result import Fit
 
 PARAMETER_HEADING = ("parameter", "value", "plausible range", "")
@@ -81,6 +81,10 @@ def parameter_rows(fit: Fit) -> list[tuple[str, str, str, str]]:
         else:
             status = "partly assumed" if name in open_ones else "fitted"
             rows.append((PARAMETERS[name].meaning, value, " to ".join(ends), status))
+    if fit.step_costs:
+        latency, bandwidth = fit.step_costs
+        rows.append(("α of built-in algorithms, for simulating", format_time(latency), "", "fitted"))
+        rows.append(("1/β of built-in algorithms", format_bandwidth(bandwidth), "", "fitted"))
     return rows
 
 
@@ -91,7 +95,7 @@ def residual_rows(fit: Fit) -> list[tuple[str, ...]]:
         worst = np.abs(np.log1p(errors)).argmax()
         sizes = f"{format_size(curve.sizes[0])} to {format_size(curve.sizes[-1])}"
         at = f"{errors[worst]:+.0%} at {format_size(curve.sizes[worst])}"
-        uncorrected = np.median(np.abs(fit.physical_seconds(curve.job) / curve.seconds - 1))
+        uncorrected = median_error(fit.physical_seconds(curve.job), curve.seconds)
         rows.append((curve.label, sizes, f"{residuals.median_error:.0%}", f"{uncorrected:.0%}", at))
     return rows
 

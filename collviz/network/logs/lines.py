@@ -5,12 +5,12 @@ from __future__ import annotations
 import csv
 import math
 import re
+import unicodedata
 from typing import NamedTuple
 
 _MAX_LINE = 2_000
 _COLOUR = re.compile(r"(?:\x1b|\^\[|␛|\\033|\\x1b|\\e)(?:\[[0-9;?]*[A-Za-z]|\(B)")
 _LOOKALIKES = {0xFEFF: None, 0x200B: None, 0: None, 0x1A: None, 0x2212: "-"}
-_LOOKALIKES |= dict.fromkeys([0xA0, 0x2007, 0x2009, 0x202F], " ")
 _CLOCK = r"\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?"
 _PREFIX = re.compile(
     r"\s*(?:"
@@ -41,7 +41,8 @@ class Line(NamedTuple):
 
 
 def plain_text(text: str) -> str:
-    """`text` without colour codes and invisible characters, and with one kind of line end."""
+    """`text` without colour codes or unusual forms of spaces and digits, and with one kind of line end."""
+    text = text if text.isascii() else unicodedata.normalize("NFKC", text)
     return _COLOUR.sub("", text).translate(_LOOKALIKES).replace("\r\n", "\n").replace("\r", "\n")
 
 

@@ -1,19 +1,17 @@
-"""Cuts the output of nccl-tests or rccl-tests into runs, and works out what each ran on."""
+"""Cuts the output of nccl-tests or rccl-tests into runs."""
 
 from __future__ import annotations
 
 import re
-import statistics
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from dataclasses import replace
 
 from collviz.network.logs import nccl_rows
 from collviz.network.logs.lines import Line, decimal, words
 from collviz.network.logs.nccl_rows import NcclRow
-from collviz.network.logs.run import LogRun, Row, standard_name
+from collviz.network.logs.nccl_runs import Device, Draft, describe
+from collviz.network.logs.run import LogRun
 from collviz.schedule.errors import InputError
-from collviz.schedule.wording import count
 
 _OPENING = re.compile(r"[nr]ccl-tests:? [Vv]ersion|Collective test starting|\bnThreads?:? \d|Using devices")
 _FOOTER = re.compile(r"Out of bounds values|Avg bus bandwidth|Collective test concluded")
@@ -30,30 +28,6 @@ NO_MPI = (
     "Rank 0, so nothing crossed between them and the times say nothing about the network. "
     "Rebuild with `make MPI=1 MPI_HOME=...` and run it again."
 )
-
-
-class Device(NamedTuple):
-    group: str | None
-    pid: str | None
-    host: str
-    name: str
-
-
-@dataclass
-class Draft:
-    """A run as far as it has been read."""
-
-    start: int = 0
-    program: str | None = None
-    algorithm: str | None = None
-    devices: dict[int, Device] = field(default_factory=dict)
-    debug: dict[str, int] = field(default_factory=dict)
-    heading: str = ""
-    unit: float | None = None
-    rows: list[NcclRow] = field(default_factory=list)
-    problems: list[str] = field(default_factory=list)
-    openings: set[str] = field(default_factory=set)
-    closed: bool = False
 
 
 def recognises(text: str) -> bool:
@@ -215,84 +189,3 @@ def _looks_like_a_row(fields: Sequence[str]) -> bool:
     if not fields or fields[0].startswith("#"):
         return False
     return (numbers[0] and 2 * sum(numbers) >= len(fields)) or (sum(numbers) >= max(5, len(fields) / 2))
-
-
-def describe(draft: Draft) -> LogRun:
-    """The finished run. One with no rows only carries its problems."""
-    unit = nccl_rows.time_unit(draft.rows, draft.unit) if draft.rows else 1e-6
-    rows, problems = _sound_rows(draft, unit)
-    run = LogRun(tuple(Row(row.size, row.time * unit, row.line) for row in rows), tool="nccl-tests")
-    run = replace(run, algorithm=draft.algorithm, problems=problems)
-    if not rows:
-        ended = f"line {draft.start}: the {draft.program or 'benchmark'} run that starts here has no rows."
-        return replace(run, problems=problems or ((ended,) if draft.devices or draft.heading else ()))
-    if draft.program:
-        run = replace(run, collective=standard_name(draft.program))
-    else:
-        collective, evidence = nccl_rows.infer_collective(rows)
-        finding = f"Inferred to be {collective}" if collective else "The log does not name its collective"
-        run = run.noting(f"{finding}: {evidence}.", collective=collective)
-    run = _with_counts(run, draft, rows)
-    if run.ranks == 1:
-        lonely = "it ran on one rank, so nothing was sent. If you started more, it was built without MPI."
-        run = replace(run, problems=(*run.problems, lonely))
-    return run
-
-
-def _sound_rows(draft: Draft, unit: float) -> tuple[list[NcclRow], tuple[str, ...]]:
-    """Leaves out rows whose time contradicts their own algbw, as when a cell is lost or a digit is mangled."""
-    rows, problems = draft.rows, list(draft.problems)
-    if "cputime" in draft.heading:
-        problems.append("its times are the CPU's cost of launching each call (-C 1), not the collective's.")
-    elif rows:
-        # Some old versions define algbw otherwise. Then only rows of an odd length are suspect.
-        checkable = statistics.mean(row.agrees(unit) for row in rows if row.algbw or row is rows[0]) > 0.7
-        usual = statistics.mode(row.fields for row in rows)
-        bad = {r.line for r in rows if r.size and not r.agrees(unit) and (checkable or r.fields != usual)}
-        problems += [f"line {line}: left out, as its size, time and algbw do not agree." for line in bad]
-        rows = [row for row in rows if row.line not in bad]
-    wrong = [r.line for r in rows if any(cell.isdecimal() and int(cell) for cell in r.checks)]
-    if wrong and "wrong" in draft.heading:
-        problems.append(f"line {wrong[0]}: the results were wrong in {count(len(wrong), 'row')} (#wrong).")
-    return rows, tuple(sorted(problems, key=lambda text: int(re.sub(r"\D", "", text[:14]) or 0)))
-
-
-def _with_counts(run: LogRun, draft: Draft, rows: Sequence[NcclRow]) -> LogRun:
-    allowed, columns = nccl_rows.possible_ranks(rows, run.collective) or (None, "")
-    if draft.devices:
-        first = draft.devices[min(draft.devices)]
-        members = [device for device in draft.devices.values() if device.group == first.group]
-        hosts = [device.host for device in members]
-        run = replace(run, device=first.name or None)
-        if len(members) < len(draft.devices):
-            groups = len({device.group for device in draft.devices.values()})
-            note = f"The job was split into {groups} groups that ran at once; the counts are those of one."
-            return run.noting(note, ranks=len(members), nodes=len(set(hosts)))
-        listed = max(draft.devices) + 1
-        if listed == len(members) and not (allowed and allowed[0] > listed):
-            return replace(run, ranks=listed, nodes=len(set(hosts)))
-        if not allowed or listed in allowed:
-            run = run.noting(f"The list of ranks has gaps, and ends at rank {listed - 1}.", ranks=listed)
-        else:
-            run = _with_inferred_ranks(run.noting("The list of ranks is incomplete."), allowed, columns)
-        per_node = hosts.count(first.host)
-        if run.ranks and per_node in draft.devices and run.ranks % per_node == 0:
-            note = f"Nodes inferred from the {count(per_node, 'rank')} on the first host."
-            run = run.noting(note, nodes=run.ranks // per_node)
-        return run
-    if (ranks := draft.debug.get("nranks")) and (not allowed or ranks in allowed):
-        note = f"{count(ranks, 'rank')}, from NCCL's debug lines."
-        return run.noting(note, ranks=ranks, nodes=draft.debug.get("nnodes"))
-    return _with_inferred_ranks(run, allowed, columns) if allowed else run
-
-
-def _with_inferred_ranks(run: LogRun, allowed: range, columns: str) -> LogRun:
-    if len(allowed) == 1:
-        return run.noting(f"{count(allowed[0], 'rank')}, inferred from {columns}.", ranks=allowed[0])
-    if allowed[-1] > 1.5 * allowed[0]:
-        return run.noting(f"{columns} shows only that there were at least {allowed[0]:,} ranks.")
-    roundest = max(allowed, key=lambda ranks: ranks & -ranks)
-    note = (
-        f"{columns} allows {allowed[0]:,} to {allowed[-1]:,} ranks; the roundest, {roundest:,}, is assumed."
-    )
-    return run.noting(note, ranks=roundest)

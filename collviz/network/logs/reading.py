@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from collviz.network.cluster import MAX_RANKS
 from collviz.network.logs import mpi, nccl, records, tables
 from collviz.network.logs.lines import Line, clean_lines, plain_text
 from collviz.network.logs.run import KNOWN_TESTS, LogRun, Logs, standard_name
@@ -18,7 +19,6 @@ from collviz.schedule.wording import count
 
 MAX_BYTES = 50_000_000
 MAX_LINES = 500_000
-MAX_RANKS = 10_000_000
 _NOTHING = (
     "No sizes and times found. collviz reads the output of nccl-tests, rccl-tests, the OSU and Intel MPI "
     "benchmarks and `collviz bench`, or a table headed like `bytes, time (us)`."
@@ -66,7 +66,8 @@ def as_runs(source: Any, *, time_unit: str | None = None) -> list[LogRun]:
     if any(rows):
         if None in rows:
             raise InputError(f"row {rows.index(None) + 1}: this is not a pair of bytes and seconds.")
-        return records.group(filter(None, rows), "table")
+        kind = {"kind": source.kind} if hasattr(source, "kind") else {}
+        return records.group((kind | row for row in rows if row), "table")
     return [run for item in items for run in as_runs(item, time_unit=time_unit)]
 
 
@@ -107,7 +108,8 @@ def _parse(text: str, time_unit: str | None) -> list[LogRun]:
 def _sections(lines: Sequence[Line]) -> list[tuple[str, list[Line]]]:
     """A job script may run several tools. Each one's output goes on until another's begins."""
     sections: list[tuple[str, list[Line]]] = []
-    tool, preamble = "", []
+    preamble: list[Line] = []
+    tool = ""
     for line in lines:
         if tool != "mpi" and mpi.recognises(line.text):
             sections.append((tool := "mpi", []))

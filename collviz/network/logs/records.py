@@ -8,13 +8,16 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from collviz.network.logs import nccl
+from collviz.network.cluster import MAX_RANKS
+from collviz.network.logs import nccl_runs
+from collviz.network.logs.lines import byte_count
 from collviz.network.logs.nccl_rows import parse_row
 from collviz.network.logs.run import LogRun, Row, standard_name
 from collviz.schedule.collectives import COLLECTIVES
 from collviz.schedule.errors import InputError
 from collviz.schedule.units import parse_size, parse_time, whole_number
 
+EMULATED = "These times come from an emulated network, not from a real one."
 _KEYS = ("bytes", "size", "seconds", "algorithm", "collective", "ranks", "nodes")
 
 
@@ -33,7 +36,9 @@ def as_record(item: Any) -> dict[str, Any] | None:
 def group(records: Iterable[Mapping[str, Any]], tool: str) -> list[LogRun]:
     """One run for each combination of algorithm, collective, ranks and nodes."""
     tables: dict[tuple[Any, ...], list[Row]] = {}
+    notes: tuple[str, ...] = ()
     for index, record in enumerate(records, 1):
+        notes = (EMULATED,) if record.get("kind") == "emulated" else notes
         try:
             size = parse_size(record.get("bytes", record.get("size")))
             row = Row(size, parse_time(record["seconds"]), record.get("line"))
@@ -47,14 +52,15 @@ def group(records: Iterable[Mapping[str, Any]], tool: str) -> list[LogRun]:
         tables.setdefault((standard_name(collective) or None, *counts, algorithm or None), []).append(row)
     runs = []
     for (collective, ranks, nodes, algorithm), rows in tables.items():
-        runs.append(LogRun(tuple(rows), collective, ranks, nodes, tool, algorithm=algorithm))
+        runs.append(LogRun(tuple(rows), collective, ranks, nodes, tool, algorithm=algorithm, notes=notes))
     return runs
 
 
 def _count(value: Any, name: str) -> int | None:
     if value is None or value == "":
         return None
-    return whole_number(int(value) if isinstance(value, str) and value.isdecimal() else value, name)
+    number = byte_count(value) if isinstance(value, str) else None
+    return whole_number(value if number is None else number, name, most=MAX_RANKS)
 
 
 def read_json(text: str) -> list[LogRun] | None:
@@ -93,10 +99,10 @@ def _json_runs(data: Any) -> list[LogRun]:
 def _nccl_run(data: dict[str, Any]) -> LogRun:
     """The report that nccl-tests writes with -J."""
     program = str((data.get("args") or [""])[0]).rpartition("/")[2]
-    draft = nccl.Draft(program=program if "_perf" in program else None, unit=1e-6)
+    draft = nccl_runs.Draft(program=program if "_perf" in program else None, unit=1e-6)
     for rank, device in enumerate(data.get("config", {}).get("devices", [])):
         name = str(device.get("device_info", ""))
-        draft.devices[rank] = nccl.Device(str(device.get("group")), None, str(device["hostname"]), name)
+        draft.devices[rank] = nccl_runs.Device(str(device.get("group")), None, str(device["hostname"]), name)
     for index, result in enumerate(data["results"], 1):
         timing = result.get("out_of_place") or result.get("in_place") or {}
         cells = [result.get(key) for key in ("size", "count", "type", "redop", "root")]
@@ -105,5 +111,5 @@ def _nccl_run(data: dict[str, Any]) -> LogRun:
             draft.rows.append(row)
         else:
             draft.problems.append(f"result {index}: left out, as it has no size or no time.")
-    run = nccl.describe(draft)
+    run = nccl_runs.describe(draft)
     return replace(run, rows=tuple(row._replace(line=None) for row in run.rows))

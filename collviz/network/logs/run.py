@@ -83,7 +83,7 @@ class LogRun(Displayed):
         return (
             bus_factor(str(self.collective), self.ranks)
             * self.sizes
-            / np.where(self.seconds > 0, self.seconds, np.inf)
+            / np.where(self.seconds > 1e-15, self.seconds, np.inf)
         )
 
     @property

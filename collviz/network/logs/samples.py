@@ -20,4 +20,5 @@ def sample(name: str) -> LogRun:
     table = _TABLES[name]
     rows = [Row(table["first_bytes"] << step, time * 1e-6) for step, time in enumerate(table["microseconds"])]
     facts = {key: table[key] for key in ("collective", "ranks", "nodes", "tool", "device")}
-    return LogRun(tuple(rows), source=name, notes=(f"{table['about']}. Source: {table['credit']}",), **facts)
+    repository = "/".join(table["credit"].split("/")[2:5])
+    return LogRun(tuple(rows), source=name, notes=(f"{table['about']}. Source: {repository}.",), **facts)

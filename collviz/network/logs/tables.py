@@ -135,6 +135,9 @@ def _runs(columns: _Columns, rows: list[tuple[Line, list[str]]], time_unit: str 
             labels = {key: cells[column] for key, column in columns.labels.items()}
             if labels.pop("inplace", "0").lower() in ("1", "true", "yes"):
                 continue
+            if cells[0].lower() in ("total", "sum", "mean", "average"):
+                problems.append(line.unreadable("it sums up the others"))
+                continue
             try:
                 cell = _CELL.fullmatch(cells[at])
                 time = number(cell[1]) if cell else None
@@ -204,4 +207,4 @@ def _with_title(run: LogRun, title: str) -> LogRun:
         said = {int(n) for n in re.findall(rf"\b(\d{{1,7}}) (?:real )?{name}?\b", title)}
         if getattr(run, name) is None and len(said) == 1 and min(said) > 0:
             run = run.noting(f"The number of {name} comes from the text by the table.", **{name: min(said)})
-    return run
+    return run.noting(records.EMULATED) if "emulated" in title else run

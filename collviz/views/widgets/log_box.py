@@ -18,8 +18,8 @@ from collviz.views.cards import forecast as forecast_card
 from collviz.views.cards import logs as logs_card
 
 _PLACEHOLDER = (
-    "Paste the output of nccl-tests, rccl-tests, the OSU or Intel MPI benchmarks, or a table of sizes and "
-    "times. Several runs may follow one another."
+    "Paste the output of nccl-tests, rccl-tests, the OSU or Intel MPI benchmarks, \n"
+    "or a table of sizes and times. Several runs may follow one another."
 )
 _FROM_LOG = "from the log"
 _PREDICTED_NODES = [1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024]
@@ -40,7 +40,7 @@ class LogBox(widgets.VBox):
         )
         self.read = widgets.Button(description="Read and fit", button_style="primary")
         self.clear = widgets.Button(description="Clear")
-        counts: dict[str, Any] = narrow | {"placeholder": _FROM_LOG, "layout": {"width": "160px"}}
+        counts: dict[str, Any] = narrow | {"placeholder": _FROM_LOG, "layout": {"width": "150px"}}
         self.ranks = widgets.Text(description="Ranks", continuous_update=False, **counts)
         self.nodes = widgets.Text(description="Nodes", continuous_update=False, **counts)
         tests = [(_FROM_LOG, None), *((name, name) for name in KNOWN_TESTS)]
@@ -49,7 +49,9 @@ class LogBox(widgets.VBox):
         machines = [("not stated", None), *((name, name) for name in [*presets.clusters, *presets.links])]
         self.hardware = widgets.Dropdown(description="Hardware", options=machines, **narrow)
         self.nics = widgets.Text(
-            description="NICs", continuous_update=False, **counts | {"placeholder": "per node"}
+            description="NICs",
+            continuous_update=False,
+            **counts | {"placeholder": "per node", "layout": {"width": "120px"}},
         )
         self.target = widgets.SelectionSlider(
             description="Predict for nodes", options=_PREDICTED_NODES, value=16, continuous_update=False
@@ -61,7 +63,7 @@ class LogBox(widgets.VBox):
             layout={"display": "none"},
         )
         options = [self.ranks, self.nodes, self.collective, self.hardware, self.nics]
-        wrapping = {"flex_flow": "row wrap", "grid_gap": "4px 12px"}
+        wrapping = {"flex_flow": "row wrap", "grid_gap": "4px 8px"}
         rows = [widgets.HBox(row, layout=wrapping) for row in ([self.read, self.upload, self.clear], options)]
         super().__init__(
             [monospace, self.text, *rows, self.report, self.target, self.forecast],

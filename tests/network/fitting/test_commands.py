@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+import collviz as cv
 from collviz.network.fitting import load_fit
 from tests.network.logs.writers import ROWS, SIZES, imb_log, microseconds, nccl_log, osu_log
 from tests.support.cli import collviz
@@ -103,7 +104,7 @@ def test_a_damaged_or_newer_file_is_refused(folder, tmp_path, change, message):
         ("predict fit.json --nodes 4 --sizes big", "as a size"),
         ("predict fit.json --nodes 4 --fabric nvlink4", "inside a node"),
         ("predict log.txt --nodes 4", "not a fit"),
-        ("fit log.txt -o log.txt", "one of the logs"),
+        ("fit log.txt -o log.txt", "may be a log"),
         ("fit log.txt -o nowhere/fit.json", "no folder"),
         ("fit fit.json", "no measurements"),
         ("logs log.txt --nodes 1,2", "one for each file"),
@@ -114,3 +115,13 @@ def test_bad_arguments(folder, monkeypatch, arguments, message):
     result = collviz(*arguments.split())
     assert result.status == 2
     assert message in result.err
+
+
+def test_every_form_of_bench_feeds_fit():
+    result = cv.bench("allreduce/ring", ranks=2, sizes=[64, 2**20], progress=False)
+    as_json = json.dumps([row._asdict() for row in result.rows]).encode()
+    for form in (result, str(result), as_json):
+        fit = cv.fit(form)
+        assert fit.curves[0].label == "allreduce, 2 ranks on 1 node"
+        assert fit.curves[0].seconds == pytest.approx([row.seconds for row in result.rows], rel=0.01)
+        assert fit.step_costs is not None

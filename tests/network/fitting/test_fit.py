@@ -13,9 +13,9 @@ SIZES = 8 * 4.0 ** np.arange(15)
 
 
 def textbook(nodes, width, sizes=SIZES, bandwidth=40e9):
-    """The better of a tree and a ring, with 9 µs between nodes and 1 µs inside."""
+    """The better of a double binary tree and a ring, with 9 µs between nodes and 1 µs inside."""
     ranks = nodes * width
-    tree = 2 * (width - 1) * 1e-6 + 2 * math.log2(nodes) * 9e-6 + 2 * (1 - 1 / nodes) * sizes / bandwidth
+    tree = 2 * (width - 1) * 1e-6 + 2 * math.log2(nodes) * 9e-6 + min(nodes / 2, 2) * sizes / bandwidth
     ring = 2 * (ranks - nodes) * 1e-6 + 2 * (nodes - 1) * 9e-6 + 2 * (1 - 1 / ranks) * sizes / bandwidth
     return 6e-6 + np.minimum(tree, ring)
 
@@ -38,8 +38,7 @@ def two_nodes():
 
 def test_known_parameters_are_recovered_and_extrapolated(three_runs):
     assert three_runs.parameters["fabric_latency"] == pytest.approx(9e-6, rel=0.15)
-    # Only trees win in these runs, and a tree that wastes a little of a faster link looks the same.
-    assert 40e9 <= three_runs.parameters["fabric_bandwidth"] <= 48e9
+    assert three_runs.parameters["fabric_bandwidth"] == pytest.approx(40e9, rel=0.1)
     assert not {"fabric_latency", "fabric_bandwidth"} & set(three_runs.undetermined)
     result = three_runs.compare(run_of(64))
     assert result.median_error < 0.15

@@ -198,6 +198,12 @@ def test_wrong_results_are_a_warning():
     assert "wrong in 1 row" in run.problems[0]
 
 
+def test_a_time_that_contradicts_its_algbw_is_a_warning():
+    (run,) = read_logs(nccl_log().replace("66.60", "666.0"))
+    assert run.seconds[9] == pytest.approx(666e-6)
+    assert "kept, but" in run.problems[0]
+
+
 def test_osu_variants():
     full = "Avg Latency(us)   Min Latency(us)   Max Latency(us)  Iterations  Validation"
     assert_clean(read_logs(osu_log(heading=full, extra="   1.00   9.00   100   Pass"))[0])
@@ -226,6 +232,7 @@ def test_osu_variants():
         ),
         table("time (us),bytes", '"{time:,}","{size:,}"'),
         table("size,time\n(B),(us)"),
+        table().replace("8", "８"),
         json.dumps([{"bytes": size, "seconds": seconds} for size, seconds in ROWS]),
     ],
 )
