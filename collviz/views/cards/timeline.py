@@ -26,7 +26,8 @@ def html(timeline: Timeline) -> Markup:
 def lanes(timeline: Timeline) -> Markup:
     """The picture alone, for other cards."""
     height = 44 + min(max(timeline.schedule.ranks * 20, 40), 208)
-    label = f"When each rank sends, {timeline.kind}. The critical path has {count(len(timeline.critical_path), 'message')}."
+    path = count(len(timeline.critical_path), "message")
+    label = f"When each rank sends, {timeline.kind}. The critical path has {path}."
     drawn = "".join(map(_element, timeline_lanes(timeline, _WIDTH, height).shapes))
     return Markup(
         f'<svg viewBox="0 0 {_WIDTH} {height}" role="img" aria-label="{escape(label)}" '

@@ -17,7 +17,11 @@ export class BoardShow {
     this.lanes = board.clock && new LaneChart(board.clock, measures, (seconds) => player.playback.seek(seconds));
     this.caption = element("div", "cv-caption", { "aria-live": "polite" });
     this.source = new SourcePanel(board.listings);
-    this.origin = element("div", "cv-origin", { role: "group", "aria-label": "Origin of the chunk", "aria-live": "polite" });
+    this.origin = element("div", "cv-origin", {
+      role: "group",
+      "aria-label": "Origin of the chunk",
+      "aria-live": "polite",
+    });
     this.names = board.arrangements.map(({ name }) => name);
     const styles = board.arrangements.some(({ frames }) => frames[0].digits) ? ["stripes", "numbers"] : [];
     this.choices = {
@@ -41,7 +45,9 @@ export class BoardShow {
     };
     const { canvas } = this.stage.screen;
     canvas.addEventListener("click", (event) => this.#select(this.stage.cellAt(event)));
-    canvas.addEventListener("pointermove", (event) => canvas.classList.toggle("cv-pointing", !!this.stage.cellAt(event)));
+    canvas.addEventListener("pointermove", (event) =>
+      canvas.classList.toggle("cv-pointing", !!this.stage.cellAt(event)),
+    );
     this.clock = view.clock;
     this.opening = this.#track().byStep[view.step];
     this.#makeRoomForNumbers();
@@ -53,8 +59,8 @@ export class BoardShow {
     const seconds = Math.min(history.last * SECONDS_PER_STEP, LONGEST_PLAY);
     let byStep = board.steps.map((_, step) => step);
     if (this.clock) {
-      let latest = 0;
-      byStep = history.ends.map((end, step) => (latest = step === history.last ? board.clock.seconds : Math.max(latest, end)));
+      byStep = history.ends.map((_, step) => Math.max(...history.ends.slice(0, step + 1)));
+      if (history.last) byStep[history.last] = board.clock.seconds;
     }
     const pace = this.clock ? { seconds: Math.min(Math.max(seconds, 6), 24) } : { seconds, rests: true };
     return { byStep, stops: [...new Set(byStep)], halt: byStep[board.trouble?.step], ...pace };
@@ -114,7 +120,10 @@ export class BoardShow {
     const { dataset } = this.player.root;
     Object.assign(this, { narrow, told: null, traced: null });
     Object.assign(dataset, { layout: this.names[this.layout], numbers: this.numbers, clock: this.clock });
-    Object.assign(dataset, { steps: this.history.last, selected: this.selected ? `${this.selected.rank}:${this.selected.cell}` : "" });
+    Object.assign(dataset, {
+      steps: this.history.last,
+      selected: this.selected ? `${this.selected.rank}:${this.selected.cell}` : "",
+    });
     this.choices.layout.show(this.names[this.layout]);
     this.choices.style.show(this.numbers ? "numbers" : "stripes");
     this.choices.pace.show(this.clock ? "clock" : "steps");

@@ -20,7 +20,7 @@ export function drawCard(painter, board, card, frame, looks, numbers) {
 
 function drawTitle(painter, card, frame, done) {
   const size = frame.header * 0.45 + 4.5;
-  const y = card.y + frame.header * 0.54;
+  const y = card.y + frame.header * 0.5;
   const text = `${frame.title}${card.rank}`;
   if (frame.stripes === "shaded") {
     painter.label(card.x + frame.width / 2, y, text, Math.min(size, frame.width / 2), { bold: true });
@@ -36,7 +36,11 @@ function drawTitle(painter, card, frame, done) {
 }
 
 function drawTick(painter, x, y, size, stroke) {
-  const points = [[x - size * 0.45, y], [x - size * 0.12, y + size * 0.33], [x + size * 0.45, y - size * 0.35]];
+  const points = [
+    [x - size * 0.45, y],
+    [x - size * 0.12, y + size * 0.33],
+    [x + size * 0.45, y - size * 0.35],
+  ];
   painter.line(points, { stroke, weight: Math.max(size / 5.5, 1.2) });
 }
 
@@ -92,7 +96,8 @@ function drawStripes(painter, ranks, look, rect, across, named) {
   const plain = (across ? width : height) / ranks;
   const gap = plain >= 12 ? 1.5 : plain >= 5.5 ? 0.8 : 0;
   const pitch = plain + gap / ranks;
-  const place = (rank) => (across ? [x + rank * pitch, y, pitch - gap, height] : [x, y + rank * pitch, width, pitch - gap]);
+  const place = (rank) =>
+    across ? [x + rank * pitch, y, pitch - gap, height] : [x, y + rank * pitch, width, pitch - gap];
   if (gap) for (let rank = 0; rank < ranks; rank++) painter.block(...place(rank), "slot");
   else painter.block(...rect, "slot");
   for (const [first, stop, flaw] of look.stripes) {
@@ -107,11 +112,33 @@ function drawStripe(painter, [x, y, width, height], rank, name, flaw) {
   painter.block(x, y, width, height, colour);
   if (text && size >= 8.5) {
     painter.label(x + width / 2, y + height / 2, text, size, { fill: `on-${colour}`, bold: Boolean(flaw) });
+  } else if (text.includes("→")) {
+    drawUpright(painter, [x, y, width, height], text.replace("→", " ↓ ").split(" "), `on-${colour}`);
   } else if (flaw) {
     const style = { stroke: `on-${colour}`, weight: 1.2 };
-    painter.line([[x, y], [x + width, y + height]], style);
-    painter.line([[x + width, y], [x, y + height]], style);
+    painter.line(
+      [
+        [x, y],
+        [x + width, y + height],
+      ],
+      style,
+    );
+    painter.line(
+      [
+        [x + width, y],
+        [x, y + height],
+      ],
+      style,
+    );
   }
+}
+
+function drawUpright(painter, [x, y, width, height], words, fill) {
+  const size = Math.min(height / 3.2, (width - 1) / Math.max(...words.map((word) => painter.textWidth(word, 1))), 13);
+  if (size < 8.5) return;
+  words.slice(0, 3).forEach((word, line) => {
+    painter.label(x + width / 2, y + height / 2 + (line - 1) * size * 1.05, word, size, { fill });
+  });
 }
 
 /** As many as fit, in a row or in a column. */

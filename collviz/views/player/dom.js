@@ -52,6 +52,10 @@ export function setText(node, text) {
 
 export function formatTime(seconds) {
   if (!seconds) return "0 s";
-  const [scale, unit] = [[1, "s"], [1e-3, "ms"], [1e-6, "µs"]].find(([least]) => seconds >= least * 0.9995) ?? [1e-9, "ns"];
+  const [scale, unit] = [
+    [1, "s"],
+    [1e-3, "ms"],
+    [1e-6, "µs"],
+  ].find(([least]) => seconds >= least * 0.9995) ?? [1e-9, "ns"];
   return `${Number((seconds / scale).toPrecision(3))} ${unit}`;
 }

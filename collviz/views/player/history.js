@@ -17,7 +17,8 @@ export class History {
     this.ends = this.moves.map((moves) => moves.reduce((latest, move) => Math.max(latest, move.end), 0));
     this.changes = board.start.map(() => []);
     board.steps.forEach(({ changes }, step) => {
-      for (const [rank, cell, holding, at, seconds] of changes) this.changes[rank].push({ cell, holding, at, seconds, step });
+      for (const [rank, cell, holding, at, seconds] of changes)
+        this.changes[rank].push({ cell, holding, at, seconds, step });
     });
   }
 

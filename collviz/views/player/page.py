@@ -17,19 +17,25 @@ from collviz.views.storyboard.view import View
 # Each comes after those that it imports.
 _MODULES = ["dom", "paint", "cards", "history", "traffic", "stage", "playback", "controls", "panels"]
 _MODULES += ["provenance", "surroundings", "board", "race", "player"]
+_STYLES = ["player", "words", "modes"]
 _IMPORT_OR_EXPORT = re.compile(r"^import [^;]+;\n|^export ", re.MULTILINE)
+
+
+def _joined(names: list[str], suffix: str) -> str:
+    return "\n".join(
+        files(__package__).joinpath(f"{name}.{suffix}").read_text(encoding="utf-8") for name in names
+    )
 
 
 @cache
 def script() -> str:
     """The modules joined into one, which defines `mount(element, data)`. A widget cannot import files."""
-    sources = (files(__package__).joinpath(f"{name}.js").read_text(encoding="utf-8") for name in _MODULES)
-    return _IMPORT_OR_EXPORT.sub("", "\n".join(sources))
+    return _IMPORT_OR_EXPORT.sub("", _joined(_MODULES, "js"))
 
 
 @cache
 def style() -> str:
-    return files(__package__).joinpath("player.css").read_text(encoding="utf-8")
+    return _joined(_STYLES, "css")
 
 
 def _plain(value: Any) -> Any:

@@ -1,12 +1,14 @@
 // The words under the picture: the caption or the checker's explanation, and the source.
 import { element } from "./dom.js";
 
-const TOKENS = /(#.*|"[^"]*"|'[^']*'|\bcomm\.\w+|\b(?:def|for|in|if|elif|else|with|while|return|and|or|not|is|None|True|False)\b)/;
+const TOKENS =
+  /(#.*|"[^"]*"|'[^']*'|\bcomm\.\w+|\b(?:def|for|in|if|elif|else|with|while|return|and|or|not|is|None|True|False)\b)/;
 
 function coloured(line) {
   return line.split(TOKENS).map((token, index) => {
     if (index % 2 === 0) return token;
-    const kind = { "#": "comment", '"': "string", "'": "string" }[token[0]] ?? (token.includes(".") ? "verb" : "keyword");
+    const kind =
+      { "#": "comment", '"': "string", "'": "string" }[token[0]] ?? (token.includes(".") ? "verb" : "keyword");
     return element("span", `cv-${kind}`, {}, token);
   });
 }
@@ -36,17 +38,20 @@ export class SourcePanel {
   show({ listing, lines: running }, wrong) {
     const { first_line: first, lines } = this.listings[listing];
     if (listing !== this.listing) {
-      const rows = lines.map((line, i) => element("div", "", { "data-line": first + i }, ...coloured(line || " ")));
+      const rows = lines.map((line, i) => {
+        const style = `--cv-hang:${line.search(/\S|$/) + 4}ch`;
+        return element("div", "", { "data-line": first + i, style }, ...coloured(line || " "));
+      });
       this.node.replaceChildren(element("div", "cv-code", {}, ...rows));
       this.listing = listing;
     }
     const rows = [...this.node.firstChild.children];
     const marked = rows.filter((_, i) => running.includes(first + i));
     for (const row of rows) row.className = marked.includes(row) ? `cv-running ${wrong ? "cv-wrong" : ""}` : "";
-    // Scrolling by whole lines leaves none cut in half.
-    const height = rows[0]?.offsetHeight || 1;
-    const middle = marked.length ? (rows.indexOf(marked[0]) + rows.indexOf(marked.at(-1)) + 1) / 2 : 0;
-    const top = Math.min(Math.round(middle - this.node.clientHeight / height / 2), rows.indexOf(marked[0]));
-    this.node.scrollTop = rows[Math.max(top, 0)]?.offsetTop ?? 0;
+    // Centre the running lines, but start at the top of a line, so that none is cut in half.
+    const top = marked[0]?.offsetTop ?? 0;
+    const bottom = marked.length ? marked.at(-1).offsetTop + marked.at(-1).offsetHeight : 0;
+    const wanted = Math.min((top + bottom - this.node.clientHeight) / 2, top);
+    this.node.scrollTop = rows.find((row) => row.offsetTop >= wanted - 1)?.offsetTop ?? 0;
   }
 }

@@ -24,12 +24,24 @@ class Player {
     this.playback = new Playback(() => this.render());
     this.controls = new Controls(this.playback);
     this.show = new (story.boards ? RaceShow : BoardShow)(this, data);
-    const title = element("div", "cv-title", {}, element("b", "", {}, story.title), element("span", "", {}, story.subtitle));
+    const title = element(
+      "div",
+      "cv-title",
+      {},
+      element("b", "", {}, story.title),
+      element("span", "", {}, story.subtitle),
+    );
     const tools = [
       iconButton("contrast", "Switch theme", "t", () => this.#switchTheme()),
       iconButton("expand", "Full screen", "f", () => this.#switchFullScreen()),
     ];
-    const heading = element("div", "cv-heading", {}, title, element("div", "cv-tools", {}, ...this.show.switches, ...tools));
+    const heading = element(
+      "div",
+      "cv-heading",
+      {},
+      title,
+      element("div", "cv-tools", {}, ...this.show.switches, ...tools),
+    );
     this.root.append(heading, this.show.picture, this.controls.node, ...this.show.below);
     host.append(this.root);
     this.#arrange();

@@ -13,15 +13,36 @@ export class RaceShow {
       const history = new History(board, measures.landing);
       const stage = new Stage(history, measures);
       const status = element("span", "cv-result");
-      const name = element("div", "cv-name", { title: `${board.title}: ${board.clock.setting}` }, element("b", "", {}, board.title), status);
+      const name = element(
+        "div",
+        "cv-name",
+        { title: `${board.title}: ${board.clock.setting}` },
+        element("b", "", {}, board.title),
+        status,
+      );
       stage.screen.canvas.setAttribute("aria-label", `${board.title}: ${race.results[place]}`);
-      return { board, history, stage, status, result: race.results[place], node: element("div", "cv-entrant", {}, name, stage.node) };
+      return {
+        board,
+        history,
+        stage,
+        status,
+        result: race.results[place],
+        node: element("div", "cv-entrant", {}, name, stage.node),
+      };
     });
     const columns = Math.floor(race.clock.lanes[0].width / race.boards[0].arrangements[0].width);
-    this.picture = element("div", "cv-entrants", { style: `--cv-columns:${columns}` }, ...this.entrants.map(({ node }) => node));
+    this.picture = element(
+      "div",
+      "cv-entrants",
+      { style: `--cv-columns:${columns}` },
+      ...this.entrants.map(({ node }) => node),
+    );
     this.lanes = new LaneChart(race.clock, measures, (seconds) => player.playback.seek(seconds));
     this.sentence = element("p", "cv-sentence", { "aria-live": "polite" });
-    this.below = [element("div", "cv-verdict", {}, this.sentence, element("p", "cv-note", {}, race.clock.setting)), this.lanes.node];
+    this.below = [
+      element("div", "cv-verdict", {}, this.sentence, element("p", "cv-note", {}, race.clock.setting)),
+      this.lanes.node,
+    ];
   }
 
   start() {
@@ -49,7 +70,10 @@ export class RaceShow {
     }
     this.lanes.draw(at);
     player.root.dataset.step = player.playback.track.stops.findIndex((stop) => stop >= at);
-    setText(this.sentence, at >= race.clock.seconds ? race.caption : "They start together, on one clock. Which finishes first?");
+    setText(
+      this.sentence,
+      at >= race.clock.seconds ? race.caption : "They start together, on one clock. Which finishes first?",
+    );
     const status = `${formatTime(at)} ${race.clock.basis}`;
     return { status, position: status };
   }

@@ -7,7 +7,7 @@ import { Traffic } from "./traffic.js";
 /** Fits a painter's canvas into its parent, and returns the device pixels per unit. */
 export function fitCanvas(canvas, width, height) {
   const holder = canvas.parentElement;
-  holder.style.aspectRatio = `${width} / ${height}`;
+  holder.style.setProperty("--cv-shape", `${width} / ${height}`);
   const scale = Math.min(holder.clientWidth / width, holder.clientHeight / height || Infinity) || 1;
   canvas.style.width = `${width * scale}px`;
   canvas.style.height = `${height * scale}px`;
@@ -25,7 +25,8 @@ export class Stage {
   /** Call after any change of arrangement, size, theme or style. */
   arrange(plan, colours, numbers) {
     const scale = fitCanvas(this.screen.canvas, plan.width, plan.height);
-    for (const painter of [this.screen, this.back, this.front]) painter.prepare(plan.width, plan.height, scale, colours);
+    for (const painter of [this.screen, this.back, this.front])
+      painter.prepare(plan.width, plan.height, scale, colours);
     Object.assign(this, { plan, numbers, backShows: null, traffic: new Traffic(this.history, plan) });
     this.cards = plan.cards.map(([rank, x, y, frame, state]) => ({ rank, x, y, frame: plan.frames[frame], state }));
   }
@@ -38,7 +39,10 @@ export class Stage {
     const moves = flights.map(([move]) => move);
     const landed = !moment.clock && moment.at >= step - 1 + history.landing;
     this.#drawBack(step, moment.clock ? [] : moves);
-    this.#drawCards(moment, moves.reduce((latest, move) => Math.max(latest, move.step), step));
+    this.#drawCards(
+      moment,
+      moves.reduce((latest, move) => Math.max(latest, move.step), step),
+    );
     screen.clear();
     screen.copy(this.back);
     if (moment.clock) traffic.arrows(screen, moves);
@@ -88,7 +92,8 @@ export class Stage {
     const y = ((clientY - bounds.top) * this.plan.height) / bounds.height;
     for (const card of this.cards.filter(({ held }) => held?.length)) {
       const [across, down] = [x - card.x, y - card.y];
-      const covers = (r) => r && across >= r[0] && across <= r[0] + r[2] && down >= r[1] && down <= r[1] + r[3] + card.frame.foot;
+      const covers = (r) =>
+        r && across >= r[0] && across <= r[0] + r[2] && down >= r[1] && down <= r[1] + r[3] + card.frame.foot;
       const cell = card.frame.cells.findIndex(covers);
       if (cell >= 0) return { rank: card.rank, cell, state: card.state };
     }
@@ -128,7 +133,13 @@ export class LaneChart {
     this.screen.clear();
     this.screen.copy(this.back);
     if (seconds >= this.clock.seconds) return;
-    this.screen.box(x, top, left + width - x + 2, height, { fill: "paper", fade: 0.28 });
-    this.screen.line([[x, top - 2], [x, top + height + 4]], { stroke: "accent", weight: 2 });
+    this.screen.box(x, top, left + width - x + 2, height, { fill: "paper", fade: this.lanes.preview });
+    this.screen.line(
+      [
+        [x, top - 2],
+        [x, top + height + 4],
+      ],
+      { stroke: "accent", weight: 2 },
+    );
   }
 }

@@ -81,7 +81,12 @@ export class Traffic {
     const crowded = moves.length > 3 * this.history.board.ranks;
     for (const move of moves) {
       if (move.src === move.dst) continue;
-      drawArrow(painter, this.#route(move).points, crowded ? "faint" : "arrow", this.plan.weight * (crowded ? 0.55 : 1));
+      drawArrow(
+        painter,
+        this.#route(move).points,
+        crowded ? "faint" : "arrow",
+        this.plan.weight * (crowded ? 0.55 : 1),
+      );
     }
   }
 
@@ -102,7 +107,9 @@ export class Traffic {
   /** Each chunk lifts out of its cell, rides the arrow, and settles on the cell that it is for. */
   #flying(painter, move, progress, numbers) {
     const local = move.src === move.dst;
-    const [leaving, arriving] = local ? [0, smooth(progress)] : [1 - smooth(progress / 0.3), smooth((progress - 0.7) / 0.3)];
+    const [leaving, arriving] = local
+      ? [0, smooth(progress)]
+      : [1 - smooth(progress / 0.3), smooth((progress - 0.7) / 0.3)];
     const [x, y] = local ? [0, 0] : along(this.#route(move).points, smooth(progress));
     move.parts.forEach(([from, to, holding], index) => {
       const [width, height] = this.#packetCell(move);
@@ -120,13 +127,16 @@ export class Traffic {
     const look = this.history.look(holding);
     const frame = this.plan.frames[0];
     const longest = Math.max(1, ...look.numbers.map((number) => number.length));
-    const digits = numbers ? Math.min(frame.digits, rect[3] * 0.6, rect[2] / (longest * painter.measures.character)) : 0;
+    const digits = numbers
+      ? Math.min(frame.digits, rect[3] * 0.6, rect[2] / (longest * 1.12 * painter.measures.character))
+      : 0;
     drawCell(painter, this.history.board.ranks, look, rect, frame.stripes, digits >= 8 ? digits : 0);
   }
 
   /** Rings round the cells that changed, and on each arrow what it carried. */
   results(painter, step, numbers) {
-    for (const [rank, cell] of this.history.board.steps[step].changes) {
+    for (const [rank, cell, holding] of this.history.board.steps[step].changes) {
+      if (this.history.look(holding).flawed) continue;
       const [x, y, width, height] = this.cellRect(rank, cell, step);
       const ring = { stroke: "ink", weight: Math.min(this.plan.weight, width / 5, 2), radius: 2 };
       if (Math.min(width, height) >= 5) painter.box(x - 1, y - 1, width + 2, height + 2, ring);
@@ -144,15 +154,32 @@ export class Traffic {
     const edge = { fill: "card", stroke: "arrow", weight: 1.2, radius: 5 };
     painter.box(x - half, top - PACKET_MARGIN, 2 * half, height + foot + 2 * PACKET_MARGIN, edge);
     move.parts.forEach(([, , holding], index) => {
-      this.#cargo(painter, holding, [x + (index - move.parts.length / 2) * width + 0.4, top, width - 0.8, height], numbers);
+      this.#cargo(
+        painter,
+        holding,
+        [x + (index - move.parts.length / 2) * width + 0.4, top, width - 0.8, height],
+        numbers,
+      );
     });
     if (foot) painter.label(x, top + height + 9, move.label, 11, { fill: "faint", bold: true });
     if (!move.adds) return;
     const radius = Math.min(height * 0.12 + 3.5, 8);
     const [left, above, arm] = [x + half, top - PACKET_MARGIN, radius * 0.55];
     painter.disc(left, above, radius, "arrow");
-    painter.line([[left - arm, above], [left + arm, above]], { stroke: "paper", weight: 1.6 });
-    painter.line([[left, above - arm], [left, above + arm]], { stroke: "paper", weight: 1.6 });
+    painter.line(
+      [
+        [left - arm, above],
+        [left + arm, above],
+      ],
+      { stroke: "paper", weight: 1.6 },
+    );
+    painter.line(
+      [
+        [left, above - arm],
+        [left, above + arm],
+      ],
+      { stroke: "paper", weight: 1.6 },
+    );
   }
 
   trouble(painter) {
@@ -172,7 +199,8 @@ export class Traffic {
     });
     for (const stuck of [rank, ...waits.map(([src]) => src)].filter((named) => named >= 0)) {
       const card = this.#card(0, stuck, step);
-      const [x, y, width, height] = cell >= 0 ? this.cellRect(stuck, cell, step) : [card.x, card.y, frames[0].width, frames[0].height];
+      const [x, y, width, height] =
+        cell >= 0 ? this.cellRect(stuck, cell, step) : [card.x, card.y, frames[0].width, frames[0].height];
       painter.box(x - 2, y - 2, width + 4, height + 4, { stroke: "bad", weight: 3, radius: cell >= 0 ? 4 : 10 });
     }
   }

@@ -16,8 +16,10 @@ def card_shapes(
     done = 0 < board.wanted[card.rank] == sum(look.finished for look in looks)
     shapes: list[Shape] = []
     if frame.height >= 10:
-        edge, radius = ("good", 1.8) if done else ("edge", 1), min(frame.height / 8, 10)
-        shapes.append(Box(card.x, card.y, frame.width, frame.height, "card", *edge, radius))
+        edge, weight = ("good", 1.8) if done else ("edge", 1)
+        shapes.append(
+            Box(card.x, card.y, frame.width, frame.height, "card", edge, weight, min(frame.height / 8, 10))
+        )
     if frame.header:
         shapes += _title(card, frame, done=done, chip=frame.stripes != "shaded")
     for cell, (x, y, width, height) in shown:
@@ -28,7 +30,7 @@ def card_shapes(
 
 
 def _title(card: Card, frame: Frame, *, done: bool, chip: bool) -> list[Shape]:
-    size, y, text = frame.header * 0.45 + 4.5, card.y + frame.header * 0.54, f"{frame.title}{card.rank}"
+    size, y, text = frame.header * 0.45 + 4.5, card.y + frame.header * 0.5, f"{frame.title}{card.rank}"
     if not chip:
         return [Label(card.x + frame.width / 2, y, text, min(size, frame.width / 2), bold=True)]
     x, side = card.x + min(frame.width * 0.06, 9), size * 0.72
@@ -112,6 +114,14 @@ def _stripe(rect: Rect, rank: int, text: str, flaw: str) -> list[Shape]:
     size = min(height * 0.78, (width - 2) / text_width(text or " ", 1), 15)
     if text and size >= 8.5:
         shapes.append(Label(x + width / 2, y + height / 2, text, size, f"on-{colour}", bold=bool(flaw)))
+    elif (
+        "→" in text
+        and (size := min(height / 3.2, (width - 1) / text_width(max(text.split("→"), key=len), 1), 13)) >= 8.5
+    ):
+        for line, word in enumerate(text.replace("→", " ↓ ").split()[:3], -1):
+            shapes.append(
+                Label(x + width / 2, y + height / 2 + line * size * 1.05, word, size, f"on-{colour}")
+            )
     elif flaw:
         corners = [(x, y), (x + width, y + height), (x + width, y), (x, y + height)]
         shapes += [Line(corners[:2], f"on-{colour}", 1.2), Line(corners[2:], f"on-{colour}", 1.2)]

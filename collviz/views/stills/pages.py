@@ -16,7 +16,7 @@ WIDTH, HEIGHT = 1024, 576
 _MARGIN = 32
 _PROSE_WIDTH = 0.54  # of an average character of running text, over its size
 _PANEL_HEIGHT = 540
-_PANELS_PER_PAGE = 10  # two columns of five have about the shape of A4 and of US Letter
+_PANELS_PER_PAGE = 3  # on A4, any more would make the captions too small to read
 
 
 class Page(NamedTuple):
@@ -37,14 +37,14 @@ def slide(story: Story, moment: float, view: View) -> Page:
     if isinstance(story, Race):
         return Page(WIDTH, HEIGHT, _race(story, moment))
     number, arrangement = step_at(story, moment, clock=view.clock), view.arrangement(story)
-    step, words = story.steps[number], _words(story, number)
+    step, words = story.steps[number], _words(story, number, clock=view.clock)
     status = step.title + f" · {step.phase}" * bool(step.phase)
     drawn = picture(story, arrangement, moment, clock=view.clock, numbers=view.numbers)
     bottom = HEIGHT - 12 - _height(words)
     shapes = moved(words, 0, bottom)
     if view.clock and story.clock:
         status, lanes = f"{format_time(moment)} {story.clock.basis}", story.clock.lanes[0]
-        bottom -= lanes.height
+        bottom -= lanes.height + 6
         shapes += moved(lanes_picture(lanes, moment), _MARGIN, bottom)
     scale = min((bottom - 66) / arrangement.height, 1)
     shapes += moved(
@@ -57,7 +57,7 @@ def sheets(board: Storyboard, view: View, *, paged: bool) -> list[Page]:
     """Every step as a panel: on one sheet, or with `paged` on as many upright pages as it takes."""
     arrangement = view.arrangement(board)
     numbers = list(range(board.last + 1))
-    columns = 2 if paged or len(numbers) <= 8 else 3 if len(numbers) <= 24 else 4
+    columns = 1 if paged else 2 if len(numbers) <= 8 else 3 if len(numbers) <= 24 else 4
     columns, per_page = min(columns, len(numbers)), _PANELS_PER_PAGE if paged else len(numbers)
     panel_height = max(
         _PANEL_HEIGHT, 490 + _height(_words(board, board.trouble.step if board.trouble else 0))
@@ -88,19 +88,13 @@ def sheets(board: Storyboard, view: View, *, paged: bool) -> list[Page]:
 
 
 def _heading(story: Story, status: str) -> list[Shape]:
-    status = shortened(status, 18, 380)
+    status = shortened(status, 18, 400)
     room = WIDTH - 2 * _MARGIN - text_width(status, 18) - 16
-    title = shortened(story.title, 23, room)
-    after = text_width(title, 23) + 16
-    shapes: list[Shape] = [
-        Label(_MARGIN, 32, title, 21, align="left", bold=True),
-        Label(WIDTH - _MARGIN, 32, status, 17, "accent", "right", True),
+    return [
+        Label(_MARGIN, 24, shortened(story.title, 23, room), 21, align="left", bold=True),
+        Label(_MARGIN, 46, shortened(story.subtitle, 14, room), 14, "faint", "left"),
+        Label(WIDTH - _MARGIN, 25, status, 17, "accent", "right", True),
     ]
-    if room - after > 70:
-        shapes.append(
-            Label(_MARGIN + after, 33, shortened(story.subtitle, 15, room - after), 15, "faint", "left")
-        )
-    return shapes
 
 
 def _paragraphs(*paragraphs: tuple[str, float, str]) -> list[Shape]:
@@ -119,14 +113,15 @@ def _height(words: list[Shape]) -> float:
     return max((label.y + label.size for label in words if isinstance(label, Label)), default=0)
 
 
-def _words(board: Storyboard, number: int) -> list[Shape]:
+def _words(board: Storyboard, number: int, *, clock: bool = False) -> list[Shape]:
     step, trouble = board.steps[number], board.trouble
     if trouble and number == trouble.step:
         return _paragraphs(
             (f"{trouble.title}. {trouble.what}", 16, "bad"), (trouble.hint.replace("`", ""), 14, "faint")
         )
     fits = len(step.caption) * 19 * _PROSE_WIDTH <= WIDTH - 2 * _MARGIN
-    return _paragraphs((step.caption, 19 if fits else 16, "ink"), (step.note, 14, "faint"))
+    note = board.clock.setting if clock and board.clock else step.note
+    return _paragraphs((step.caption, 19 if fits else 16, "ink"), (note, 14, "faint"))
 
 
 def _race(race: Race, seconds: float) -> list[Shape]:
@@ -135,7 +130,7 @@ def _race(race: Race, seconds: float) -> list[Shape]:
     width, height = race.boards[0].arrangements[0].width, race.boards[0].arrangements[0].height
     columns = round((lanes.width + GAP) / (width + GAP))
     rows = -(-len(race.boards) // columns)
-    scale = min(((HEIGHT - 106 - lanes.height) / rows - 40) / height, 1)
+    scale = min(((HEIGHT - 112 - lanes.height) / rows - 40) / height, 1)
     for place, (board, result) in enumerate(zip(race.boards, race.results, strict=True)):
         assert board.clock
         x, y = _MARGIN + place % columns * (width + GAP), 56 + place // columns * (height * scale + 40)
@@ -144,7 +139,7 @@ def _race(race: Race, seconds: float) -> list[Shape]:
         shapes.append(Label(x + width / 2, y + 9, shortened(board.title, 17, width), 16, bold=True))
         if seconds >= board.clock.seconds:
             shapes.append(Label(x + width / 2, y + 28, result, 13, "good", bold=True))
-    shapes += moved(lanes_picture(lanes, seconds), _MARGIN, HEIGHT - 48 - lanes.height)
+    shapes += moved(lanes_picture(lanes, seconds), _MARGIN, HEIGHT - 54 - lanes.height)
     lines = [(race.caption * over, 16.0, "ink", 36), (race.clock.setting, 12.0, "faint", 15)]
     for text, size, colour, above in lines:
         shapes.append(

@@ -78,7 +78,7 @@ def lanes_picture(lanes: Lanes, seconds: float) -> list[Shape]:
     x = left + width * min(seconds / (lanes.seconds or 1), 1)
     if seconds >= lanes.seconds:
         return lanes.shapes
-    veil = Box(x, top, left + width - x + 2, height, "paper", fade=0.28)
+    veil = Box(x, top, left + width - x + 2, height, "paper", fade=lanes.preview)
     return [*lanes.shapes, veil, Line([(x, top - 2), (x, top + height + 4)], "accent", 2)]
 
 
@@ -189,15 +189,19 @@ class _Stage:
 
     def _cargo(self, holding: int, rect: Rect, style: str, digits: float) -> list[Shape]:
         look = self._board.look(holding)
-        digits = min(digits, rect[3] * 0.6, rect[2] / text_width(max(look.numbers, key=len, default=" "), 1))
+        digits = min(
+            digits, rect[3] * 0.6, rect[2] / text_width(max(look.numbers, key=len, default=" "), 1.12)
+        )
         return cell_shapes(self._board.ranks, look, rect, style, digits if digits >= 8 else 0)
 
     def results(self, number: int, *, numbers: bool) -> list[Shape]:
         """Rings round the cells that changed, and on each arrow what it carried."""
         step, plan, shapes = self._board.steps[number], self._plan, list[Shape]()
-        for rank, cell in {(change.rank, change.cell) for change in step.changes}:
+        for (rank, cell), holding in {
+            (change.rank, change.cell): change.holding for change in step.changes
+        }.items():
             x, y, width, height = self._cell(rank, cell, number)
-            if min(width, height) >= 5:
+            if min(width, height) >= 5 and not any(run.flaw for run in self._board.look(holding).stripes):
                 shapes.append(
                     Box(x - 1, y - 1, width + 2, height + 2, "", "ink", min(plan.weight, width / 5, 2), 2)
                 )

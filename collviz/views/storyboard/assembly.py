@@ -66,9 +66,7 @@ def assemble(
     if trouble and (not timeline or trouble.step >= len(actions)):
         actions = [*actions, Action()][: trouble.step + 1]
 
-    per_node = schedule.options.get("ranks_per_node")
-    if type(per_node) is not int or per_node < 1:
-        per_node = default_ranks_per_node(schedule.ranks)
+    per_node = _ranks_per_node(schedule, timeline)
     if "ranks_per_node" in schedule.options:
         suggested = suggested or "nodes"
     sources = list(dict.fromkeys([schedule.source, *(site.source for site in schedule.sites)]))
@@ -136,6 +134,15 @@ def _refuse_size(schedule: Schedule) -> None:
     _refuse(schedule, len(schedule.ops.kind), MAX_VERBS, "sends, receives and copies")
     _refuse(schedule, len(schedule.cuts) - 1, MAX_CELLS, "chunks")
     _refuse(schedule, rounds_of(schedule).count, MAX_STEPS, "steps")
+
+
+def _ranks_per_node(schedule: Schedule, timeline: Timeline | None) -> int:
+    """As the algorithm groups them, or else as the modelled cluster does, or else as nearly square as can be."""
+    option = schedule.options.get("ranks_per_node")
+    if type(option) is int and option >= 1:
+        return option
+    cluster = getattr(timeline, "cluster", None)
+    return cluster.ranks_per_node if cluster else default_ranks_per_node(schedule.ranks)
 
 
 def _clock(timeline: Timeline, *, lanes: bool) -> Clock:

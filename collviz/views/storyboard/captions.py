@@ -32,6 +32,8 @@ def opening(schedule: Schedule) -> tuple[str, str]:
         key = "A block has its sender's colour, and 1→0 is the block from rank 1 for rank 0."
     else:
         key = "A chunk has the colour and number of the rank that it came from."
+    if 1 < chunks <= MAX_DETAILED_RANKS >= schedule.ranks:
+        key += " A green bar marks a finished chunk."
     if not len(schedule.ops.kind):
         key = "Nothing is sent, so there are no steps to play."
     return f"{held}. The goal: {collective.promise}.", key
@@ -46,7 +48,8 @@ def caption(schedule: Schedule, action: Action, ranks_per_node: int | None) -> s
     text = _sending(schedule, moves, action.lengths)
     if ranks_per_node:
         inside = {move.src // ranks_per_node == move.dst // ranks_per_node for move in moves}
-        text = {(True,): "inside the nodes, ", (False,): "between the nodes, "}.get(tuple(inside), "") + text
+        if len(inside) == 1:
+            text = f"{'inside' if inside.pop() else 'between'} the nodes, {text}"
     return sentence(text) + "."
 
 
@@ -74,16 +77,16 @@ def _cargo(schedule: Schedule, moves: list[Move], lengths: list[int]) -> tuple[s
     if set(lengths) == {schedule.length}:
         return "the whole vector", False
     cells = {tuple(part.source for part in move.parts) for move in moves}
-    if len(cells) == 1 and max(only := cells.pop()) < chunks:
-        if len(listed := numbered("chunk", only)) <= _LONGEST_LIST:
-            return listed, len(only) > 1
+    only = cells.pop()
+    if not cells and max(only) < chunks and len(listed := numbered("chunk", only)) <= _LONGEST_LIST:
+        return listed, len(only) > 1
     if sizes == {1}:
         return "one chunk", False
     if len(sizes) > 1:
         return f"up to {count(max(sizes), 'chunk')}", max(sizes) > 1
     size = sizes.pop()
-    if len(set(lengths)) == 1 and (share := _SHARES.get(schedule.length / lengths[0])):  # type: ignore[call-overload]
-        return f"{share} of the vector", False
+    if size and chunks % size == 0 and chunks // size in _SHARES:
+        return f"{_SHARES[chunks // size]} of the vector", False
     return count(size, "chunk"), True
 
 
@@ -98,21 +101,18 @@ def _sending(schedule: Schedule, moves: list[Move], lengths: list[int]) -> str:
         s, its = ("", "their") if many else ("s", "its")
         return f"add{s} {what} to {its} own" if adding else f"keep{s} {what}"
 
+    takes = f"{'adds' if adding else 'keeps'} what it receives"
     if len(pairs) == p * (p - 1) and p > 2:
-        ending = "adds up what it receives" if adding else "keeps what it receives"
-        return f"every rank sends {cargo} to every other rank at once, and {ending}"
+        return f"every rank sends {cargo} to every other rank at once, and {takes}"
     if 0 < adding < len(moves):
-        return (
-            f"{count(adding, 'message')} with partial sums {'is' if adding == 1 else 'are'} added on arrival, "
-            f"while {len(moves) - adding} more {'is kept as it is' if len(moves) - adding == 1 else 'are kept as they are'}"
-        )
+        kept = count(len(moves) - adding, "other")
+        return f"adding and passing on overlap: receivers add {count(adding, 'message')} and keep {kept}"
     if all((dst, src) in pairs for src, dst in pairs) and len(pairs) == len(senders):
         distances = {abs(src - dst) for src, dst in pairs}
-        who = _names(senders) if len(senders) == 2 else "ranks pair up and"
+        who = _names(senders) if len(senders) == 2 else "pairs of ranks"
         if len(senders) > 2 and len(distances) == 1:
-            everyone = "ranks" if len(senders) == p else _names(senders)
-            who = f"{everyone} pair up at a distance of {distances.pop()} and"
-        return f"{who} swap {cargo}, and each {outcome(many=False, what='what it receives')}"
+            who = "neighbouring ranks" if distances == {1} else f"ranks {distances.pop()} apart"
+        return f"{who} swap {cargo}, and each {takes}"
     shifts = {(dst - src) % p for src, dst in pairs}
     if len(senders) == p and len(shifts) == 1:
         shift = shifts.pop()
@@ -128,4 +128,10 @@ def _sending(schedule: Schedule, moves: list[Move], lengths: list[int]) -> str:
     if len(pairs) > len(senders) or senders == receivers:
         whom = "one or more peers" if len(pairs) > len(senders) else "a peer"
         return f"{who} {cargo} to {whom}, which {outcome(many=len(pairs) > len(senders))}"
-    return f"{who} {cargo}, to {_names(receivers, 'other ' * senders.isdisjoint(receivers))}, which {outcome(many=True)}"
+    whom = _names(receivers, "other " * senders.isdisjoint(receivers))
+    if len({dst - src for src, dst in pairs}) == 1:
+        distance = min(receivers) - min(senders)
+        whom = f"the rank {count(abs(distance), 'place')} {'on' if distance > 0 else 'back'}"
+        whom = {1: "the next rank", -1: "the previous rank"}.get(distance, whom)
+        return f"{who} {cargo} to {whom}, which {outcome(many=False)}"
+    return f"{who} {cargo} to {whom}, which {outcome(many=True)}"

@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from collviz.views.storyboard.model import MAX_DETAILED_RANKS, Frame, Move, Wait
-from collviz.views.storyboard.shapes import CHARACTER_WIDTH, Rect, text_width
+from collviz.views.storyboard.shapes import Rect, text_width
 
 _THINNEST_STRIPE = 1.4
-_SMALLEST_DIGITS = 9
+_SMALLEST_DIGITS = 8
+_BOLD_DIGIT_WIDTH = 0.69
 
 
 @dataclass
@@ -35,7 +36,10 @@ class Cast:
     @property
     def aspect(self) -> float:
         """The width of a card over its height that suits this many cells."""
-        return 1.2 if self.cells == 1 or self.ranks > 32 else 1.45 if self.cells <= 8 else 1.65
+        if self.cells == 1 or self.ranks > MAX_DETAILED_RANKS:
+            return 1.2
+        # From five ranks to eight, a ring runs out of height long before it runs out of width.
+        return min(1.25 + 0.08 * self.cells, 2.2 if 4 < self.ranks <= 8 else 1.5 if self.ranks <= 4 else 1.65)
 
 
 def frame(
@@ -43,7 +47,11 @@ def frame(
 ) -> Frame:
     shown = range(cast.cells) if shown is None else shown
     pad = min(max(min(width, height) * 0.065, 1), 9) if height >= 10 else 0
-    header = min(max(height * 0.2, 13), 28) if titled and height >= 25 and width >= 20 else 0
+    header = (
+        min(max(height * 0.2, 17 if height >= 44 else 13), 28)
+        if titled and height >= 25 and width >= 20
+        else 0
+    )
     top = header or pad
     inner = (pad, top, width - 2 * pad, height - top - pad)
     detailed = cast.ranks <= MAX_DETAILED_RANKS
@@ -55,7 +63,7 @@ def frame(
     _, _, cell_width, cell_height = next(iter(rects.values()), (0, 0, 1, 1))
     across = cell_width > 1.25 * cell_height and cell_height / cast.ranks < 12
     too_thin = (cell_width if across else cell_height) / cast.ranks < _THINNEST_STRIPE
-    digits = min((cell_width - 2) / (max(cast.longest_number, 1) * CHARACTER_WIDTH), cell_height - 5, 22)
+    digits = min(cell_width * 0.9 / (max(cast.longest_number, 1) * _BOLD_DIGIT_WIDTH), cell_height - 5, 22)
     return Frame(
         width,
         height,
@@ -74,7 +82,7 @@ def _cells(inner: Rect, shown: Sequence[int], chunks: int, lines: int, foot: flo
     lines = max(-(-len(shown) // columns), 1)
     parting = min(width * 0.04, 8) if lines == 1 and shown and shown[-1] >= chunks else 0
     pitch = (width - parting) / columns
-    gap = min(pitch * 0.13, 6) if pitch >= 4 else 0
+    gap = min(pitch * 0.13, 6) if pitch >= 4 and height >= 10 else 0
     pitch += gap / columns
     tall = height / lines - foot - (gap if lines > 1 else 0)
     return {

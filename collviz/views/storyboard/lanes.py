@@ -58,7 +58,7 @@ def race_lanes(timelines: list[Timeline], names: list[str], width: float, height
         shapes.append(
             Label(left - 8, top + pitch / 2 - 3, shortened(name, 13, left - 10), 13, "ink", "right")
         )
-    return Lanes(width, height, shapes, plot, seconds)
+    return Lanes(width, height, shapes, plot, seconds, preview=0)
 
 
 def _axis(plot: Rect, seconds: float) -> list[Shape]:

@@ -173,6 +173,7 @@ class Lanes:
     shapes: list[Shape]
     plot: Rect
     seconds: float
+    preview: float = 0.28  # how much of the future shows during playback; a race gives nothing away
 
 
 @dataclass

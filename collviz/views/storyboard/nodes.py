@@ -8,7 +8,7 @@ from collviz.views.storyboard.frames import Cast, frame
 from collviz.views.storyboard.model import Arrangement, Card
 from collviz.views.storyboard.placing import TALLEST_CARD, furnished
 from collviz.views.storyboard.routing import connect
-from collviz.views.storyboard.shapes import Box, Label
+from collviz.views.storyboard.shapes import Box, Label, text_width
 
 _HEADING = 22
 
@@ -34,11 +34,8 @@ def nodes(cast: Cast, width: float, height: float) -> Arrangement:
     def merit(grid: _Grid) -> float:
         wide, tall = grid.card(cast, width, height)
         # With each node a line of cards, and the nodes side by side, no arrow has to pass behind a card.
-        return (
-            wide
-            * tall
-            * (2 if grid.columns == grid.node_rows == 1 or grid.rows == grid.node_columns == 1 else 1)
-        )
+        in_columns, in_rows = grid.columns == grid.node_rows == 1, grid.rows == grid.node_columns == 1
+        return wide * tall * (2.6 if in_columns else 2 if in_rows else 1)
 
     grid = max(
         (
@@ -52,9 +49,12 @@ def nodes(cast: Cast, width: float, height: float) -> Arrangement:
     box_width, box_height = width / grid.node_columns, height / grid.node_rows
     across, down = (
         (box_width - 16) / grid.columns,
-        (box_height - _HEADING - 16 - tall) / max(grid.rows - 1, 1),
+        (box_height - _HEADING - (32 if grid.node_rows == 1 else 16) - tall) / max(grid.rows - 1, 1),
     )
     arrangement = furnished("nodes", width, height, [frame(cast, wide, tall)], [])
+    # Arrows from the node above come down over the middle of the first card, so the title stops short of it.
+    room = across / 2 - 10 if grid.node_rows > 1 else box_width - 24
+    title_size = min(max(room / text_width(f"node {count - 1}", 1), 9), 13)
     for node in range(count):
         left, top = node % grid.node_columns * box_width, node // grid.node_columns * box_height
         inset = min(box_width * 0.05, 22) if grid.columns == 1 else 4
@@ -64,7 +64,7 @@ def nodes(cast: Cast, width: float, height: float) -> Arrangement:
                 left + inset + 10,
                 top + 15,
                 f"node {node}",
-                13 if box_width > 90 else 10,
+                title_size,
                 "faint",
                 "left",
                 True,
@@ -78,6 +78,6 @@ def nodes(cast: Cast, width: float, height: float) -> Arrangement:
     connect(
         arrangement,
         cast,
-        channel=max(min((down - tall) / 2 if grid.rows > 1 else 12, (across - wide) / 3, 20), 5),
+        channel=max(min((down - tall) / 2 if grid.rows > 1 else 12, (across - wide) / 3, 17), 5),
     )
     return arrangement

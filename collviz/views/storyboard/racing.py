@@ -52,7 +52,7 @@ def assemble_race(
         )
         for t, suggestion in zip(timelines, suggested, strict=True)
     ]
-    algorithms = join(list(dict.fromkeys(board.title for board in boards)))
+    algorithms = list(dict.fromkeys(board.title for board in boards))
     for board, name in zip(boards, names, strict=True):
         board.title = name
     seconds = [timeline.seconds for timeline in timelines]
@@ -62,23 +62,19 @@ def assemble_race(
         + (f", {t.seconds / best:.2f}×" if best and t.seconds > best * _TIE else "")
         for t in timelines
     ]
-    basis, setting = (
-        join(list(dict.fromkeys(getattr(t, key) for t in timelines))) for key in ("kind", "setting")
-    )
+    basis = join(list(dict.fromkeys(timeline.kind for timeline in timelines)))
+    setting = "; ".join(dict.fromkeys(timeline.setting for timeline in timelines))
     winners = [name for name, time in zip(names, seconds, strict=True) if time <= best * _TIE]
     caption = f"{join(winners)} {'finishes first' if len(winners) == 1 else 'tie'}, in {format_time(best)} ({basis})"
     if len(winners) < len(names):
         caption += f"; {names[seconds.index(worst)]} takes {format_time(worst)}"
     height = 44 + min(44 * len(timelines), 116)
     lanes = [race_lanes(timelines, names, width, height) for width, _ in (WIDE, NARROW)]
-    one_setting = len({timeline.setting for timeline in timelines}) == 1
     return Race(
-        title="Race"
-        if one_setting or len({t.schedule.name for t in timelines}) > 1
-        else f"Race: {algorithms}",
+        title=f"Race: {algorithms[0]}" if len(algorithms) == 1 else "Race",
         subtitle=" and ".join(dict.fromkeys(board.subtitle for board in boards)),
         boards=boards,
-        clock=Clock(basis, setting if one_setting else "", worst, lanes),
+        clock=Clock(basis, setting, worst, lanes),
         results=results,
         caption=caption + ".",
     )

@@ -19,23 +19,27 @@ _MOST_IN_A_FAN = 7
 def circle(cast: Cast, width: float, height: float) -> Arrangement:
     p = cast.ranks
     size, track, stops = _fit(cast, p, width, height, hub=False)
-    cards = [Card(rank, *(track[stop] - size / 2).tolist(), 0) for rank, stop in enumerate(stops)]
+    cards = [_card(rank, track[stop], size) for rank, stop in enumerate(stops)]
     arrangement = furnished("circle", width, height, [frame(cast, *size.tolist())], cards)
     guides: Guides = {}
-    for rank in range(p if p > 2 else 0):
+    for rank in range(p if p > 1 else 0):
         after = (rank + 1) % p
         guides[rank, after] = track[stops[rank] : (stops[after] or _TRACK) + 1]
-        guides[after, rank] = guides[rank, after][::-1]
+        guides.setdefault((after, rank), guides[rank, after][::-1])
     # When everyone talks to everyone, neighbours are nothing special.
     connect(arrangement, cast, guides if len(cast.pairs) <= 2 * p or p > 6 else None)
     return arrangement
 
 
+def _card(rank: int, centre: np.ndarray, size: np.ndarray) -> Card:
+    x, y = (centre - size / 2).tolist()
+    return Card(rank, x, y, 0)
+
+
 def hub_of(cast: Cast) -> int:
     """The rank with the most peers."""
-    return max(
-        sorted(Counter(rank for pair in cast.pairs for rank in pair).items()) or [(0, 0)], key=lambda c: c[1]
-    )[0]
+    peers = Counter(rank for pair in cast.pairs for rank in pair)
+    return max(range(cast.ranks), key=lambda rank: peers[rank])
 
 
 def star(cast: Cast, width: float, height: float) -> Arrangement:
@@ -45,7 +49,7 @@ def star(cast: Cast, width: float, height: float) -> Arrangement:
         return tree(cast, width, height, name="star", forest=[(hub, {hub: others}, list(range(cast.cells)))])
     size, track, stops = _fit(cast, len(others), width, height, hub=True)
     centres = {hub: np.array([width, height]) / 2} | dict(zip(others, track[stops], strict=True))
-    cards = [Card(rank, *(centres[rank] - size / 2).tolist(), 0) for rank in range(cast.ranks)]
+    cards = [_card(rank, centres[rank], size) for rank in range(cast.ranks)]
     arrangement = furnished("star", width, height, [frame(cast, *size.tolist())], cards)
     connect(arrangement, cast)
     return arrangement
@@ -56,16 +60,16 @@ def _fit(
 ) -> tuple[np.ndarray, np.ndarray, list[int]]:
     """The largest card size that leaves room for arrows; the track; and each card's index along it."""
     stage = np.array([width, height])
-    gap = min(np.interp(places, [4, 6, 8, 12, 16, 32, 128], [84, 70, 48, 34, 26, 14, 3]), width / 9)
+    gap = min(np.interp(places, [4, 6, 8, 12, 16, 32, 128], [84, 62, 44, 30, 23, 14, 3]), width / 9)
     gap *= min(np.sqrt(width * height / (960 * 440)) * 1.15, 1) * (0.5 if hub else 1)
     # A fuller curve than an ellipse has room for larger cards.
     power = 2 / np.interp(places, [6, 16], [2, 2.9])
     angle = np.linspace(0, 2 * np.pi, _TRACK + 1) - (np.pi / 2 if places == 2 and width > height * 0.9 else 0)
     unit = np.column_stack([np.sin(angle), -np.cos(angle)])
     unit = np.sign(unit) * np.abs(unit) ** power
-    size = np.array([cast.aspect, 1]) * (TALLEST_CARD + 14)
+    size = np.array([cast.aspect, 1]) * TALLEST_CARD * (1.1 if places > 2 else 1.35)
     while True:
-        radii = np.maximum((stage - size) / 2 - MARGIN, 1) * (0.72 if places == 2 and width > 600 else 1)
+        radii = np.maximum((stage - size) / 2 - MARGIN, 1)
         radii[0] = min(radii[0], radii[1] * 2.6 + 6 * places) * (places > 1)
         track = stage / 2 + unit * radii * (1, places > 1)
         along = np.concatenate(

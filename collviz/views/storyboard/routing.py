@@ -87,9 +87,9 @@ def _candidates(ends: np.ndarray, channel: float) -> Iterator[np.ndarray]:
     if abs(normal).min() > 1:
         for bend in (0.1, -0.1, 0.2, -0.2, 0.32, -0.32):
             yield a + (b - a) * t + normal * bend * 4 * t * (1 - t)
-    for axis in (0, 1):
+    for axis in np.flatnonzero(np.abs(a - b) < 1):
         for side in (1, -1):
-            # Out of one side of the card, along the gap beside it, and in again.
+            # Cards in line: out of one side of the card, along the gap beside it, and in again.
             lean = np.sign(b - a) * ends[0, 2:] * 0.45 * np.eye(2)[1 - axis]
             corners = np.array([a + lean, a + lean, b - lean, b - lean])
             corners[1:3, axis] = a[axis] + side * (ends[0, 2 + axis] + channel)
@@ -153,9 +153,9 @@ def park(arrangement: Arrangement, cast: Cast) -> None:
     for move in (move for moves in cast.moves for move in moves):
         width, height = packet_cell(arrangement, move)
         foot = PACKET_FOOT * bool(move.label and height >= 24)
-        size = max(width * len(move.parts), text_width(move.label, 11) * bool(foot)), height + foot
+        whole = max(width * len(move.parts), text_width(move.label, 11) * bool(foot)), height + foot
         key = (arrangement.frame_of(move), move.src, move.dst)
-        halves[key] = np.maximum(halves[key], np.array(size) / 2 + PACKET_MARGIN)
+        halves[key] = np.maximum(halves[key], np.array(whole) / 2 + PACKET_MARGIN)
     for wait in cast.waits:
         halves[0, wait.rank, wait.peer] = np.array([text_width(wait.label, WAIT_SIZE) / 2 + 6, 11])
     steps = _keys_by_step(arrangement, cast)
@@ -173,7 +173,7 @@ def park(arrangement: Arrangement, cast: Cast) -> None:
         # Its own ends stay in view too, so that the arrow still reads as one.
         points = np.vstack([paths[key][[0, -1]], *(paths[other] for other in company[key])])
         lines = np.hstack([points, np.zeros_like(points)])
-        lines[:2, 2:] = 9
+        lines[:2, 2:] = 16 if cast.waits else 11
         blocked = _inside(spots, boxes, half + 3).any(axis=1) | _inside(spots, lines, half + 2).any(axis=1)
         blocked |= ((spots < half + 2) | (spots > size - half - 2)).any(axis=1)
         if not blocked.all():
@@ -187,5 +187,5 @@ def _spots(path: np.ndarray, half: np.ndarray) -> np.ndarray:
     on = [path[round(share * _SAMPLES)] for share in (0.5, 0.42, 0.58, 0.33, 0.25, 0.67, 0.18)]
     heading = path[_SAMPLES // 2 + 1] - path[_SAMPLES // 2 - 1]
     normal = heading[::-1] * (1, -1) / (np.hypot(*heading) + 1e-9)
-    reach = np.abs(normal) @ half + 12
-    return np.array([*on, on[0] + normal * reach, on[0] - normal * reach])
+    reaches = np.abs(normal) @ half + np.array([10, 24])
+    return np.array([*on, *(on[0] + normal * reach * side for reach in reaches for side in (1, -1))])

@@ -19,7 +19,7 @@ _MOST_WIRES = 2500
 
 def rows(cast: Cast, width: float, height: float) -> Arrangement:
     pitch = min((height - _TOP - 4) / cast.ranks, 150)
-    tall = pitch * (0.8 if pitch > 40 else 0.9) if pitch >= 6 else pitch
+    tall = pitch * (0.8 if pitch > 40 else 0.9) if pitch >= 11.5 else pitch
     tops = [_TOP + rank * pitch for rank in range(cast.ranks)]
     left = 84 if width > 600 else 40
     room, steps = width - left - MARGIN, max(len(cast.moves), 1)
@@ -76,7 +76,7 @@ def _headings(arrangement: Arrangement, cast: Cast, left: float, start: float, d
     scenery, inside = arrangement.scenery, arrangement.frames[0]
     cells = [rect for rect in inside.cells if rect]
     if cast.cells > 1 and inside.foot < 10:
-        every = _every(inside.width / cast.cells, 24)
+        every = _every(inside.width / cast.cells, 24 if cast.cells <= 100 else 32)
         for cell, (x, _, wide, _) in list(enumerate(cells[: cast.chunks]))[::every]:
             name = f"chunk {cell}" if wide > 62 or (cell == 0 and wide * every > 90) else str(cell)
             scenery.append(Label(left + x + wide / 2, 13, name, 12, "faint"))

@@ -15,6 +15,8 @@ Rect = tuple[float, float, float, float]  # x, y, width, height
 Point = tuple[float, float]
 
 SHADES = 8
+# On a colour of this luminance, black and white text have the same contrast.
+_EVEN_CONTRAST = 0.179
 # The width of a character over its size, on the safe side for DejaVu Sans, the widest font in use.
 CHARACTER_WIDTH = 0.62
 
@@ -99,6 +101,11 @@ def _channels(colour: str) -> list[int]:
     return [int(colour[i : i + 2], 16) for i in (1, 3, 5)]
 
 
+def _luminance(colour: str) -> float:
+    red, green, blue = ((channel / 255) ** 2.2 for channel in _channels(colour))
+    return 0.2126 * red + 0.7152 * green + 0.0722 * blue
+
+
 def _mix(first: str, second: str, share: float) -> str:
     pairs = zip(_channels(first), _channels(second), strict=True)
     return "#" + "".join(f"{round(a + (b - a) * share):02x}" for a, b in pairs)
@@ -106,9 +113,8 @@ def _mix(first: str, second: str, share: float) -> str:
 
 def _theme(**colours: str) -> dict[str, str]:
     for rank, colour in enumerate(palette.COLOURS_16):
-        red, green, blue = _channels(colour)
         colours[f"rank{rank}"] = colour
-        colours[f"on-rank{rank}"] = "#10151c" if 0.3 * red + 0.59 * green + 0.11 * blue > 128 else "#ffffff"
+        colours[f"on-rank{rank}"] = "#000000" if _luminance(colour) > _EVEN_CONTRAST else "#ffffff"
     for level in range(SHADES + 1):
         colours[f"shade{level}"] = _mix(colours["slot"], colours["accent"], 0.14 + 0.86 * level / SHADES)
     return colours

@@ -128,10 +128,9 @@ class Subject:
             self.size if self.length is None else whole_number(self.length, "length") * itemsize(self.dtype)
         )
         ranks = DEFAULT_RANKS if self.ranks is None and "nodes" not in self.network_options else self.ranks
-        result = simulate(
+        return simulate(
             what, ranks=ranks, size=size, network=network, dtype=self.dtype, **self.network_options
         )
-        return getattr(result, "timeline", result)  # type: ignore[arg-type]
 
     def _refuse_changes(self, schedule: Schedule, what: Any) -> None:
         if (

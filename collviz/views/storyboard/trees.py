@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from itertools import pairwise, product
+
+import numpy as np
 
 from collviz.views.storyboard.frames import Cast, frame
 from collviz.views.storyboard.model import Arrangement, Card
 from collviz.views.storyboard.placing import MARGIN, TALLEST_CARD, furnished
-from collviz.views.storyboard.routing import connect
+from collviz.views.storyboard.routing import Guides, connect
 from collviz.views.storyboard.shapes import Box, Label
 
 # The root, each rank's children, and the cells that travel along it.
@@ -65,6 +68,18 @@ def _places(root: int, children: dict[int, list[int]]) -> dict[int, tuple[float,
     return places
 
 
+def _branches(cards: list[Card], wide: float, tall: float) -> Guides:
+    """From the underside of each card to the top of each on the level below."""
+    guides: Guides = {}
+    levels = sorted({card.y for card in cards})
+    for upper, lower in pairwise([card for card in cards if card.y == level] for level in levels):
+        for parent, child in product(upper, lower):
+            lean = np.clip((child.x - parent.x) * 0.14, -wide * 0.45, wide * 0.45)
+            path = np.array([(parent.x + wide / 2 + lean, parent.y + tall), (child.x + wide / 2, child.y)])
+            guides[parent.rank, child.rank], guides[child.rank, parent.rank] = path, path[::-1]
+    return guides
+
+
 def tree(
     cast: Cast, width: float, height: float, *, name: str = "tree", forest: list[Tree] | None = None
 ) -> Arrangement:
@@ -100,5 +115,5 @@ def tree(
             Box(index * panel + 4, 2, panel - 8, height - 4, "panel", radius=12),
             Label((index + 0.5) * panel, 18, title, 14, "faint", bold=True),
         ]
-    connect(arrangement, cast, channel=(drop - tall) / 2)
+    connect(arrangement, cast, _branches(cards, wide, tall) if len(forest) == 1 else None, (drop - tall) / 2)
     return arrangement
