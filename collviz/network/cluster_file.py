@@ -63,7 +63,8 @@ def _cluster(table: dict[str, Any], name: str) -> Cluster:
     if "fabric" not in table:
         raise InputError('Name the link between nodes, as in fabric = "infiniband-ndr".')
     links = {key: _link(key, table[key]) for key in ("fabric", "inside") if key in table}
-    cluster = Cluster(**{"name": name, **table, **links})
+    settings: dict[str, Any] = {"name": name} | table | links
+    cluster = Cluster(**settings)
     if cluster.ranks_per_node > 1 and "inside" not in table:
         raise InputError(
             'With several ranks in a node, name the link between them, as in inside = "nvlink4".'

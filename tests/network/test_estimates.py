@@ -103,6 +103,30 @@ def test_multi_ring_against_rings_written_out(nics):
     assert found == pytest.approx([1, 1], rel=0.1)
 
 
+@pytest.mark.parametrize(("name", "copies", "share"), [("sharp", 1, 0.95), ("nvls", 1 + 1 / 4, 0.85)])
+def test_adding_in_the_switch_against_a_rank_that_plays_the_switch(name, copies, share):
+    """Rank 4 is as fast as the other four together. With NVLS, each rank's own chunk makes a second trip."""
+
+    @cv.algorithm("allreduce")
+    def star(comm, data):
+        segments = data.split(200)
+        for k in range(len(segments) + 1):
+            with comm.step():
+                for worker in range(4):
+                    for index, src, dst in [(k, worker, 4), (k - 1, 4, worker)]:
+                        if 0 <= index < len(segments) and comm.rank in (src, dst):
+                            for piece in [segments[index], segments[index].split(4)[worker]][
+                                : 1 + (copies > 1)
+                            ]:
+                                comm.send(piece, to=dst) if comm.rank == src else comm.recv(piece, source=src)
+
+    workers = {f"node {rank}": 4 for rank in range(4)}
+    ideal = cv.simulate(star, ranks=5, size="8MB", latency=0, bandwidth="4GB/s", slow_links=workers).seconds
+    link = cv.Link(latency=0, bandwidth="1GB/s", in_node=name == "nvls")
+    form = cv.estimate(f"allreduce/{name}", ranks=4, size="8MB", network=link).seconds
+    assert form * share == pytest.approx(ideal, rel=0.01)
+
+
 def test_the_switches_add():
     flat = {"ranks": 100_000, "size": "1GB", "latency": 0, "bandwidth": "1GB/s"}
     assert cv.estimate("allreduce/ring", **flat).seconds == pytest.approx(2, rel=1e-4)

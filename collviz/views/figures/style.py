@@ -99,7 +99,8 @@ class ShownFigure(Figure):
 
 def new_figure(width: float, height: float, theme: Theme = LIGHT) -> ShownFigure:
     """Sizes are in inches. A notebook has room for a width of about 8.6."""
-    figure = ShownFigure((width, height), dpi=DPI, facecolor=theme.background, layout="none")
+    figure = ShownFigure((width, height), dpi=DPI, facecolor=theme.background)
+    figure.set_layout_engine("none")
     FigureCanvasAgg(figure)
     return figure
 

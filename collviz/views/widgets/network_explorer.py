@@ -142,7 +142,7 @@ class NetworkExplorer(SliderFigure):
         if len(set(labels)) < len(labels):
             labels = distinct(Path(run.source).name or run.label for run in self._runs)
         for index, (run, name) in enumerate(zip(self._runs, labels, strict=True)):
-            look = {
+            look: dict[str, Any] = {
                 "marker": _MARKERS[index],
                 "s": 15,
                 "facecolors": "none",

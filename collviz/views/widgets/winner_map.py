@@ -84,7 +84,9 @@ class WinnerMap(SliderFigure):
         # The map compares algorithms, so a fit gives it only links.
         self._cluster = replace(cluster, nodes=None, fit=None)
         named = [
-            one for entry in algorithms for one in (comparable(entry) if _is_collective(entry) else [entry])
+            one
+            for entry in algorithms
+            for one in (comparable(str(entry)) if _is_collective(entry) else [entry])
         ]
         self._collective, labelled = entrants(named)
         self._entrants = [Entrant(label, algorithm) for label, algorithm in labelled.items()]
