@@ -63,7 +63,7 @@ def measure(model: str, steps: int) -> dict:
         "cap": tuning.best_cap_mb,
         "regret": excess(tuning.best_cap_mb),
         "root cap": tuning.square_root_mb,
-        "root": excess(float(f"{tuning.square_root_mb:.3g}")),
+        "root": excess(tuning.square_root_mb),
         "default": excess(None),
     }
 

@@ -17,6 +17,7 @@ from collviz.training.packing import DEFAULT_CAP_MB, MIB, parse_cap
 from collviz.training.profiles import Profile
 
 NEAR = 0.02
+_SMALLEST_CAP_MB = 0.001
 _ROUND_NUMBERS = (1, 1.5, 2, 2.5, 3, 4, 5, 6, 8)
 # Step times this close are a tie: no profile is that exact.
 _TIE = 1e-6
@@ -44,7 +45,7 @@ class Trial(NamedTuple):
 def caps_for(profile: Profile) -> list[float]:
     """Round numbers of MiB, from far below a typical tensor to the whole model, and at least to 100."""
     total = profile.bytes / MIB
-    lowest = min(1, max(total / 1000, 0.001))
+    lowest = min(1, max(total / 1000, _SMALLEST_CAP_MB))
     caps = [round(n * 10.0**power, 6) for power in range(-3, 13) for n in _ROUND_NUMBERS]
     highest = next(cap for cap in caps if cap >= max(total, 100))
     return [int(cap) if cap.is_integer() else cap for cap in caps if lowest <= cap <= highest]
@@ -94,7 +95,8 @@ class Tuning(Displayed):
 
     @cached_property
     def curve(self) -> list[Point]:
-        caps = caps_for(self.profile)
+        root = self.square_root_mb
+        caps = sorted({*caps_for(self.profile), int(root) if root.is_integer() else root})
         return list(map(Point, caps, self._overlap.seconds(caps)))
 
     @property
@@ -132,12 +134,11 @@ class Tuning(Displayed):
 
     @cached_property
     def square_root_mb(self) -> float:
-        """√(s·o·w): o is the cost of the smallest allreduce, and w the algorithm bandwidth of the largest."""
+        """√(s·o·w), to two digits. o is the cost of the smallest allreduce, and w the rate of the largest."""
         size, costs = self.profile.bytes, self._overlap.costs
         smallest, largest = costs.prices(np.array([4.0, size * self._overlap.sent_share])).alone
-        if not largest:
-            return size / MIB
-        return min(math.sqrt(size * (smallest + costs.overhead) * size / largest), size) / MIB
+        root = math.sqrt(size * (smallest + costs.overhead) * size / largest) if largest else size
+        return float(f"{max(min(root, size) / MIB, _SMALLEST_CAP_MB):.2g}")
 
     @cached_property
     def lines(self) -> dict[str, str]:
@@ -179,9 +180,10 @@ def caps_to_try(tuning: Tuning) -> list[float | None]:
     """The landmarks and a spread of others, leaving out those that give the same buckets as one already there."""
     total = tuning.profile.bytes / MIB
     spread = [
-        min(tuning.curve, key=lambda p: abs(math.log(p.cap_mb * k / total))).cap_mb for k in (200, 50, 12, 4)
+        min(tuning.curve, key=lambda p: abs(math.log(p.cap_mb * k / total))).cap_mb
+        for k in (200, 50, 15, 5, 2.5)
     ]
-    layout, marks = tuning._overlap.layout, [tuning.best_cap_mb, float(f"{tuning.square_root_mb:.3g}")]
+    layout, marks = tuning._overlap.layout, [tuning.best_cap_mb, tuning.square_root_mb]
     distinct: dict[object, float] = {}
     for cap in [*marks, 100, *spread, DEFAULT_CAP_MB]:
         distinct.setdefault(layout(cap), cap)

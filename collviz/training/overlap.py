@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -243,5 +244,12 @@ class Overlap:
 
 
 def _over_buckets(combine: np.ufunc, values: np.ndarray, layout: Layout) -> np.ndarray:
-    starts = np.cumsum([0, *map(len, layout[:-1])])
-    return np.asarray(combine.reduceat(values[[place for members in layout for place in members]], starts))
+    places, starts = _flattened(layout)
+    return np.asarray(combine.reduceat(values[places], starts))
+
+
+@lru_cache(maxsize=512)
+def _flattened(layout: Layout) -> tuple[np.ndarray, np.ndarray]:
+    return np.array([place for members in layout for place in members]), np.cumsum(
+        [0, *map(len, layout[:-1])]
+    )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 from collviz.display import Displayed
@@ -54,7 +55,7 @@ class Profile(Displayed):
 
     _card = "profile"
 
-    @property
+    @cached_property
     def bytes(self) -> int:
         """The size of all the gradients."""
         return sum(parameter.bytes for parameter in self.parameters)

@@ -6,6 +6,7 @@ import random
 import subprocess
 import sys
 import time
+from dataclasses import asdict
 
 import numpy as np
 import pytest
@@ -156,7 +157,7 @@ def test_a_profile_survives_its_file(tmp_path, encoding):
     profile, path = cv.profile(models.unused, steps=1), tmp_path / "p.json"
     profile.save(path)
     path.write_bytes(path.read_text().replace("\n", "\r\n").encode(encoding))
-    assert vars(cv.profile(path)) == vars(profile)
+    assert asdict(cv.profile(path)) == asdict(profile)
 
 
 @pytest.mark.parametrize(

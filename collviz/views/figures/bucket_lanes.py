@@ -35,13 +35,13 @@ class Blocks:
         self._axes, self._heights = axes, np.array([bottom, top, top, bottom])
         self._shapes = PolyCollection([], **{"linewidths": 0, **look})
         axes.add_collection(self._shapes, autolim=False)
-        self._texts = [
+        self.texts = [
             style.write(
                 axes, 0, (bottom + top) / 2, "", theme.text, ha="center", va="center_baseline", fontsize=_FONT
             )
             for _ in range(labels)
         ]
-        self.artists: list[Artist] = [self._shapes, *self._texts]
+        self.artists: list[Artist] = [self._shapes, *self.texts]
 
     def show(self, spans: Any, colours: Any, labels: Iterable[Sequence[str]] = ()) -> None:
         """`spans` has a start and an end for each block, and `labels` has texts for each, the longest first."""
@@ -57,9 +57,9 @@ class Blocks:
             for letters, centre, texts in zip(room, spans.mean(axis=1), labels, strict=False)
             if (text := next((text for text in texts if len(text) <= letters), None))
         ]
-        for label in self._texts:
+        for label in self.texts:
             label.set_visible(False)
-        for label, (_, centre, text) in zip(self._texts, sorted(fitting), strict=False):
+        for label, (_, centre, text) in zip(self.texts, sorted(fitting), strict=False):
             label.set(x=centre, text=text, visible=True)
 
 
@@ -76,9 +76,14 @@ def _rows(axes: Axes, names: list[str], theme: style.Theme) -> None:
     axes.grid(False)
 
 
+def _limit(seconds: float) -> float:
+    """A little more, in steps of a quarter, so that the axis stays the same through small changes."""
+    return float(1.25 ** np.ceil(np.log(seconds * 1.005) / np.log(1.25)))
+
+
 def _short_names(name: str) -> list[str]:
     words = name.removesuffix(".weight").split(".")
-    return [".".join(words[first:]) for first in range(len(words))]
+    return [".".join(words[first:]) for first in range(len(words)) if not (first and words[first].isdigit())]
 
 
 class Packing:
@@ -129,11 +134,15 @@ class Lanes:
             Blocks(axes, 1.08, 1.92, theme, labels=0),
         )
         hatch = theme.wash(palette.VERMILION, 0.55)
-        self._waits = Blocks(axes, 1.08, 1.92, theme, labels=1, hatch="/////", edgecolors=hatch)
+        self._waits = Blocks(axes, 1.08, 1.92, theme, labels=1, hatch="/////", edgecolors=hatch, zorder=0.9)
         self._network = Blocks(axes, 0.08, 0.92, theme, labels=0)
         centred = {"ha": "center", "va": "center_baseline", "fontsize": _FONT}
         self._words = [style.write(axes, 0, 1.5, "backward", theme.text, **centred)]
         self._words.append(style.write(axes, 0, 0.5, "allreduces ", theme.faint, **centred | {"ha": "right"}))
+        for word in (self._words[0], *self._waits.texts):
+            word.set_bbox(
+                {"boxstyle": "round,pad=0.2", "color": theme.background, "alpha": 0.85, "linewidth": 0}
+            )
         self._total = style.write(axes, 1, 1.14, "", theme.text, transform=axes.transAxes, ha="right")
         self._end = axes.axvline(0, color=theme.text, linewidth=0.9)
         rows = self._other, self._backward, self._waits, self._network
@@ -145,7 +154,7 @@ class Lanes:
         ]
 
     def show(self, step: Step, longest: float) -> None:
-        theme, limit = self._theme, style.round_up(longest)
+        theme, limit = self._theme, _limit(longest)
         style.set_axis(self._axes, "x", "time", 0, limit, log=False)
         gaps = np.reshape([step.backward_end, *np.ravel(step.waits), step.seconds], (-1, 2))
         first = ["earlier batches, then forward", "earlier batches"] if step.accumulation > 1 else ["forward"]
@@ -156,7 +165,9 @@ class Lanes:
         firsts = np.flatnonzero(np.diff(owners, prepend=-1))
         edges = [*(step.layers[first].start for first in firsts), step.backward_end]
         self._backward.show(np.c_[edges[:-1], edges[1:]], bucket_colours(theme, owners[firsts], 0.25))
-        self._waits.show(step.waits, theme.wash(palette.VERMILION, 0.12), [["exposed"]] * len(step.waits))
+        # Hatching is slow, so one hatched block lies under the copies that interrupt the wait.
+        waiting = [(step.waits[0][0], step.waits[-1][1])] if step.waits else []
+        self._waits.show(waiting, theme.wash(palette.VERMILION, 0.12), [["exposed"]])
         spans = [(bucket.start, bucket.end) for bucket in step.buckets]
         self._network.show(spans, bucket_colours(theme, range(len(spans)), 0.6))
         backward, allreduces = self._words

@@ -1,0 +1,134 @@
+"""The overlap timeline and the tuner, against closed forms and an independent clock."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import collviz as cv
+from collviz.training.costs import Calibrated, Prices
+from collviz.training.overlap import Overlap, Switches
+from collviz.training.shapes import toy_model
+
+MIB = 2**20
+TEN = toy_model(layers=10, layer_size="10MiB", backward=1.0)
+
+
+def on_two_ranks(model, bandwidth, latency=0, bucket_overhead=0, **options):
+    """A ring of two sends each byte once, so its algorithm bandwidth is the link's."""
+    link = cv.Link(latency=latency, bandwidth=bandwidth)
+    return cv.tune(
+        model, ranks=2, network=link, algorithm="allreduce/ring", bucket_overhead=bucket_overhead, **options
+    )
+
+
+def test_the_square_root_rule_is_reproduced():
+    tuning = on_two_ranks(
+        toy_model(layers=4000, layer_size="1MB", backward=0.2), "100GB/s", bucket_overhead="4us"
+    )
+    for megabytes in (10, 40, 200):
+        expected = megabytes * 1e6 / 100e9 + 4e-6 * 4000 / megabytes
+        assert tuning.seconds(f"{megabytes}MB") - 0.3 == pytest.approx(expected)
+    assert tuning.square_root_mb * MIB == pytest.approx(40e6, rel=0.01)
+    assert tuning.best_cap_mb * MIB == pytest.approx(40e6, rel=0.1)
+
+
+def test_a_slow_network_works_without_a_break_from_the_first_bucket():
+    step = on_two_ranks(TEN, 10 * MIB, latency=0.25).step(20)
+    assert [(b.ready, b.start, b.end) for b in step.buckets] == [
+        pytest.approx((0.7 + 0.2 * k, 0.7 + 2.5 * k, 3.2 + 2.5 * k)) for k in range(5)
+    ]
+    assert (step.seconds, step.exposed, step.overhead) == pytest.approx((13.2, 11.7, 0))
+    assert [(layer.bucket, layer.end) for layer in step.layers] == [
+        pytest.approx((k // 2, 0.6 + k / 10)) for k in range(10)
+    ]
+
+
+def test_switches():
+    assert on_two_ranks(TEN, 100 * MIB).seconds(100) == pytest.approx(2.5)
+    assert on_two_ranks(TEN, 100 * MIB, compress=True).seconds(100) == pytest.approx(2.0)
+    assert on_two_ranks(TEN, 100 * MIB, accumulation=4).seconds(100) == pytest.approx(7.0)
+    copying = replace(TEN, copy_per_byte=0.1 / TEN.bytes)
+    assert on_two_ranks(copying, 100 * MIB).seconds(100) == pytest.approx(2.7)
+    assert on_two_ranks(copying, 100 * MIB, gradient_as_bucket_view=True).seconds(100) == pytest.approx(2.6)
+
+
+def test_a_full_bucket_waits_for_those_before_it():
+    backwards = replace(TEN, parameters=tuple(p._replace(position=k) for k, p in enumerate(TEN.parameters)))
+    step = on_two_ranks(backwards, 100 * MIB, find_unused_parameters=True).step(10)
+    assert {round(bucket.ready, 9) for bucket in step.buckets} == {1.5}
+
+
+@settings(max_examples=25, deadline=None, derandomize=True)
+@given(st.floats(0.01, 0.5), st.floats(1, 3), st.floats(0, 1), st.sampled_from([1, 2, 5, 10]))
+def test_stolen_time_agrees_with_a_ticking_clock(alone, slowdown, theft, per_bucket):
+    busy, tick = alone * slowdown, 2e-4
+    costs = Calibrated(2, "", np.array([1e12]), Prices(*np.array([[alone], [busy], [busy * theft]])))
+    now = work = sent = 0.0
+    while sent < 10 // per_bucket:
+        queued = sent < min(work, 1) * 10 // per_bucket
+        sent += queued * tick / (busy if work < 1 else alone)
+        work += tick * (1 - theft * queued)
+        now += tick
+    assert Overlap(TEN, costs, Switches()).seconds([10 * per_bucket]) == [pytest.approx(0.5 + now, abs=0.01)]
+
+
+def test_any_algorithm_and_a_fit_set_the_price_of_a_bucket():
+    @cv.algorithm("allreduce")
+    def mine(comm, data):
+        cv.get_algorithm("allreduce/tree")(comm, data)
+
+    bucket = cv.tune(TEN, ranks=8, network="roce-25g", algorithm=mine).step(100).buckets[0]
+    simulated = cv.simulate(mine, ranks=8, size="100MiB", network="roce-25g").seconds
+    assert bucket.end - bucket.start == pytest.approx(simulated)
+    fit = cv.fit([(4**k, 1e-4 + 4**k / 1e9) for k in range(4, 15)], ranks=4)
+    bucket = cv.tune(TEN, ranks=4, network=fit).step(100).buckets[0]
+    assert bucket.end - bucket.start == pytest.approx(100 * MIB / 1e9, rel=0.05)
+
+
+def test_the_advice_follows_from_the_curve():
+    tuning = on_two_ranks(
+        toy_model(layers=100, layer_size="256KiB", backward=0.03), "1GB/s", bucket_overhead="100us"
+    )
+    times, (low, high) = dict(tuning.curve), tuning.near_best_mb
+    assert times[tuning.best_cap_mb] == pytest.approx(min(times.values()))
+    assert [cap for cap in times if times[cap] <= 1.02 * tuning.best_seconds] == [
+        c for c in times if low <= c <= high
+    ]
+    assert tuning.gain > 0.2 and not tuning.hardly_matters and "Set the cap" in str(tuning)
+    settings_in = {"DistributedDataParallel": lambda model, **given: given, "model": None}
+    exec(tuning.lines["ddp"], settings_in)
+    assert settings_in["model"] == {"bucket_cap_mb": tuning.best_cap_mb}
+    trainer = eval(tuning.lines["trainer"], {"TrainingArguments": lambda _, **given: given})
+    assert type(trainer["ddp_bucket_cap_mb"]) is int and trainer["ddp_find_unused_parameters"] is False
+
+
+def test_the_trainer_line_uses_real_arguments():
+    from transformers import TrainingArguments
+
+    tuning = cv.tune("gpt-2", nodes=2, network="dgx-h100", static_graph=True, accumulation=2)
+    given = eval(tuning.lines["trainer"], {"TrainingArguments": lambda _, **given: given})
+    assert len(given) == 4 and given.keys() <= TrainingArguments.__dataclass_fields__.keys()
+
+
+def test_warnings_appear_only_where_they_apply():
+    def said(model, network="dgx-h100"):
+        return str(cv.tune(model, ranks=16, network=network))
+
+    cpu = replace(TEN, kind="measured", parameters=tuple(p._replace(device="cpu") for p in TEN.parameters))
+    assert "would not fit" in said("llama-3-8b") and "would not fit" not in said("llama-1b")
+    assert "on a CPU" in said(cpu) and "on a CPU" not in said(cpu, "tcp-10g") + said(TEN)
+    assert "hardly matters" in said("llama-1b")
+    late = toy_model(layers=10, layer_size="1MB", backward=0.01, embedding="1GB")
+    assert "embedding (954 MiB) is ready late" in said(late) and "cannot keep up" in said("gpt-2", "tcp-10g")
+
+
+def test_the_break_even_premium_makes_a_sample_cost_the_same():
+    links = {name: cv.Link(latency=0, bandwidth=rate * MIB) for name, rate in [("fast", 1000), ("slow", 10)]}
+    fast, slow = cv.compare(TEN, networks=links, nodes=2, algorithm="allreduce/ring", bucket_overhead=0)
+    assert (fast.seconds, slow.seconds) == pytest.approx((1.51, 10.6))
+    assert (fast.efficiency, slow.premium) == pytest.approx((1.5 / 1.51, 0))
+    assert math.isclose((1 + fast.premium) * fast.seconds, slow.seconds)
