@@ -18,6 +18,8 @@ from tests.support.browser import browser_page, jupyterlab, open_notebook, run_a
 WIDGETS = {
     "explorer": "cv.explore_networks()",
     "explorer, fastest": "cv.explore_networks(['dgx-h100', 'aws-p5'], algorithms='allreduce', ranks=4096)",
+    "buckets": "cv.explore_buckets()",
+    "buckets, 8B": "cv.explore_buckets('llama-3-8b')",
     "winner map": "cv.map_winners()",
     "winner map, cluster": "cv.map_winners(network='dgx-h100')",
     "inference": "cv.explore_inference()",
