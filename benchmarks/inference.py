@@ -14,14 +14,13 @@ import numpy as np
 
 import collviz as cv
 from collviz.cli.output import print_table
-from collviz.inference.bench import bench_strategies
 from collviz.network.logs.samples import sample
 from collviz.schedule.units import format_size, format_time
 
 KIB, MIB = 2**10, 2**20
 MODEL = "llama-3-70b"
 SHOWN_SIZES = [16 * KIB, 512 * KIB, 8 * MIB, 32 * MIB, 1024 * MIB]
-# Every single-node allreduce log with a sweep of sizes on GPUs that the model has, and the nearest such GPU.
+# Single-node allreduce logs with a wide sweep of sizes, each with the nearest GPU that the model has.
 LOGS = {
     "dgx-h100x8": "h100",
     "aws-p5-h100-01node-mpirun-prefix": "h100",
@@ -39,7 +38,7 @@ LOGS = {
 def strategies() -> None:
     for ranks in (2, 4):
         with cv.World(ranks, distributed=True) as world:
-            bench = bench_strategies(world, tokens=[1, 16, 256, 2048], repeats=31)
+            bench = cv.bench_strategies(world, tokens=[1, 16, 256, 2048], repeats=31)
         print(f"\nProduct, allreduce, residual add and norm, {bench.kind}: {bench.setting}")
         rows = [
             [

@@ -21,12 +21,14 @@ class Crossover(NamedTuple):
     vllm: float | None
 
     def __str__(self) -> str:
-        words = ["always" if size == math.inf else size and f"below {format_size(size)}" for size in self]
+        where = {math.inf: "at every size", 0: "at no size"}.get(self.modelled)
         rules = [
-            f"{name}: {rule}" for name, rule in zip(["TensorRT-LLM", "vLLM"], words[1:], strict=True) if rule
+            f"{engine} {'never switches' if size == math.inf else f'switches at {format_size(size)}'}"
+            for engine, size in [("TensorRT-LLM", self.tensorrt_llm), ("vLLM", self.vllm)]
+            if size
         ]
-        known = f" The engines' rules, from their source: {'; '.join(rules)}." if rules else ""
-        return f"One-shot beats two-shot {words[0] or 'at no size'} (modelled).{known}"
+        ours = f"One-shot beats two-shot {where or f'below {format_size(self.modelled)}'} (modelled)"
+        return "; ".join([ours, *rules]) + "."
 
 
 def crossover(deployment: Deployment) -> Crossover | None:
@@ -38,7 +40,7 @@ def crossover(deployment: Deployment) -> Crossover | None:
     sizes = np.array([1.0, 1e9])
     lead = deployment.allreduce_seconds("two_shot", sizes) - deployment.allreduce_seconds("one_shot", sizes)
     loss = (lead[0] - lead[1]) / np.ptp(sizes)
-    size = max(0.0, float(1 + lead[0] / loss)) if loss > 0 else math.inf
+    size = max(0, round(1 + lead[0] / loss)) if loss > 0 else math.inf
     return Crossover(size, _tensorrt_llm(ranks), _vllm(ranks))
 
 

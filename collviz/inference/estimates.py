@@ -20,7 +20,7 @@ from collviz.inference.strategies import USER_BUFFERS
 from collviz.inference.strategies import canonical as canonical_strategy
 from collviz.network.architecture import Architecture
 from collviz.network.architectures import ModelLike, get_architecture
-from collviz.network.cluster import Cluster
+from collviz.network.cluster import MAX_RANKS, Cluster
 from collviz.network.gpus import GPUS, Gpu, get_gpu
 from collviz.network.link import Link
 from collviz.network.links import LINKS, canonical
@@ -188,13 +188,17 @@ def estimate_inference(
     if ranks is None:
         filled = get_network(network, **options).ranks if options.get("nodes") else None
         ranks = (
-            filled if filled and filled <= MAX_DEGREE else max(set(_IN_ONE_NODE) & set(degrees(architecture)))
+            filled if filled and filled < MAX_RANKS else max(set(_IN_ONE_NODE) & set(degrees(architecture)))
         )
     cluster, ranks = place(network, _degree(ranks), options)
+    device = device or next((g for g in GPUS.values() if g.link == cluster.inside.name), GPUS["h100"])
+    if cluster.fit and not cluster.inside.datasheet:
+        # A fit knows how long its library takes, but not what kind of link the other kernels would have.
+        cluster = replace(cluster, inside=LINKS[device.link])
     bits = architecture.quantised_bits or 16 if weight_bits is None else weight_bits
     return InferenceEstimate(
         model=architecture,
-        gpu=device or next((g for g in GPUS.values() if g.link == cluster.inside.name), GPUS["h100"]),
+        gpu=device,
         cluster=cluster,
         ranks=ranks,
         batch=whole_number(batch, "batch", most=MAX_BATCH),

@@ -27,7 +27,7 @@ def headline(estimate: InferenceEstimate) -> str:
     e = estimate
     weights = f", {e.weight_bits}-bit weights" * (e.weight_bits != 16)
     load = f"{count(e.batch, 'sequence')} of {count(e.context, 'token')}"
-    return f"{e.model} on {e.ranks} × {e.gpu}: {load}{weights} (modelled)"
+    return f"{e.model} on {e.ranks:,} × {e.gpu}: {load}{weights} (modelled)"
 
 
 def phase_heading(phase: Phase) -> str:

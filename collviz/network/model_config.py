@@ -17,6 +17,9 @@ _MAX_BYTES = 5_000_000
 _MAX_LAYERS, _MAX_WIDTH = 2_000, 10_000_000
 _LLAMA_LIKE = ("llama", "mistral", "qwen2", "qwen3", "gemma", "gemma2", "phi3", "glm")
 _COVERED = f"Covered are the dense decoders whose model_type is {', '.join(_LLAMA_LIKE)}, chatglm or gpt2."
+# Markdown fences, comment lines and commas that end a list. None of these can be inside a JSON string.
+_HAND_EDITS = re.compile(r"^[ \t]*(```|//|#).*|,(?=[ \t]*\n\s*[}\]])", re.MULTILINE)
+_WHOLE = re.compile(r"[0-9]{1,15}(\.0)?")
 _EXPERT_FIELDS = ("num_local_experts", "num_experts", "n_routed_experts", "moe_num_experts")
 _OTHER_DESIGNS = {
     "kv_lora_rank": "a model with latent attention",
@@ -36,7 +39,7 @@ class _Fields:
         """The first of `keys` that is given. It is needed unless there is a default."""
         for key in keys:
             if (value := self.values.get(key)) is not None:
-                value = int(value) if isinstance(value, float) and value.is_integer() else value
+                value = int(float(value)) if _WHOLE.fullmatch(str(value)) else value
                 return whole_number(value, f"{key} in {self.label}", least=least, most=most)
         if default is None:
             raise InputError(f"{self.label} lacks the field {keys[0]!r}, which is needed to size the model.")
@@ -73,7 +76,7 @@ def parse_config(text: str, *, label: str = "the config", name: str = "") -> Arc
     if text.startswith("<"):
         raise InputError(f"{label} is a web page, not JSON. Download the raw config.json.")
     try:
-        values = json.loads(text)
+        values = json.loads(_HAND_EDITS.sub("", text))
     except json.JSONDecodeError as error:
         where = f"line {error.lineno}, column {error.colno}"
         raise InputError(f"{label} is not valid JSON: {error.msg.removesuffix(' at')} at {where}.") from None

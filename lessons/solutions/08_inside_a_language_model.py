@@ -155,7 +155,7 @@ lesson = Lesson(
             "so nothing has to travel between the two products.",
         ),
         "message_size": NumberExercise(
-            title="How large is the message?",
+            title="The size of a message",
             solution="64 KiB",
             dimension="size",
             tolerance=0.03,
@@ -165,7 +165,10 @@ lesson = Lesson(
                 "32 KiB": "Each number takes 2 bytes.",
                 "128 MiB": "That is the prefill. A decode step carries only each sequence's newest token.",
             },
-            hints=["It is tokens × hidden × bytes. How many tokens are in this pass?"],
+            hints=[
+                "It is tokens × hidden size × bytes to a number.",
+                "A decode step has one new token for each sequence.",
+            ],
             explanation="4 × 8192 × 2 bytes. Neither the 8 GPUs nor the 2,048 earlier tokens come into it.",
         ),
         "two_shot": AlgorithmExercise(

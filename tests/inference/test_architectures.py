@@ -116,6 +116,12 @@ def test_a_file_that_is_no_config_says_so(tmp_path, text, message):
         get_architecture(tmp_path)
 
 
+def test_a_config_that_was_pasted_and_edited_by_hand_reads_like_a_clean_one(tmp_path):
+    text = json.dumps(QWEN | {"hidden_size": "48", "vocab_size": 101.0}, indent=2).replace("\n}", ",\n}")
+    (tmp_path / "config.json").write_text(f"```json\n// mine\n{text}\n```\n")
+    assert get_architecture(tmp_path).weights == get_architecture(QWEN).weights
+
+
 def test_names_are_found_however_they_are_spelt():
     assert get_architecture("meta-llama/Meta-Llama-3-8B-Instruct").name == "Llama-3-8B"
     assert get_architecture("gpt2").name == "GPT-2"

@@ -4,7 +4,8 @@ import pytest
 import torch
 
 import collviz as cv
-from collviz.inference.decoder import Decoder
+from collviz import Decoder
+from collviz.inference.shard import Shard
 from collviz.inference.strategies import EXECUTED
 
 PROMPTS = [[3, 1, 4, 1, 5, 9, 2], [2, 7, 1, 8, 2, 8, 1], [1, 6, 1, 8, 0, 3, 3]]
@@ -59,6 +60,13 @@ def test_every_dtype_agrees_within_its_rounding(world, strategy, dtype):
 def test_kv_heads_are_split_or_copied(world, kv_heads):
     decoder = Decoder(kv_heads=kv_heads, intermediate=101, layers=1)
     assert decoder.generate(PROMPTS, steps=1, world=world, strategy="user_buffers").difference < 1e-4
+
+
+def test_a_shard_keeps_to_the_device_of_its_weights():
+    decoder = Decoder()
+    shard = Shard(decoder.architecture, {name: w.to("meta") for name, w in decoder.weights.items()}, 1, 4)
+    tokens, logits = shard.generate(torch.tensor(PROMPTS, device="meta"), 2)
+    assert (tokens.is_meta, logits.is_meta, logits.shape) == (True, True, (3, 9, 256))
 
 
 def test_three_ranks_on_gloo():

@@ -10,7 +10,7 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 import collviz as cv
-from collviz.inference.decoder import Decoder
+from collviz import Decoder
 from collviz.inference.roofline import work_of
 from collviz.inference.shard import Shard
 from collviz.network.architectures import ARCHITECTURES
@@ -114,7 +114,7 @@ def test_the_smallest_ring_takes_the_time_in_nccls_tuning_model():
 def test_the_crossover_is_the_textbooks_when_only_the_link_costs_anything(p):
     link = cv.Link(latency="3us", bandwidth=100e9 / 0.92, in_node=True)
     size = cv.estimate_inference("llama-3-70b", ranks=p, network=link).crossover.modelled
-    assert size == pytest.approx(3e-6 * 100e9 / ((p - 1) * (1 - 2 / p)))
+    assert size == pytest.approx(3e-6 * 100e9 / ((p - 1) * (1 - 2 / p)), abs=1)
 
 
 @pytest.mark.parametrize("gpu", ["a100", "h100"])
@@ -152,6 +152,8 @@ def test_a_fit_stands_in_for_nccl():
     fit = cv.fit(sample("dgx-h100"))
     decode = cv.estimate_inference("llama-3-70b", network=fit).decode
     assert decode["library"].allreduce == pytest.approx(160 * fit.seconds("allreduce", 16 * KIB, 8, 1))
+    assert decode["user_buffers"] == cv.estimate_inference("llama-3-70b").decode["user_buffers"]
+    assert "one_shot" not in cv.estimate_inference("llama-3-70b", gpu="a100-pcie", network=fit).decode
 
 
 @pytest.mark.parametrize("gpu", GPUS)

@@ -4,8 +4,7 @@ import pytest
 import torch
 
 import collviz as cv
-from collviz.inference.bench import bench_strategies
-from collviz.inference.decoder import Decoder
+from collviz import Decoder, bench_strategies
 from collviz.inference.strategies import EXECUTED
 
 pytestmark = [

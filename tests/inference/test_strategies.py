@@ -5,7 +5,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import collviz as cv
-from collviz.inference.bench import bench_strategies
+from collviz import bench_strategies
 from collviz.inference.strategies import EXECUTED, get_strategy, share_own_rows, sum_own_rows, traffic_of
 
 TOKENS, HIDDEN = 10, 32

@@ -20,7 +20,7 @@ def html(bench: StrategyBench) -> Markup:
         ],
     )
     counts = markup.table(
-        ["strategy", *TRAFFIC_HEADER, "same bits on all ranks"],
+        ["strategy", *TRAFFIC_HEADER, "same bits"],
         [[t.strategy, *t.traffic.cells(), "yes" if t.same_bits else "no"] for t in largest],
     )
     alt = "Each strategy's time against the size of the message. The folded table has the numbers."

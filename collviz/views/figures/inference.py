@@ -47,8 +47,8 @@ def _box(left: float, right: float, middle: float, height: float) -> list[tuple[
 
 def _part_colours(theme: Theme) -> list[str]:
     """In the order of PARTS. They differ in lightness as well as in hue."""
-    pale, paler = theme.wash(palette.SKY, 0.65), theme.wash(palette.GREY, 0.35)
-    return [theme.curve(0), pale, paler, palette.VERMILION]
+    pale, paler = style.mix(palette.SKY, "white", 0.35), theme.wash(palette.GREY, 0.45)
+    return [palette.BLUE, pale, paler, palette.VERMILION]
 
 
 class _Panel:
