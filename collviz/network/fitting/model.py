@@ -18,6 +18,8 @@ from collviz.schedule.collectives import COLLECTIVES
 
 MODELLED = (*COLLECTIVES, "sendrecv", *ROUND_TRIPS, *STREAMS)
 FORCEABLE = ("ring", "tree")
+# A tree may lose half the bandwidth. Allowed to lose more, it would be used to imitate a cluster's faults.
+_WORST_TREE_WASTE = 0.75
 
 
 class Job(NamedTuple):
@@ -91,7 +93,7 @@ def _ring(values: Mapping[str, Any], job: Job, links: _Links) -> Any:
 def _tree(values: Mapping[str, Any], library: Library, job: Job, links: _Links, width: Any) -> Any:
     """Combine inside each node, then between nodes in log2(nodes) hops."""
     inside = _share(job, width) * links.vector_in
-    vector_out = links.vector_out * np.exp(values["tree_waste"])
+    vector_out = links.vector_out * np.exp(np.minimum(values["tree_waste"], _WORST_TREE_WASTE))
     if library == "nccl":
         # The GPUs of a node form a chain, and the two levels run as one pipeline.
         latency = 2 * ((width - 1) * links.hop_in + np.log2(job.nodes) * links.hop_out)

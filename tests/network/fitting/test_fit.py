@@ -73,7 +73,9 @@ def test_a_fault_is_flagged_left_out_and_covered():
     fit = cv.fit(run_of(4, seconds=seconds))
     assert np.flatnonzero(fit.curves[0].suspect).tolist() == [7, 8]
     assert "slow at 128 KiB to 512 KiB" in str(fit)
-    assert fit.seconds("allreduce", SIZES, 16) == pytest.approx(textbook(4, 4), rel=0.2)
+    ratios = fit.seconds("allreduce", SIZES, 16) / textbook(4, 4)
+    assert np.delete(ratios, [7, 8]) == pytest.approx(1, rel=0.1)
+    assert ratios[7:9].max() < 2
     assert fit.compare(run_of(4, seconds=seconds)).coverage == 1
 
 
