@@ -68,6 +68,7 @@ class Assembly:
         self._nccl = setup.backend == "cuda" and has_gpu_each(setup.ranks)
         self._by_message = self._nccl or setup.backend == "gloo"
         self._memory: Memory = host
+        self._connections: set[tuple[int, int]] = set()
         self._groupings, device = 0, "cpu"
         if setup.backend == "cuda":
             # Ranks that read each other's memory all use the first GPU, as others may not be able to reach it.
@@ -91,6 +92,12 @@ class Assembly:
             if regroup:
                 self._engine.use(self._connect())
 
+    def hang_up(self) -> None:
+        """Make the torch.distributed call that this rank is stuck in fail, so that it can keep its variables."""
+        from collviz.runtime import groups
+
+        groups.cut(self._connections)
+
     def _connect(self) -> Transport:
         setup = self._setup
         if setup.with_torch:
@@ -98,9 +105,12 @@ class Assembly:
 
             self._groupings += 1
             self._store = groups.RelayedStore(self._ask, f"{self._groupings}/")
+            before = groups.connections()
             groups.start_on_loopback(self._store, self._number, setup.ranks, setup.timeout, nccl=self._nccl)
+            group = groups.own_group(setup.timeout, nccl=self._nccl) if self._by_message else None
+            self._connections = groups.connections() - before
             if self._by_message:
-                return message_transport(groups.own_group(setup.timeout, nccl=self._nccl), self._memory)
+                return message_transport(group, self._memory)
         return partial(
             PeerMemoryRoute, self.signals, self._memory.settle if setup.backend == "cuda" else None
         )

@@ -20,10 +20,10 @@ from collviz.runtime.processes.channel import pack
 from collviz.runtime.rank import Rank
 from collviz.runtime.world import World, timeout_seconds
 from collviz.schedule.algorithm import Algorithm
-from collviz.schedule.errors import InputError, unknown_name
+from collviz.schedule.errors import InputError, RunError, unknown_name
 from collviz.schedule.wording import numbered
 
-USAGE = "%%ranks N [--backend shm|gloo|cuda] [--timeout 30s] [--send NAME,NAME] [--restart]"
+USAGE = "%%ranks N [--backend shm|gloo|cuda] [--timeout 30s] [--send NAME,NAME] [--restart] [--no-raise]"
 _GIVEN = {"torch": "torch", "dist": "torch.distributed", "np": "numpy", "cv": "collviz"}
 _REDRAW_SECONDS = 0.3
 _cell_numbers = counter(1)
@@ -50,6 +50,7 @@ class CellOutput(Displayed):
 
     def __init__(self) -> None:
         self.pieces: dict[int, list[str]] = defaultdict(list)
+        self.error = ""
 
     @property
     def groups(self) -> list[tuple[str, str]]:
@@ -60,7 +61,8 @@ class CellOutput(Displayed):
         return [(numbered("rank", ranks), text) for text, ranks in ranks_of.items() if text]
 
     def __str__(self) -> str:
-        return "\n".join(f"[{who}] {line}" for who, text in self.groups for line in text.splitlines())
+        lines = [f"[{who}] {line}" for who, text in self.groups for line in text.splitlines()]
+        return "\n".join(lines + self.error.splitlines())
 
 
 class _Parser(argparse.ArgumentParser):
@@ -75,6 +77,7 @@ def _options(line: str) -> argparse.Namespace:
     parser.add_argument("--timeout", default="30")
     parser.add_argument("--send", default="")
     parser.add_argument("--restart", action="store_true")
+    parser.add_argument("--no-raise", action="store_true")
     try:
         words = shlex.split(line, comments=True)
     except ValueError as error:
@@ -110,7 +113,12 @@ class Session:
         world._host.timeout = timeout
         sent = self._borrowed(tree, [name for name in options.send.split(",") if name])
         with _Screen() as screen:
-            world._call(screen.add, execute, (file, source, sent), {})
+            try:
+                world._call(screen.add, execute, (file, source, sent), {})
+            except RunError as error:
+                if not options.no_raise:
+                    raise
+                screen.fail(error)
 
     def _world_for(self, options: argparse.Namespace) -> World:
         world = self._world
@@ -171,6 +179,9 @@ class _Screen:
             self._fresh = True
         if time.monotonic() - self._drawn > _REDRAW_SECONDS:
             self._draw()
+
+    def fail(self, error: RunError) -> None:
+        self._output.error, self._fresh = str(error), True
 
     def __enter__(self) -> _Screen:
         return self

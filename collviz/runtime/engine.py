@@ -133,7 +133,7 @@ class Engine:
             space = Space(self.memory.view(data), self.memory.view(work), schedule.length, arithmetic.width)
             deadlines = [pace.step_end[step] for step in schedule.steps_of(self.rank)] if pace else ()
             clock = Clock(deadlines, pace.seconds if pace else 0.0) if clocked or pace else None
-            task = Task(schedule, arithmetic, space, clock and clock.tick)
+            task = Task(schedule, arithmetic, space, clock.tick if clock else None)
             return Call(
                 task,
                 route,

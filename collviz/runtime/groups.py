@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import os
+import socket
+import stat
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from typing import Any
 
@@ -65,6 +67,24 @@ def quietly() -> Iterator[None]:
         os.dup2(saved, 1)
         os.close(saved)
         os.close(nowhere)
+
+
+def connections() -> set[tuple[int, int]]:
+    """This process's sockets, as descriptor and inode, where the system lists them."""
+    found = set()
+    for name in os.listdir("/dev/fd") if os.path.isdir("/dev/fd") else ():
+        with suppress(OSError):
+            if stat.S_ISSOCK((about := os.fstat(int(name))).st_mode):
+                found.add((int(name), about.st_ino))
+    return found
+
+
+def cut(sockets: set[tuple[int, int]]) -> None:
+    """Shut down those of `sockets` that are still open and connected. They remain gloo's to close."""
+    for descriptor, _ in sockets & connections():
+        with suppress(OSError), socket.socket(fileno=os.dup(descriptor)) as connection:
+            connection.getpeername()
+            connection.shutdown(socket.SHUT_RDWR)
 
 
 def _patience(timeout: float) -> timedelta:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sized
 from typing import Any
 
 import numpy as np
@@ -81,11 +81,12 @@ def _one_per_rank(given: Any, ranks: int, root: int | None) -> list[Any]:
         or getattr(given, "ndim", 1) == 0
     ):
         raise InputError(f"Give a list with one array for each rank, not {type(given).__name__}.")
-    if (number := len(given) if hasattr(given, "__len__") else len(given := list(given))) != ranks:
+    listed = given if isinstance(given, Sized) else list(given)
+    if (number := len(listed)) != ranks:
         raise InputError(
             f"This World has {count(ranks, 'rank')}, but got {count(number, 'array')}. Give one each."
         )
-    items = list(given)
+    items = list(listed)
     if root is not None:
         # Only the root's vector matters in a broadcast.
         items = [items[root] if item is None else item for item in items]

@@ -16,11 +16,12 @@ def load_ipython_extension(shell: Any) -> None:
     def ranks(line: str, cell: str | None = None) -> None:
         """Run this cell on N live processes that have torch.distributed set up.
 
-            %%ranks N [--backend shm|gloo|cuda] [--timeout 30s] [--send NAME,NAME] [--restart]
+            %%ranks N [--backend shm|gloo|cuda] [--timeout 30s] [--send NAME,NAME] [--restart] [--no-raise]
 
         The cell has `rank`, `size`, `torch`, `dist`, `np` and `cv`, and the variables of earlier `%%ranks` cells
         with the same N. The notebook's algorithms, functions and classes are sent when the cell uses them;
-        other values are sent by --send. `%ranks stop` ends the processes.
+        other values are sent by --send. With --no-raise a failure is shown, and the notebook goes on.
+        `%ranks stop` ends the processes.
         """
         from collviz.runtime.cells import USAGE, Session
 

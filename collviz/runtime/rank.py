@@ -42,7 +42,7 @@ class Rank:
         # The latest collective, for reports of who waits in what.
         self._latest: Call | None = None
 
-    def run(self, algorithm: AlgorithmLike, tensor: Any, *, op: str = "sum") -> Any:
+    def run(self, algorithm: AlgorithmLike | Order, tensor: Any, *, op: str = "sum") -> Any:
         """Run a collective in place on `tensor`, which is the whole vector, and return `tensor`.
 
         Every rank must make the same calls in the same order. Memory from `buffer` is used where it is; any

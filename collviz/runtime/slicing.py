@@ -61,7 +61,9 @@ def sliced(schedule: Schedule, slices: int) -> Schedule:
             piece=ops.piece[op_row] + op_slice * len(schedule.pieces),
         ),
         steps=Steps(
-            *(column[step_row] for column in (steps.rank, steps.label, steps.bare)),
+            steps.rank[step_row],
+            steps.label[step_row],
+            steps.bare[step_row],
             np.cumsum([0, *ops_per_step]),
             steps.first_of_rank * slices,
         ),

@@ -47,10 +47,9 @@ def test_random_shapes_types_and_ops_match_numpy(shared_world, backend):
         inputs = [np.asarray(rng.integers(-3, 4, shape)).astype(dtype).T for _ in range(4)]
         before = [array.copy() for array in inputs]
         run = shared_world(4, backend).run(algorithms[rng.integers(len(algorithms))], inputs, op=op)
-        if op == "average":
-            wanted = np.mean(inputs, axis=0)
-        else:
-            wanted = expected_outputs("allreduce", inputs, op=op)[0]
+        wanted = (
+            np.mean(inputs, axis=0) if op == "average" else expected_outputs("allreduce", inputs, op=op)[0]
+        )
         for output, given, original in zip(run.outputs, inputs, before, strict=True):
             np.testing.assert_allclose(output, wanted, rtol=1e-12, strict=True)
             np.testing.assert_array_equal(given, original)

@@ -15,7 +15,8 @@ CELLS = {
     "syntax": "%%ranks 2\nx = = 1",
     "usage": "%%ranks two\nx",
     "hang": "%%ranks 2 --timeout 1\nif rank == 0:\n    dist.all_reduce(x)",
-    "after": "%%ranks 2\nimport os\ndist.barrier()\nos.getpid()",
+    "shown": "%%ranks 2 --no-raise\nmissing",
+    "after": "%%ranks 2\nimport os\ndist.all_reduce(x)\nos.getpid()",
     "stop": "%ranks stop",
 }
 SHELL = """
@@ -40,6 +41,7 @@ def test_cells_run_on_live_ranks(tmp_path, route, monkeypatch):
     assert "Line 2: invalid syntax" in shown["syntax"]
     assert "%%ranks N" in shown["usage"]
     assert "for rank 1 in dist.all_reduce:\n    line 3: dist.all_reduce(x)" in shown["hang"]
+    assert "Ranks 0 and 1 raised NameError" in shown["shown"]
     pids = {int(line.split()[-1]) for line in shown["after"].splitlines()}
     assert len(pids) == 2
     assert all_gone(pids)

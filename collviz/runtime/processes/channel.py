@@ -5,11 +5,13 @@ from __future__ import annotations
 import io
 import marshal
 import pickle
+import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from importlib import import_module
 from queue import SimpleQueue
-from types import CodeType
+from types import CodeType, ModuleType
 from typing import IO, Any
 
 Message = tuple[Any, ...]
@@ -28,6 +30,9 @@ def pack(value: object) -> bytes:
             # cloudpickle would drop the name of the code's file, without which a traceback cannot quote it.
             if isinstance(item, CodeType):
                 return marshal.loads, (marshal.dumps(item),)
+            # It also takes torch.backends, whose class is torch's own, for something other than a module.
+            if isinstance(item, ModuleType) and type(item) is not ModuleType and item.__name__ in sys.modules:
+                return import_module, (item.__name__,)
             return super().reducer_override(item)
 
     Pickler(buffer := io.BytesIO()).dump(value)

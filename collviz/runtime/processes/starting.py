@@ -89,7 +89,7 @@ class Forked:
 
         reports = _pipes_of(self._helper)[0].fileno()
         while True:
-            codes = dict(map(int, line.split()) for line in self._exits.splitlines())  # type: ignore[misc]
+            codes = {int(ended): int(code) for ended, code in map(bytes.split, self._exits.splitlines())}
             if rank in codes or not select.select([reports], [], [], 1)[0]:
                 return codes.get(rank)
             if not (more := os.read(reports, 65_536)):

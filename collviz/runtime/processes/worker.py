@@ -152,7 +152,11 @@ class Worker:
             self._stirred.clear()
             if self._busy:
                 self._stirred.set()
-                self._channel.send(("status", self._observer.status(self._assembly and self._assembly.rank)))
+                status = self._observer.status(self._assembly.rank if self._assembly else None)
+                self._channel.send(("status", status))
+                # No signal reaches a rank that is inside gloo.
+                if self._called_off and self._assembly and status.waiting_in and not status.certain:
+                    self._assembly.hang_up()
         os._exit(0)
 
 

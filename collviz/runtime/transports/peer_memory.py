@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from collviz.runtime.arithmetic import Action
 from collviz.runtime.plan import Move, Space, Spans, StepPlan, overlap
@@ -77,7 +77,8 @@ class PeerMemoryRoute:
 
     def _arrivals(self, step: _Step) -> list[tuple[int | None, list[Move]]]:
         """The moves, each list with the receive that it must wait for, if any."""
-        unapplied, early = deque(step.writes), {}
+        unapplied = deque(step.writes)
+        early: dict[int, Move] = {}
         arrivals: list[tuple[int | None, list[Move]]] = []
 
         def catch_up() -> None:
@@ -121,10 +122,12 @@ class PeerMemoryRoute:
             if task.tick:
                 lines.append(_Line(0, 0, [*self._before_telling, (task.tick, ())]))
         # Plain tuples unpack faster than named ones.
-        return partial(_execute, self._signals, count_word(self._signals.rank), list(map(tuple, lines)))
+        return partial(
+            _execute, self._signals, count_word(self._signals.rank), [tuple(line) for line in lines]
+        )
 
 
-def _execute(signals: Signals, own: int, lines: list[_Line]) -> None:
+def _execute(signals: Signals, own: int, lines: list[tuple[Any, ...]]) -> None:
     words, base = signals.words, signals.base
     for word, needed, actions, reached, sleepers in lines:
         if word and words[word] < base + needed:

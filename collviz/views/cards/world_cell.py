@@ -14,4 +14,8 @@ def html(output: CellOutput) -> Markup:
         (markup.tag("b", who, style="white-space:nowrap"), markup.tag("div", text, style=_TEXT))
         for who, text in output.groups
     ]
-    return markup.card("", markup.table([], rows, align="ll"))
+    table = markup.table([], rows, align="ll") if rows else ""
+    if output.error:
+        error = markup.paragraph(markup.tag("div", output.error, style=f"{_TEXT};font-size:13px"))
+        return markup.card("The ranks did not finish", table, error, tone="bad")
+    return markup.card("", table)
