@@ -59,7 +59,7 @@ class Workload:
                 raise InputError(
                     f"The model's forward pass fails on these inputs, {describe(inputs)}, with {explain(error)}\n"
                     f"Check their shapes, types and device (the model is on {self.device}). A tuple is passed as "
-                    "model(*inputs) and a dict as model(**inputs), if forward has such arguments; anything else goes whole."
+                    "model(*inputs) and a dict as model(**inputs), if forward has such arguments."
                 ) from error
             return self._given_loss(outputs) if self.loss_fn else self._obvious_loss(outputs)
 

@@ -33,7 +33,8 @@ def test_the_square_root_rule_is_reproduced():
         expected = megabytes * 1e6 / 100e9 + 4e-6 * 4000 / megabytes
         assert tuning.seconds(f"{megabytes}MB") - 0.3 == pytest.approx(expected)
     assert tuning.square_root_mb * MIB == pytest.approx(40e6, rel=0.01)
-    assert tuning.best_cap_mb * MIB == pytest.approx(40e6, rel=0.1)
+    even = [megabytes for megabytes in range(1, 4001) if 4000 % megabytes == 0]
+    assert min(even, key=lambda megabytes: tuning.seconds(f"{megabytes}MB")) == 40
 
 
 def test_a_slow_network_works_without_a_break_from_the_first_bucket():
