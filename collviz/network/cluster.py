@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numbers
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from collviz.display import Displayed
 from collviz.network.link import Link
@@ -65,6 +65,7 @@ class Cluster(Displayed):
         source: str = "",
         fit: Any = None,
     ) -> None:
+        routing = cast(Routing, str(routing).lower())
         if routing not in ("adaptive", "ecmp"):
             raise unknown_name("routing", routing, ["adaptive", "ecmp"])
         vars(self).update(

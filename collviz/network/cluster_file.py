@@ -30,6 +30,7 @@ _LAYOUT = [
     "oversubscription",
     "routing",
 ]
+_COUNTS = ["version", "nodes", "ranks_per_node", "nics", "nodes_per_leaf"]
 _FIGURES = ["name", "latency", "bandwidth", "overhead", "reduction", "in_node", "in_switch"]
 # What word processors, chat programs and web pages do to pasted text.
 _TYPOGRAPHY = str.maketrans({"“": '"', "”": '"', "‘": "'", "’": "'", "\xa0": " ", "\u200b": None})
@@ -54,6 +55,8 @@ def _parse(text: str) -> dict[str, Any]:
 
 
 def _cluster(table: dict[str, Any], name: str) -> Cluster:
+    # Quantities go in quotes, so people quote counts too.
+    table |= {key: int(table[key]) for key in _COUNTS if re.fullmatch(r"[0-9]{1,9}", str(table.get(key)))}
     version = whole_number(table.pop("version", VERSION), "version")
     if version > VERSION:
         raise InputError(

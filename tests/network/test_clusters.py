@@ -88,6 +88,7 @@ def test_bad_networks(network, options, cause):
         FILE.encode(),
         FILE.replace("\n", "\r\n").encode("utf-8-sig"),
         FILE.encode("utf-16"),
+        FILE.replace("16", '"16"').replace("ecmp", "ECMP").encode(),
         f"```toml\n{FILE}```\n".replace('"ecmp"', "“ecmp”").encode(),
     ],
 )

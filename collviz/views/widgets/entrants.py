@@ -42,7 +42,8 @@ def distinct(labels: Iterable[str]) -> list[str]:
 
 def entrants(algorithms: Iterable[AlgorithmLike]) -> tuple[Collective, dict[str, AlgorithmLike]]:
     """Their common collective, and each algorithm under a short label."""
-    chosen = list(dict.fromkeys(algorithms))
+    given = list(algorithms)
+    chosen = [algorithm for index, algorithm in enumerate(given) if algorithm not in given[:index]]
     if not 1 <= len(chosen) <= MAX_ENTRANTS:
         raise InputError(f"Give from 1 to {MAX_ENTRANTS} algorithms, not {len(chosen)}.")
     collectives = {collective_of(algorithm) for algorithm in chosen}

@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 
 from collviz.algorithms.lookup import AlgorithmLike
-from collviz.network.cluster import MAX_RANKS
+from collviz.network.cluster import MAX_RANKS, Cluster
 from collviz.network.estimates import Estimate, collective_of, comparable, estimate
 from collviz.network.link import Link
 from collviz.network.links import LINKS, canonical
@@ -182,14 +182,11 @@ class NetworkExplorer(SliderFigure):
         self, ranks: int, size: float, latency: float, bandwidth: float, algorithm: AlgorithmLike
     ) -> object:
         sizes = np.append(_SIZES, size)
-        own = Link(latency=latency, bandwidth=bandwidth)
         results = [
             estimate(algorithm, ranks=ranks, size=sizes, network=n, **self._layout) for n in self._networks
         ]
-        # Your link joins nodes like those of the first network, so that only the link differs.
-        nodes = next((r.cluster for r in results if not r.cluster.fabric.in_node), None)
-        yours = (nodes.with_fabric(own), {}) if nodes and nodes.ranks_per_node > 1 else (own, self._layout)
-        results.append(estimate(algorithm, ranks=ranks, size=sizes, network=yours[0], **yours[1]))
+        own = self._own_network(latency, bandwidth, [result.cluster for result in results])
+        results.append(estimate(algorithm, ranks=ranks, size=sizes, network=own))
         times, speeds = np.array([r.seconds for r in results]), np.array([r.busbw for r in results])
 
         every_time = np.concatenate([times.ravel(), *(run.seconds for run in self._runs)])
@@ -214,6 +211,15 @@ class NetworkExplorer(SliderFigure):
             moving.set(x=share, width=1 - share)
             total.set_text(f"{format_time(result.seconds[-1])}, {share:.0%} latency")
         return self._caption(results, algorithm)
+
+    def _own_network(self, latency: float, bandwidth: float, clusters: list[Cluster]) -> NetworkLike:
+        """Your link joins nodes like those of the first network, so that only the link differs."""
+        link = Link(latency=latency, bandwidth=bandwidth)
+        model = next((cluster for cluster in clusters if not cluster.fabric.in_node), None)
+        if model is None:
+            return replace(link, in_node=True) if clusters else get_network(link, **self._layout)
+        cluster = model.with_fabric(link)
+        return cluster if cluster.ranks_per_node > 1 else replace(cluster, inside=link)
 
     def _caption(self, results: list[Estimate], algorithm: AlgorithmLike) -> markup.Markup:
         rows = [
