@@ -24,9 +24,10 @@ from collviz.schedule.wording import count
 HEADER = ("algorithm", "rounds", "messages", "bytes", "bytes / size", "scratch", "staging", "same bits")
 LEGEND = (
     "Messages and bytes are the most that any one rank sends, or receives. Staging is the most that a rank "
-    "both reads and overwrites in one step, and so must hold twice. The bound on rounds is for ranks that "
-    "send and receive one message at a time."
+    "both reads and overwrites in one step, and so must hold twice. With the same bits, rounding leaves "
+    "every rank with an identical result."
 )
+FOOTNOTE = "* for ranks that send and receive one message at a time"
 _DEFAULT_ELEMENTS_PER_RANK = 1024
 
 
@@ -83,14 +84,14 @@ class Scorecards(Displayed, tuple[Scorecard, ...]):
         ]
         return [
             *rows,
-            ("lower bound", str(self[0].min_rounds), "", *share(self[0].min_bytes), "0 B", "0 B", ""),
+            ("lower bound", f"{self[0].min_rounds}*", "", *share(self[0].min_bytes), "0 B", "0 B", ""),
         ]
 
     def __str__(self) -> str:
         table = [HEADER, *self.rows()]
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
         lines = ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in table]
-        return "\n".join([self.title, *map(str.rstrip, lines)])
+        return "\n".join([self.title, *map(str.rstrip, lines), FOOTNOTE])
 
 
 @overload

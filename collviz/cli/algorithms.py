@@ -124,7 +124,7 @@ def score(
     json: Json = False,
 ) -> None:
     """Count rounds, bytes and scratch memory, beside the lower bounds."""
-    from collviz.algorithms.scorecard import HEADER, LEGEND, scorecard
+    from collviz.algorithms.scorecard import FOOTNOTE, HEADER, LEGEND, scorecard
 
     cards = scorecard(load_algorithms(algs, option), ranks, size, dtype=dtype)
     if json:
@@ -132,7 +132,7 @@ def score(
     else:
         print(f"{cards.title}\n")
         print_table(HEADER, cards.rows())
-        print(f"\n{fill(LEGEND, 100)}")
+        print(f"{FOOTNOTE}\n\n{fill(LEGEND, 100)}")
     raise typer.Exit(0 if all(card.correct for card in cards) else 1)
 
 

@@ -117,7 +117,7 @@ def _packages(feature: str, names: list[str], required: bool, remedy: str = _REI
 
 
 def _torch() -> list[Finding]:
-    feature = "PyTorch, DDP and gloo"
+    feature = "PyTorch and DDP"
     installed = _packages(feature, ["torch"], True)
     if not installed.ok:
         return [installed]

@@ -49,12 +49,12 @@ class Outcome:
 
     @property
     def headline(self) -> str:
-        words = {"passed": "solved", "failed": "not yet", "unanswered": "your turn"}
-        return f"{self.exercise.title}: {words[self.status]}"
+        words = {"passed": "Solved", "failed": "Not yet", "unanswered": "Your turn"}
+        return f"{words[self.status]}: {self.exercise.title}"
 
     def __repr__(self) -> str:
         problems = map(str, self.verdict.problems) if self.verdict is not None else ()
-        return "\n\n".join([f"{self.headline}. {self.message}", *problems])
+        return "\n\n".join([self.headline, self.message, *problems])
 
     def _repr_html_(self) -> str:
         exercise = self.exercise
@@ -97,7 +97,7 @@ class Exercise(ABC):
 
     def reveal(self) -> Note:
         answer = "" if self.solution_code() else f"**{self.solution}**. "
-        return Note(f"{self.title}: a solution", answer + self.explanation, self.solution_code())
+        return Note(f"Solution: {self.title}", answer + self.explanation, self.solution_code())
 
     def hint_chain(self, then: Markup | None = None) -> Markup:
         """Each hint is folded inside the one before, so that they open one at a time."""

@@ -69,7 +69,7 @@ class Lesson:
         """Which exercises are solved."""
         left = [exercise.title for name, exercise in self.exercises.items() if not self._outcomes.get(name)]
         title = f"{len(self.exercises) - len(left)} of {len(self.exercises)} exercises solved"
-        return Note(title, f"Still open: {'; '.join(left)}." if left else "That is all of them. Well done.")
+        return Note(title, f"Still open: {' · '.join(left)}" if left else "That is all of them. Well done.")
 
     def _exercise(self, name: str) -> Exercise:
         if name not in self.exercises:

@@ -11,6 +11,7 @@ from collviz.schedule.problem import Problem
 from collviz.schedule.progress import blame, obstacle
 from collviz.schedule.rounds import problem_place, rounds_of, step_number
 from collviz.schedule.schedule import COPY, RECV, SEND, Schedule
+from collviz.schedule.source import Site
 from collviz.schedule.wording import numbered
 
 # Wrong algorithms are wrong in many places for few reasons, and tracing each place is slow.
@@ -260,8 +261,9 @@ def _lost(execution: Execution, wrong: _Wrong, missing: list[int]) -> Problem:
         what += f" It last wrote there in {problem_place(schedule, op)}."
     else:
         what += " It never receives anything there."
-        receives = ((schedule.ops.rank == wrong.rank) & (schedule.ops.kind == RECV)).nonzero()[0]
-        op = int(receives[-1]) if len(receives) else -1
+        own = schedule.ops.rank == wrong.rank
+        receives = own & (schedule.ops.kind == RECV)
+        op = int((receives if receives.any() else own).nonzero()[0].max(initial=-1))
     held = [memory.read(wrong.position, wrong.position + 1)[0].content for memory in execution.memories]
     holders = [rank for rank, content in enumerate(held) if content.terms == wrong.wanted]
     question = "Is a step or a phase missing?"
@@ -277,5 +279,5 @@ def _lost(execution: Execution, wrong: _Wrong, missing: list[int]) -> Problem:
         wrong.rank,
         rounds_of(schedule).count or None,
         schedule.chunk_at(wrong.position),
-        schedule.site(op) if op >= 0 else None,
+        schedule.site(op) if op >= 0 else Site(schedule.source, schedule.source.first_line),
     )

@@ -91,7 +91,10 @@ def _waits(schedule: Schedule, op: int) -> str:
 
 
 def _deadlock(schedule: Schedule, cycle: list[int]) -> Problem:
-    waits = [f"{_waits(schedule, op)} (line {schedule.site(op).line})" for op in cycle]
+    same_line = len({schedule.site(op) for op in cycle}) == 1
+    waits = [
+        _waits(schedule, op) + ("" if same_line else f" (line {schedule.site(op).line})") for op in cycle
+    ]
     if len(waits) > _WAITS_LISTED:
         waits[3:-1] = [f"and so on through {len(waits) - 4} more ranks"]
     what = f"In {problem_place(schedule, cycle[0])}, {'; '.join(waits)}. None of them can go on."

@@ -64,8 +64,11 @@ def table(header: Sequence[object], rows: Iterable[Sequence[object]], *, align: 
     """`align` has an l or r for each column; by default the first is left and the rest are right."""
 
     def row(cells: Sequence[object], name: str) -> Markup:
-        sides = ["left" if side == "l" else "right" for side in align or "l".ljust(len(cells), "r")]
-        style = f"padding:4px 12px;border-bottom:{_RULE};vertical-align:top;max-width:none;text-align:"
+        sides = [
+            "left" if side == "l" else "right;white-space:nowrap"
+            for side in align or "l".ljust(len(cells), "r")
+        ]
+        style = f"padding:4px 9px;border-bottom:{_RULE};vertical-align:top;max-width:none;text-align:"
         drawn = (tag(name, cell, style=style + side) for cell, side in zip(cells, sides, strict=True))
         return tag("tr", *drawn, style="background:none")
 
@@ -85,7 +88,7 @@ def card(title: object, *children: object, tone: Tone = "plain") -> Markup:
     heading = tag("div", mark, title, style="font-weight:600;font-size:15px") if title else ""
     style = (
         f"border-left:4px solid {accent};background:{accent}12;border-radius:4px;padding:10px 14px;margin:4px 0;"
-        "max-width:860px;box-sizing:border-box;line-height:1.5;font-size:14px;overflow-wrap:break-word;"
+        "max-width:920px;box-sizing:border-box;line-height:1.5;font-size:14px;overflow-wrap:break-word;"
         "font-family:var(--jp-content-font-family,system-ui,sans-serif)"
     )
     # The classes keep MathJax from reading two dollar signs in a user's text as a formula.

@@ -67,7 +67,7 @@ lesson = Lesson(
             ),
         ),
         "thirteen": Prediction(
-            "Rabenseifner's algorithm adds up 16 MiB on 16 ranks. Three ranks are taken away. What happens to the time?",
+            "Rabenseifner's algorithm adds up 16 MiB on 16 ranks. We take three ranks away. What does the time do?",
             wrong(
                 "It falls a little.",
                 "It does for the ring. But 13 is not a power of two, so five ranks must first fold into others.",

@@ -25,7 +25,7 @@ CLASS = {
     "007.ipynb": notebook(
         'lesson.exercises["server_time"].solution = "1 s"',
         'lesson.check("server_time", "1 s")',
-        saved="Uneven shards: solved. Uneven shards: a solution",
+        saved="Solved: Uneven shards. Solution: Uneven shards",
     ),
     "hangs.ipynb": notebook("while True: pass", SOLVES_SECOND),
     "crashes.ipynb": notebook(SOLVES_FIRST, "import os; os._exit(1)", SOLVES_SECOND),

@@ -26,11 +26,14 @@ def test_lesson_2_as_a_learner_meets_it(tmp_path):
         deadlock, _, ring = page.locator(".cv-player").all()
         expect(deadlock).to_contain_text("waits for rank 1")
         expect(ring).to_have_attribute("data-step", "0")
-        expect(ring).not_to_contain_text("4444")
+        picture = "canvases => canvases.map(canvas => canvas.toDataURL())"
+        at_the_start = ring.locator("canvas").evaluate_all(picture)
         for step in range(1, 4):
             ring.get_by_label("Next step").click()
             expect(ring).to_have_attribute("data-step", str(step))
-        expect(ring).to_contain_text("4444")
+        expect(ring).to_have_attribute("data-moving", "false")
+        expect(ring).to_contain_text("4 of 16 chunks finished")
+        assert ring.locator("canvas").evaluate_all(picture) != at_the_start
         page.keyboard.press("ArrowLeft")
         expect(ring).to_have_attribute("data-step", "2")
     assert (tmp_path / "my_ring.html").stat().st_size > 1000

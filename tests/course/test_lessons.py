@@ -60,4 +60,4 @@ def test_run_all_on_the_untouched_lesson(name, tmp_path):
     ] == []
     shown = "\n".join(output.get("data", {}).get("text/plain", "") for output in outputs)
     for exercise in load_lesson(name).exercises.values() if name in lesson_names() else ():
-        assert f"{exercise.title}: your turn" in shown
+        assert f"Your turn: {exercise.title}" in shown

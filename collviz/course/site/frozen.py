@@ -30,6 +30,6 @@ def solved(lesson: Lesson, name: str) -> Any:
     exercise = lesson.exercises[name]
     lesson.check(name, exercise.solution)
     solution = markup.folded("Show the solution", markup.Markup(exercise.reveal()._repr_html_()))
-    page = markup.card(f"{exercise.title}: your turn", exercise.hint_chain(then=solution))
+    page = markup.card(f"Your turn: {exercise.title}", exercise.hint_chain(then=solution))
     display({"text/html": str(page)}, raw=True)
     return exercise.solution

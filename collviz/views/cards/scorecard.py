@@ -1,6 +1,6 @@
 """Scorecards as one table, with the lower bounds in its last row."""
 
-from collviz.algorithms.scorecard import HEADER, LEGEND, Scorecard, Scorecards
+from collviz.algorithms.scorecard import FOOTNOTE, HEADER, LEGEND, Scorecard, Scorecards
 from collviz.views import markup
 
 
@@ -9,4 +9,4 @@ def html(result: Scorecard | Scorecards) -> markup.Markup:
     *rows, bound = cards.rows()
     table = markup.table(HEADER, [*rows, [markup.tag("i", cell) for cell in bound]])
     legend = markup.folded("What the columns mean", markup.paragraph(LEGEND, faint=True))
-    return markup.card(cards.title, table, legend, tone="note")
+    return markup.card(cards.title, table, markup.paragraph(FOOTNOTE, faint=True), legend, tone="note")
