@@ -73,11 +73,14 @@ def _roce(gigabits: int) -> Link:
         f"roce-{gigabits}g",
         f"RoCEv2 on {gigabits}G Ethernet",
         *_one_way(gigabits),
-        share=(0.98, f"{'Measured:' if measured else 'Assumed: as measured'} 98% of 25 Gb/s ({_OSU})."),
+        share=(
+            0.98,
+            f"{'Measured:' if measured else 'Assumed from a related measurement:'} 98% of 25 Gb/s ({_OSU}).",
+        ),
         latency=(5 * US, f"Assumed: the commonly quoted figure. 25G RoCE measured 1.38 µs ({_OSU})."),
         overhead=(
             0.19 * US,
-            f"{'Measured:' if measured else 'Assumed: as measured,'} 5.3 million "
+            f"{'Measured:' if measured else 'Assumed from a related measurement:'} 5.3 million "
             f"messages a second at 25G ({_OSU}).",
         ),
         quoted=5 * US,
@@ -86,7 +89,7 @@ def _roce(gigabits: int) -> Link:
 
 
 def _infiniband(generation: str, gigabits: int, evidence: str, measured: float | None = None) -> Link:
-    basis = "Measured:" if generation == "edr" else "Assumed: as measured,"
+    basis = "Measured:" if generation == "edr" else "Assumed from a related measurement:"
     return _link(
         f"infiniband-{generation}",
         f"InfiniBand {generation.upper()}",
@@ -101,7 +104,7 @@ def _infiniband(generation: str, gigabits: int, evidence: str, measured: float |
 
 
 def _efa(gigabits: int) -> Link:
-    basis = "Measured:" if gigabits == 100 else "Assumed: as measured,"
+    basis = "Measured:" if gigabits == 100 else "Assumed from a related measurement:"
     return _link(
         f"efa-{gigabits}g",
         f"AWS EFA, {gigabits}G a NIC",
