@@ -9,6 +9,8 @@ import typer
 from collviz.cli.arguments import Dtype, Options, load_algorithms
 from collviz.cli.network_arguments import Layout, with_network_options
 
+QUALITIES = "draft (360p10), low (480p15), medium (720p30), high (1080p60), or your own, such as 1080p30."
+
 
 @with_network_options
 def export(
@@ -17,7 +19,10 @@ def export(
         typer.Argument(metavar="ALG...", help="collective/name, or file.py:function. Several race."),
     ],
     output: Annotated[
-        Path, typer.Option("--output", "-o", help="The file: .html, .svg, .png, .pdf, or .json for a trace.")
+        Path,
+        typer.Option(
+            "--output", "-o", help="The file: .html, .svg, .png, .pdf, .gif, .mp4, or .json for a trace."
+        ),
     ],
     ranks: Annotated[
         int | None, typer.Option("--ranks", "-p", help="Number of ranks; 4 if not given.")
@@ -33,6 +38,10 @@ def export(
     step: Annotated[int | None, typer.Option(help="Draw only this step, or open the player there.")] = None,
     slides: Annotated[bool, typer.Option("--slides", help="One 16:9 picture for each step.")] = False,
     theme: Annotated[str | None, typer.Option(help="light or dark.")] = None,
+    quality: Annotated[str | None, typer.Option(help=f"Of a video: {QUALITIES}")] = None,
+    renderer: Annotated[
+        str | None, typer.Option(help="manim or pyav. By default, manim draws an MP4 if it is installed.")
+    ] = None,
     network: Annotated[
         str | None,
         typer.Option(
@@ -42,7 +51,7 @@ def export(
     *,
     layout: Layout,
 ) -> None:
-    """Save an algorithm or a race as an offline player, pictures or a trace."""
+    """Save an algorithm or a race as an offline player, pictures, a video or a trace."""
     from collviz.views import exports
 
     algorithms = load_algorithms(algs, option)
@@ -60,11 +69,24 @@ def export(
         step=step,
         slides=slides,
         theme=theme,
+        quality=quality,
+        renderer=renderer,
         **layout,
     )
+    if output.suffix.lower() in exports.VIDEOS:
+        report_video(output, renderer)
+        return
     paths = written if isinstance(written, list) else [written]
     names = " and ".join(map(str, paths)) if len(paths) <= 2 else f"{paths[0]} to {paths[-1]}"
     print(f"Wrote {names}.")
+
+
+def report_video(path: Path, renderer: str | None) -> None:
+    from collviz.views.exports.renderers import RENDERERS, choose_renderer
+    from collviz.views.exports.video import captions_beside
+
+    names = " and ".join(str(file) for file in (path, captions_beside(path)) if file)
+    print(f"Wrote {names}, rendered by {RENDERERS[choose_renderer(renderer, path.suffix)]}.", flush=True)
 
 
 COMMANDS: dict[str, Callable[..., None]] = {"export": export}

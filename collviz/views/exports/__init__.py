@@ -21,8 +21,11 @@ WRITERS = {
     ".svg": "pictures:write_pictures",
     ".png": "pictures:write_pictures",
     ".pdf": "pictures:write_pdf",
+    ".gif": "video:write_video",
+    ".mp4": "video:write_video",
     ".json": "trace:write_trace",
 }
+VIDEOS = (".gif", ".mp4")
 
 
 def export(
@@ -40,6 +43,8 @@ def export(
     step: int | None = None,
     theme: str | None = None,
     slides: bool = False,
+    quality: str | None = None,
+    renderer: str | None = None,
     **network_options: Any,
 ) -> Path | list[Path]:
     """Write whatever `animate` or `race` can show, or a player that they returned, and give back the path.
@@ -48,6 +53,9 @@ def export(
     .html: the player, as one file that works offline.
     .svg, .png, .pdf: a sheet of all the steps. With `step`, a 16:9 picture of that step. With `slides`, one
         for every step: the pages of a PDF, or numbered files, whose paths are returned as a list.
+    .gif, .mp4: every step, played. An MP4 gets its captions beside it, as .srt. `quality` is "draft", "low",
+        "medium", "high", or a height and frame rate up to "1080p60". `renderer` is "manim" or "pyav"; by
+        default manim draws an MP4 if it is installed.
     .json: a Chrome trace for Perfetto, of anything that has times.
 
     The other keywords are those of `animate`. A file is replaced only once its successor is complete.
@@ -59,6 +67,8 @@ def export(
         raise InputError(
             f"Cannot tell what to write to {path}. End the name in one of: {', '.join(WRITERS)}."
         )
+    if suffix not in VIDEOS and (quality, renderer) != (None, None):
+        raise InputError(f"`quality` and `renderer` are for {' and '.join(VIDEOS)}, not for {suffix}.")
     subject = Subject(what, ranks, size, length, dtype, network, layout, network_options)
     view = View(numbers=numbers, clock=clock, step=step, theme=theme)
     if isinstance(shown := getattr(what, "subject", None), Subject):  # a player
@@ -68,6 +78,6 @@ def export(
         view = replace(view, numbers=numbers or what.view.numbers, theme=theme or what.view.theme)
     module, function = WRITERS[suffix].split(":")
     written = getattr(import_module(f"{__name__}.{module}"), function)(
-        Job(subject, view, Path(path), slides=slides)
+        Job(subject, view, Path(path), slides=slides, quality=quality, renderer=renderer)
     )
     return written[0] if len(written) == 1 else written

@@ -16,6 +16,8 @@ class Job:
     view: View
     path: Path
     slides: bool = False
+    quality: str | None = None
+    renderer: str | None = None
 
     @property
     def story(self) -> Story:

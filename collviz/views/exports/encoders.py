@@ -1,0 +1,86 @@
+"""Frames into MP4 and GIF, with PyAV. A frame is rows of RGB bytes, and how many ticks it stays for."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from fractions import Fraction
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import av
+import numpy as np
+from matplotlib.colors import to_rgb
+from scipy.spatial import KDTree
+
+from collviz.views.exports.quality import Quality
+from collviz.views.palette import COLOURS_16
+from collviz.views.storyboard.shapes import theme_named
+
+Frames = Iterable[tuple[np.ndarray, int]]
+
+_BT709 = 1
+_GIF_TICKS_PER_SECOND = 100
+_LEVELS = 64  # of each channel, in the table of nearest colours
+
+
+def encode_mp4(path: Path, frames: Frames, quality: Quality, *, comment: str) -> None:
+    """H.264 at a constant frame rate, which browsers, PowerPoint and Keynote all play."""
+    with av.open(str(path), "w", format="mp4", options={"movflags": "+faststart"}) as file:
+        file.metadata["comment"] = comment
+        settings = {"preset": "veryfast", "tune": "animation", "crf": "19"}
+        stream: Any = file.add_stream("h264", rate=quality.rate, options=settings)
+        stream.width, stream.height, stream.pix_fmt = quality.width, quality.height, "yuv420p"
+        # Players guess the colour space of an unmarked file, and the guess shifts the ranks' colours.
+        codec = stream.codec_context
+        codec.colorspace = codec.color_primaries = codec.color_trc = _BT709
+        tick = 0
+        for pixels, ticks in frames:
+            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), format="rgb24")
+            frame = frame.reformat(format="yuv420p", dst_colorspace="ITU709", dst_color_range="MPEG")
+            for _ in range(ticks):
+                frame.pts, frame.time_base, tick = tick, Fraction(1, quality.rate), tick + 1
+                file.mux(stream.encode(frame))
+        file.mux(stream.encode())
+
+
+def encode_gif(path: Path, frames: Frames, quality: Quality, *, theme: str) -> None:
+    """One palette and no dithering, so that whatever stays still costs nothing."""
+    palette, nearest = _palette(theme)
+    with av.open(str(path), "w", format="gif") as file:
+        stream: Any = file.add_stream("gif", rate=_GIF_TICKS_PER_SECOND)
+        stream.width, stream.height, stream.pix_fmt = quality.width, quality.height, "pal8"
+        tick = 0
+        for pixels, ticks in frames:
+            frame = av.VideoFrame.from_ndarray((nearest[_bins(pixels)], palette), format="pal8")  # type: ignore[arg-type]
+            start, end = (round(at * _GIF_TICKS_PER_SECOND / quality.rate) for at in (tick, tick + ticks))
+            frame.pts, frame.time_base, tick = start, Fraction(1, _GIF_TICKS_PER_SECOND), tick + ticks
+            for packet in stream.encode(frame):
+                packet.duration = end - start
+                file.mux(packet)
+        file.mux(stream.encode())
+
+
+def _bins(pixels: np.ndarray) -> np.ndarray:
+    red, green, blue = ((pixels[..., channel] // (256 // _LEVELS)).astype(np.int32) for channel in range(3))
+    return (red * _LEVELS + green) * _LEVELS + blue
+
+
+@cache
+def _palette(theme: str) -> tuple[np.ndarray, np.ndarray]:
+    """The theme's colours and the blends at their edges, as ARGB; and the nearest of them to each bin."""
+    named = {name: np.array(to_rgb(colour)) * 255 for name, colour in theme_named(theme).items()}
+    edges = [("ink", "paper", 10), *((name, "paper", 5) for name in ("faint", "accent", "good", "bad"))]
+    for rank in range(len(COLOURS_16)):
+        edges += [(f"rank{rank}", "card", 3), (f"rank{rank}", f"on-rank{rank}", 3)]
+    blends = [colour for a, b, count in edges for colour in np.linspace(named[a], named[b], count + 2)[1:-1]]
+    colours = np.array(
+        list(dict.fromkeys(tuple(colour.round()) for colour in [*named.values(), *blends])), np.uint8
+    )
+    centres = (np.indices([_LEVELS] * 3).reshape(3, -1).T + 0.5) * (256 // _LEVELS)
+    nearest = KDTree(colours).query(centres)[1].astype(np.uint8)
+    # The theme's own colours come out exactly, and the paper, which is first, before all.
+    nearest[_bins(colours)[::-1]] = np.arange(len(colours))[::-1]
+    palette = np.full((256, 4), 255, np.uint8)
+    palette[: len(colours), 1:] = colours
+    return palette, nearest
