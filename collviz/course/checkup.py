@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import platform
 import subprocess
 import sys
@@ -10,8 +9,9 @@ from dataclasses import dataclass
 from importlib.metadata import PackageNotFoundError, version
 
 import numpy as np
-import psutil
 
+from collviz.runtime import limits
+from collviz.runtime.world import World
 from collviz.schedule.errors import CollvizError
 from collviz.schedule.units import format_size
 from collviz.schedule.wording import count
@@ -84,17 +84,13 @@ def doctor() -> Checkup:
 
 
 def _machine() -> Finding:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    memory = format_size(psutil.virtual_memory().available)
-    detail = (
-        f"Python {platform.python_version()} on {platform.system()}, {count(cores, 'core')}, {memory} free."
-    )
+    memory = format_size(limits.free_memory()[0])
+    system = f"Python {platform.python_version()} on {platform.system()}"
+    detail = f"{system}, {count(limits.cores(), 'core')}, {memory} of memory free."
     return Finding("Machine", True, detail)
 
 
 def _ranks() -> Finding:
-    from collviz.runtime.world import World
-
     try:
         with World(2) as world:
             outputs = world.run("allreduce/ring", [np.arange(4.0), np.ones(4)]).outputs

@@ -34,6 +34,7 @@ def test_links_lead_somewhere():
     assert [link for link in links if not link.exists()] == []
 
 
-def test_the_catalogue_page_is_current():
-    page = runpy.run_path(str(ROOT / "docs" / "make_catalogue.py"))["page"]()
-    assert PAGES["catalogue.md"].read_text(encoding="utf-8") == page, "run docs/make_catalogue.py"
+@pytest.mark.parametrize("name", ["catalogue", "reference"])
+def test_generated_pages_are_current(name):
+    page = runpy.run_path(str(ROOT / "docs" / f"make_{name}.py"))["page"]()
+    assert PAGES[f"{name}.md"].read_text(encoding="utf-8") == page, f"run docs/make_{name}.py"
