@@ -43,10 +43,10 @@ class LogBox(widgets.VBox):
         counts: dict[str, Any] = narrow | {"placeholder": _FROM_LOG, "layout": {"width": "150px"}}
         self.ranks = widgets.Text(description="Ranks", continuous_update=False, **counts)
         self.nodes = widgets.Text(description="Nodes", continuous_update=False, **counts)
-        tests = [(_FROM_LOG, None), *((name, name) for name in KNOWN_TESTS)]
+        tests = [(_FROM_LOG, ""), *((name, name) for name in KNOWN_TESTS)]
         self.collective = widgets.Dropdown(description="Collective", options=tests, **narrow)
         presets = networks()
-        machines = [("not stated", None), *((name, name) for name in [*presets.clusters, *presets.links])]
+        machines = [("not stated", ""), *((name, name) for name in [*presets.clusters, *presets.links])]
         self.hardware = widgets.Dropdown(description="Hardware", options=machines, **narrow)
         self.nics = widgets.Text(
             description="NICs",
@@ -93,9 +93,9 @@ class LogBox(widgets.VBox):
             if runs := self._runs():
                 self.report.value = markup.paragraph("Fitting…", faint=True)
                 counts = _count(self.ranks), _count(self.nodes)
-                self.logs = Logs(tuple(complete(runs, self.collective.value, *counts)))
+                self.logs = Logs(tuple(complete(runs, self.collective.value or None, *counts)))
                 cards.append(logs_card.html(self.logs))
-                self.fit = fit(self.logs, hardware=self.hardware.value, nics=_count(self.nics))
+                self.fit = fit(self.logs, hardware=self.hardware.value or None, nics=_count(self.nics))
                 cards.append(fit_card.html(self.fit))
         except InputError as error:
             title = "This cannot be read" if self.logs is None else "This cannot be fitted yet"
