@@ -14,7 +14,7 @@ import numpy as np
 
 import collviz as cv
 from collviz.cli.output import print_table
-from collviz.network.logs.samples import sample
+from collviz.network.logs.samples import sample_log
 from collviz.schedule.units import format_size, format_time
 
 KIB, MIB = 2**10, 2**20
@@ -66,7 +66,7 @@ def logs() -> None:
     folder = Path(os.environ.get("COLLVIZ_REFERENCE_DATA", Path(__file__).parents[2] / "shared")) / "logs"
     runs = {name: cv.read_logs(path)[0] for name in LOGS if (path := folder / f"{name}.txt").exists()}
     rows = []
-    for name, run in (runs or {"dgx-h100x8": sample("dgx-h100")}).items():
+    for name, run in (runs or {"dgx-h100x8": sample_log("dgx-h100")}).items():
         modelled = cv.estimate_inference(MODEL, gpu=LOGS[name], ranks=run.ranks).allreduce_seconds(run.sizes)
         pairs = {
             n: f"{m * 1e6:,.0f} / {t * 1e6:,.0f}"

@@ -11,7 +11,7 @@ import numpy as np
 
 import collviz as cv
 from collviz.network.fitting import median_error
-from collviz.network.logs import SAMPLES, sample
+from collviz.network.logs import SAMPLES, sample_log
 
 CASES = [("alps", (2, 4, 8)), ("polaris", (2, 8)), ("alps", (2,)), ("polaris", (2,))]
 
@@ -31,11 +31,11 @@ def main():
     print("|---|---|--:|--:|--:|--:|--:|---|--:|")
     slowest = 0.0
     for cluster, counts in CASES:
-        seen = [sample(f"{cluster}-{nodes}") for nodes in counts]
+        seen = [sample_log(f"{cluster}-{nodes}") for nodes in counts]
         start = time.perf_counter()
         fit = cv.fit(seen)
         slowest = max(slowest, time.perf_counter() - start)
-        for run in (sample(name) for name in SAMPLES if name.startswith(f"{cluster}-")):
+        for run in (sample_log(name) for name in SAMPLES if name.startswith(f"{cluster}-")):
             result = fit.compare(run)
             uncorrected = fit.physical_seconds(fit.job("allreduce", run.sizes, run.ranks, run.nodes))
             down, up = (np.median(edge / result.seconds) - 1 for edge in (result.low, result.high))

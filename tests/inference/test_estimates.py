@@ -15,7 +15,7 @@ from collviz.inference.roofline import work_of
 from collviz.inference.shard import Shard
 from collviz.network.architectures import ARCHITECTURES
 from collviz.network.gpus import GPUS
-from collviz.network.logs.samples import sample
+from collviz.network.logs.samples import sample_log
 from tests.support import needs
 from tests.support.cli import collviz
 
@@ -131,7 +131,7 @@ def typical_error(run, gpu):
 
 
 def test_nccl_times_are_near_a_dgx_h100s():
-    assert typical_error(sample("dgx-h100"), "h100") < 0.25
+    assert typical_error(sample_log("dgx-h100"), "h100") < 0.25
 
 
 @pytest.mark.reference_data
@@ -149,7 +149,7 @@ def test_nccl_times_are_near_other_single_node_logs(log, gpu):
 
 
 def test_a_fit_stands_in_for_nccl():
-    fit = cv.fit(sample("dgx-h100"))
+    fit = cv.fit(sample_log("dgx-h100"))
     decode = cv.estimate_inference("llama-3-70b", network=fit).decode
     assert decode["library"].allreduce == pytest.approx(160 * fit.seconds("allreduce", 16 * KIB, 8, 1))
     assert decode["user_buffers"] == cv.estimate_inference("llama-3-70b").decode["user_buffers"]

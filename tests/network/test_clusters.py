@@ -4,7 +4,7 @@ import pytest
 
 import collviz as cv
 from collviz.network import listing
-from collviz.network.logs.samples import sample
+from collviz.network.logs.samples import sample_log
 
 FILE = """\
 name = "Ünïversity $lab"
@@ -134,7 +134,7 @@ def test_bad_files(tmp_path, text, cause):
 
 
 def test_a_fit_is_a_network_whose_fabric_can_be_swapped(tmp_path):
-    fit = cv.fit(sample("h100-infiniband-2"))
+    fit = cv.fit(sample_log("h100-infiniband-2"))
     fit.save(tmp_path / "fit.json")
     case = {"nodes": 4, "size": 2**30}
     fitted = cv.estimate("allreduce", network=tmp_path / "fit.json", **case).seconds

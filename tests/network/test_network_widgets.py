@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 import collviz as cv
-from collviz.network.logs.samples import sample
+from collviz.network.logs.samples import sample_log
 from collviz.views.figures.style import spread
 from tests.support.browser import browser_page, jupyterlab, open_notebook, run_all
 
@@ -59,7 +59,7 @@ def test_the_quick_redraw_equals_a_full_one(make, moves):
 
 
 def test_measured_points_set_the_layout():
-    run = sample("h100-infiniband-2")
+    run = sample_log("h100-infiniband-2")
     explorer = cv.explore_networks("dgx-h100", measured=run)
     assert explorer.values["ranks"] == 16
     assert any(

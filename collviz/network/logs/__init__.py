@@ -2,6 +2,6 @@
 
 from collviz.network.logs.reading import as_runs, read_logs
 from collviz.network.logs.run import LogRun, Logs
-from collviz.network.logs.samples import SAMPLES, sample
+from collviz.network.logs.samples import SAMPLES, sample_log
 
-__all__ = ["SAMPLES", "LogRun", "Logs", "as_runs", "read_logs", "sample"]
+__all__ = ["SAMPLES", "LogRun", "Logs", "as_runs", "read_logs", "sample_log"]

@@ -13,10 +13,10 @@ _TABLES = json.loads(files(__package__).joinpath("samples.json").read_text(encod
 SAMPLES = tuple(_TABLES)
 
 
-def sample(name: str) -> LogRun:
+def sample_log(name: str) -> LogRun:
     """A published measurement by name, such as 'alps-8'. `SAMPLES` lists them."""
     if name not in SAMPLES:
-        raise unknown_name("sample", name, SAMPLES)
+        raise unknown_name("sample log", name, SAMPLES)
     table = _TABLES[name]
     rows = [Row(table["first_bytes"] << step, time * 1e-6) for step, time in enumerate(table["microseconds"])]
     facts = {key: table[key] for key in ("collective", "ranks", "nodes", "tool", "device")}

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import collviz as cv
-from collviz.network.logs import LogRun, sample
+from collviz.network.logs import LogRun, sample_log
 from collviz.network.logs.run import Row
 
 SIZES = 8 * 4.0 ** np.arange(15)
@@ -151,20 +151,20 @@ def test_plain_rows_at_any_scale(latency):
 
 
 def test_one_node_cannot_predict_a_fabric():
-    fit = cv.fit(sample("dgx-h100"))
+    fit = cv.fit(sample_log("dgx-h100"))
     with pytest.raises(cv.InputError, match="only one node"):
         fit.predict(nodes=2)
-    assert fit.with_fabric("infiniband-ndr", nics=8).compare(sample("h100-infiniband-2")).coverage > 0.7
+    assert fit.with_fabric("infiniband-ndr", nics=8).compare(sample_log("h100-infiniband-2")).coverage > 0.7
 
 
 @pytest.mark.parametrize(
     ("cluster", "fitted", "unseen"), [("alps", [2, 4, 8], [32, 128]), ("polaris", [2, 8], [128])]
 )
 def test_real_clusters_are_predicted(cluster, fitted, unseen):
-    fit = cv.fit([sample(f"{cluster}-{nodes}") for nodes in fitted])
+    fit = cv.fit([sample_log(f"{cluster}-{nodes}") for nodes in fitted])
     assert max(residuals.median_error for residuals in fit.residuals) <= 0.12
     for nodes in unseen:
-        result = fit.compare(sample(f"{cluster}-{nodes}"))
+        result = fit.compare(sample_log(f"{cluster}-{nodes}"))
         assert result.median_error <= 0.25
         assert result.coverage >= 0.85
         assert np.median(result.high / result.low) < 3.2
