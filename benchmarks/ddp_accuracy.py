@@ -108,7 +108,7 @@ def main(cases: list[str], steps: int) -> bool:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", metavar="MODEL/LINK", help=", ".join(CASES))
-    parser.add_argument("--steps", type=int, default=18, help="steps to time at each cap")
+    parser.add_argument("--steps", type=int, default=30, help="steps to time at each cap")
     parser.add_argument("--inside", choices=MODELS, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if unknown := set(arguments.cases) - set(CASES):

@@ -89,7 +89,7 @@ def profile(
     output: Annotated[
         str | None, typer.Option("--output", "-o", metavar="PROFILE.json", help="Save it here.")
     ] = None,
-    steps: Annotated[int | None, typer.Option("--steps", help="Steps to time. By default, 3 to 15.")] = None,
+    steps: Annotated[int | None, typer.Option("--steps", help="Steps to time. By default, 3 to 30.")] = None,
     autocast: Autocast = None,
     gpu: Gpu = None,
     batch: Batch = None,

@@ -145,10 +145,13 @@ def notes(tuning: Tuning, overlap: Overlap) -> list[str]:
         )
     elif not (switches.find_unused_parameters or switches.static_graph):
         searching = Overlap(profile, overlap.costs, replace(switches, find_unused_parameters=True))
-        found.append(
-            "Unless it checkpoints, Hugging Face's Trainer turns on `find_unused_parameters`, which packs the buckets "
-            f"differently. With that and the default cap, a step takes {format_time(searching.seconds([None])[0])}."
-        )
+        untuned = searching.seconds([None])[0]
+        if untuned > 1.01 * tuning.default_seconds:
+            found.append(
+                "Unless it checkpoints, Hugging Face's Trainer turns on `find_unused_parameters`, which packs the "
+                f"buckets differently: with the default cap, a step then takes {format_time(untuned)}. The line to "
+                "paste turns it off."
+            )
     return found + list(profile.notes)
 
 

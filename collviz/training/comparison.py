@@ -76,7 +76,7 @@ class Comparison(Displayed):
                 format_cap(one.best_cap_mb),
                 format_time(one.seconds),
                 f"{one.efficiency:.0%}",
-                f"{one.premium:+,.1%}" if one.premium else "baseline",
+                f"{one.premium:+,.{0 if one.premium >= 0.1 else 1}%}" if one.premium else "baseline",
             )
             for one in self.contenders
         ]

@@ -23,7 +23,7 @@ from collviz.training.profiles import Parameter, Profile, some_names
 from collviz.training.workload import STAND_IN, Workload
 
 # Unless told how many steps to time, take as many as fit into this.
-_BUDGET_SECONDS, _FEWEST, _MOST = 2.0, 3, 15
+_BUDGET_SECONDS, _FEWEST, _MOST = 4.0, 3, 30
 _COPY_BYTES = 64 * 2**20
 
 

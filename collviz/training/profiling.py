@@ -48,7 +48,7 @@ def profile(
         profile; a Hugging Face config; or a built-in: mlp, transformer, resnet-50, gpt-2, llama-1b, llama-3-8b.
     inputs: one rank's batch. A tuple is passed as `model(*inputs)`, and a dict as `model(**inputs)`.
     loss_fn: turns the outputs into one number. Without it, the model's own loss is used, or else a stand-in.
-    steps: how many to time. By default, from 3 to 15, as fit into two seconds.
+    steps: how many to time. By default, from 3 to 30, as fit into four seconds.
     autocast: "bfloat16" or "float16". By default, whatever is in force.
     gpu: model the times for this GPU from shapes alone. Configs and the large built-ins use "h100".
     batch, sequence, dtype: for configs and the large built-ins, one rank's batch and the type of the weights.

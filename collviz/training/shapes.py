@@ -125,7 +125,7 @@ def toy_model(*, layers: int, layer_size: Quantity, backward: Quantity, embeddin
         for k, (name, size, ready) in enumerate(tensors)
     )
     return Profile(
-        name="toy model",
+        name="Toy model",
         kind="modelled",
         hardware="an ideal device",
         parameters=parameters,

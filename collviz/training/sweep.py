@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import gc
+import random
 import time
 import warnings
 from collections.abc import Sequence
 from contextlib import nullcontext
+from itertools import product
 from typing import Any
 
 import torch
@@ -19,7 +21,10 @@ from collviz.training.measuring import slowest
 from collviz.training.overlap import Switches
 from collviz.training.workload import Workload
 
-# The caps take turns, so that a slow spell of the machine does not fall on one of them.
+# The caps take turns, so that a slow spell of the machine falls on all alike. Several DDPs can wrap one model,
+# since each sleeps through a backward that it did not start, but each has buckets of its own.
+_ROOM_FOR_BUCKETS = 256 * 2**20
+# A larger model's caps take turns less often, being set up anew each time.
 _ROUNDS = 3
 
 
@@ -28,23 +33,28 @@ def sweep(
 ) -> list[list[float]]:
     """For each cap, the seconds that each of `steps` steps took on the slowest rank."""
     times: list[list[float]] = [[] for _ in caps]
-    rounds = min(_ROUNDS, -(-steps // 3))
+    at_once = max(1, _ROOM_FOR_BUCKETS // sum(p.nbytes for p in workload.trainable.values()))
+    rounds = 1 if at_once >= len(caps) else min(_ROUNDS, steps)
+    # All ranks shuffle alike.
+    shuffler = random.Random(0)
     with borrowed(workload), warnings.catch_warnings():
         # DDP warns when it searches for unused parameters in vain, which is what we were asked to time.
         warnings.filterwarnings("ignore", message=".*find_unused_parameters.*")
-        for turn in range(rounds):
-            for index in range(len(caps))[:: -1 if turn % 2 else 1]:
-                times[index] += _time(
-                    workload, caps[index], switches, reducer, len(range(turn, steps, rounds))
-                )
-                # The last DDP's hooks stay on the parameters until it is collected.
-                gc.collect()
+        for turn, first in product(range(rounds), range(0, len(caps), at_once)):
+            group = range(len(caps))[first : first + at_once]
+            ddps = {index: _settled(workload, caps[index], switches, reducer) for index in group}
+            for _ in range(turn, steps, rounds):
+                for index in shuffler.sample(group, len(group)):
+                    times[index].append(_step(workload, ddps[index], switches.accumulation))
+            # Their hooks stay on the parameters until they are collected.
+            del ddps
+            gc.collect()
     return slowest(times, workload.device).tolist()
 
 
-def _time(
-    workload: Workload, cap_mb: Any, switches: Switches, reducer: Reducer | None, steps: int
-) -> list[float]:
+def _settled(
+    workload: Workload, cap_mb: Any, switches: Switches, reducer: Reducer | None
+) -> DistributedDataParallel:
     ddp = DistributedDataParallel(
         workload.model,
         bucket_cap_mb=cap_mb,
@@ -59,7 +69,7 @@ def _time(
     # DDP rebuilds its buckets in its second step, or with a static graph in its third.
     for _ in range(2 + switches.static_graph):
         _step(workload, ddp, 1)
-    return [_step(workload, ddp, switches.accumulation) for _ in range(steps)]
+    return ddp
 
 
 def _step(workload: Workload, ddp: DistributedDataParallel, accumulation: int) -> float:

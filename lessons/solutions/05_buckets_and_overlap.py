@@ -108,7 +108,7 @@ lesson = Lesson(
             dimension="size",
             traps={
                 "1.6e15 B": "That is the product. Now take its square root.",
-                "400 kB": "That is o × w, the size at which one allreduce is half overhead. The model's size counts too.",
+                "400 kB": "That is o × w, at which an allreduce is half overhead. The model's size counts too.",
                 "40 MiB": "Nearly. The figures are in powers of ten, so the unit is MB.",
             },
             hints=["In bytes and seconds, s is 4e9, o is 4e-6 and w is 1e11.", "Their product is 1.6e15."],

@@ -100,7 +100,7 @@ lesson = Lesson(
             solution=my_ring,
             target=Target(rounds=lambda p: 2 * (p - 1), traffic=lambda p: 2 * (p - 1) / p),
             hints=[
-                "There are two loops of `p - 1` steps. In each step, send one chunk right and receive one from the left.",
+                "There are two loops of `p - 1` steps. Each step sends a chunk right, and receives one from the left.",
                 "First send `chunk[(r - k - 1) % p]` and add into `chunk[(r - k - 2) % p]`. Then send "
                 "`chunk[(r - k) % p]` and replace `chunk[(r - k - 1) % p]`.",
             ],
