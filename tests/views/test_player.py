@@ -169,6 +169,17 @@ def test_a_wrong_algorithm_opens_at_its_explanation_as_text(page):
     expect(root.locator(".cv-wrong")).to_contain_text("raise RuntimeError")
 
 
+def test_a_wrong_run_pauses_at_its_mistake_and_can_go_on(page):
+    with cv.World(3) as world:
+        root = show(page, cv.animate(world.run(BY_KIND["doubled"], [np.arange(3)] * 3), step=2))
+    root.get_by_label("Speed").select_option("4")
+    for step, trouble in [(3, "true"), (4, "false")]:
+        root.get_by_label("Play", exact=True).click()
+        rests_at(root, step)
+        expect(root).to_have_attribute("data-playing", "false")
+        expect(root).to_have_attribute("data-trouble", trouble)
+
+
 def test_the_clock_says_where_its_times_come_from(page):
     root = show(page, cv.animate(RING, size="4kB", latency="1ms", bandwidth="1MB/s", step=3))
     root.get_by_role("button", name="clock").click()

@@ -60,7 +60,7 @@ def _fit(
 ) -> tuple[np.ndarray, np.ndarray, list[int]]:
     """The largest card size that leaves room for arrows; the track; and each card's index along it."""
     stage = np.array([width, height])
-    gap = min(np.interp(places, [4, 6, 8, 12, 16, 32, 128], [84, 62, 44, 30, 23, 14, 3]), width / 9)
+    gap = min(np.interp(places, [4, 6, 8, 12, 16, 32, 128], [84, 70, 48, 30, 23, 14, 3]), width / 9)
     gap *= min(np.sqrt(width * height / (960 * 440)) * 1.15, 1) * (0.5 if hub else 1)
     # A fuller curve than an ellipse has room for larger cards.
     power = 2 / np.interp(places, [6, 16], [2, 2.9])

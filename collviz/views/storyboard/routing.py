@@ -94,6 +94,12 @@ def _candidates(ends: np.ndarray, channel: float) -> Iterator[np.ndarray]:
             corners = np.array([a + lean, a + lean, b - lean, b - lean])
             corners[1:3, axis] = a[axis] + side * (ends[0, 2 + axis] + channel)
             yield _rounded(corners, channel)
+    for axis in np.flatnonzero(np.abs(a - b) > 2 * ends[0, 2:] + channel):
+        # Along the gap between two lines of cards, keeping to one side of it.
+        corners = np.array([a, a, b, b])
+        corners[1:3, axis] = (a[axis] + b[axis]) / 2 + np.sign(a[axis] - b[axis]) * channel * 0.6
+        corners[:, 1 - axis] += np.sign(b[axis] - a[axis]) * ends[0, 3 - axis] * 0.3
+        yield _rounded(corners, channel)
     for bend in (0.25, -0.25, 0.45, -0.45, 0.7, -0.7):
         yield a + (b - a) * t + normal * bend * 4 * t * (1 - t)
 
@@ -187,5 +193,5 @@ def _spots(path: np.ndarray, half: np.ndarray) -> np.ndarray:
     on = [path[round(share * _SAMPLES)] for share in (0.5, 0.42, 0.58, 0.33, 0.25, 0.67, 0.18)]
     heading = path[_SAMPLES // 2 + 1] - path[_SAMPLES // 2 - 1]
     normal = heading[::-1] * (1, -1) / (np.hypot(*heading) + 1e-9)
-    reaches = np.abs(normal) @ half + np.array([10, 24])
+    reaches = np.abs(normal) @ half + np.array([10, 24, 40])
     return np.array([*on, *(on[0] + normal * reach * side for reach in reaches for side in (1, -1))])

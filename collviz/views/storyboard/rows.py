@@ -83,10 +83,8 @@ def _headings(arrangement: Arrangement, cast: Cast, left: float, start: float, d
     if cast.cells > cast.chunks:
         scenery.append(Label(left + inside.width - 4, 13, "scratch", 12, "faint", "right"))
     if not arrangement.stride:
-        scenery += [
-            Label(start, 13, "from", 12, "faint", "left"),
-            Label(start + diagram, 13, "to", 12, "faint", "right"),
-        ]
+        scenery += [Label(start, 13, "from", 12, "faint", "left")] * (diagram >= 56)
+        scenery.append(Label(start + diagram, 13, "to", 12, "faint", "right"))
         return
     every = _every(arrangement.stride, 20)
     for step, name in list(enumerate(cast.step_names))[every - 1 :: every]:
