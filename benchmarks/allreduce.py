@@ -1,6 +1,6 @@
 """collviz's best allreduce beside MPICH's and gloo's, timed in one run by the same function.
 
-./run python benchmarks/allreduce.py [--ranks 2,4,8] [--sizes 1KiB,1MiB] [--backend cuda]
+./run python benchmarks/allreduce.py [--ranks 2,4,8] [--sizes 1KiB,1MiB] [--rounds 3] [--backend cuda]
 
 MPICH comes from `pip install '.[benchmarks]'`, and is left out if it is missing. With --backend cuda,
 the comparison is with torch.distributed on the same GPUs.
@@ -13,13 +13,13 @@ import os
 import shutil
 import subprocess
 import sys
+from collections import defaultdict
 from functools import partial
 
 import numpy as np
 
 import collviz as cv
 from collviz.runtime import limits
-from collviz.runtime.bench import TORCH
 from collviz.runtime.measuring import combined, steady_seconds
 from collviz.runtime.rank import Rank
 from collviz.schedule.units import format_bandwidth, format_size, format_time, parse_size
@@ -64,47 +64,53 @@ def mpich_seconds(ranks: int, sizes: list[int]) -> dict[int, float]:
     return dict(zip(sizes, json.loads(output.splitlines()[-1]), strict=True))
 
 
-def copying_rate(rank: Rank, size: int) -> float:
-    """Bytes read plus bytes written per second, with every rank copying at once."""
-    source, target = rank.buffer(size, "uint8"), rank.buffer(size, "uint8")
-    seconds = steady_seconds(partial(np.copyto, target, source), partial(combined, rank, "max"))
-    return 2 * size * rank.size / seconds
+def one_pass_seconds(rank: Rank, size: int) -> float:
+    """Every rank reads and writes its vector once, which is the least that an allreduce must do."""
+    vector = rank.buffer(size // 4)
+    return steady_seconds(partial(np.add, vector, vector, vector), partial(combined, rank, "max"))
 
 
 def report_memory_share(world: cv.World, size: int, seconds: float) -> None:
-    # Each addition reads two bytes and writes one; each copy reads one and writes one.
-    moved = 5 * (world.ranks - 1) * size / seconds
-    peak = world.call(copying_rate, size)[0]
+    one_pass = min(world.call(one_pass_seconds, size)[0] for _ in range(3))
     vectors = [np.ones(size // 4, np.float32)] * world.ranks
     whole = steady_seconds(lambda: world.run("allreduce/ring", vectors), lambda value: value)
     tiny = [vector[:256] for vector in vectors]
     least = steady_seconds(lambda: world.run("allreduce/ring", tiny), lambda value: value)
+    peak = format_bandwidth(2 * size * world.ranks / one_pass)
+    print(f"Share of the memory's bandwidth ({peak}) at {format_size(size)}: {one_pass / seconds:.0%}")
     print(
-        f"At {format_size(size)} the ring moves {format_bandwidth(moved)} through memory, {moved / peak:.0%} of a "
-        f"plain copy's {format_bandwidth(peak)}.\nWorld.run, with its copies in and out: {format_time(whole)} "
-        f"at {format_size(size)}, {format_time(least)} at 1 KiB."
+        f"World.run, with its copies: {format_time(least)} at 1 KiB, {format_time(whole)} at {format_size(size)}"
     )
 
 
-def compare(ranks: int, sizes: list[int], backend: str) -> None:
-    mpich = mpich_seconds(ranks, sizes) if backend != "cuda" and ranks <= 2 * limits.cores() else {}
-    theirs = {row.bytes: row.seconds for row in cv.bench(TORCH, ranks=ranks, sizes=sizes, backend=backend)}
-    with cv.World(ranks, backend=backend) as world:
-        ours = cv.bench([f"allreduce/{name}" for name in ALGORITHMS], world=world, sizes=sizes)
-        assert ours.correct
-        print(f"\n{ours.title}")
+def compare(ranks: int, sizes: list[int], backend: str, rounds: int) -> None:
+    """The libraries take turns, and each keeps its best round, since a shared host's speed comes and goes."""
+    times: dict[str, dict[int, list[tuple[float, str]]]] = defaultdict(lambda: defaultdict(list))
+    with (
+        cv.World(ranks, backend=backend) as world,
+        cv.World(ranks, backend=backend, distributed=True) as theirs,
+    ):
+        for _ in range(rounds):
+            # MPICH spins while it waits, so far more ranks than cores would measure only the scheduler.
+            if backend != "cuda" and ranks <= 2 * limits.cores():
+                for size, seconds in mpich_seconds(ranks, sizes).items():
+                    times["MPICH"][size].append((seconds, ""))
+            for library, names, where in [("collviz", ALGORITHMS, world), ("torch", ["torch"], theirs)]:
+                result = cv.bench([f"allreduce/{name}" for name in names], world=where, sizes=sizes)
+                assert result.correct
+                for row in result:
+                    times[library][row.bytes].append((row.seconds, row.algorithm.removeprefix("allreduce/")))
+        print(f"\n{result.title}")
         print(f"{'size':>8} {'best':<19}{'collviz':>9}{'MPICH':>10}{'ratio':>8}{'torch':>10}{'ratio':>8}")
         for size in sizes:
-            best = min((row for row in ours if row.bytes == size), key=lambda row: row.seconds)
-            others = [
-                f"{format_time(times[size]):>10}{times[size] / best.seconds:>7.1f}×" if times else " " * 18
-                for times in (mpich, theirs)
-            ]
-            name = best.algorithm.removeprefix("allreduce/")
-            print(f"{format_size(size):>8} {name:<19}{format_time(best.seconds):>9}{''.join(others)}")
+            ours, name = min(times["collviz"][size])
+            line = f"{format_size(size):>8} {name:<19}{format_time(ours):>9}"
+            for measured in (times["MPICH"][size], times["torch"][size]):
+                seconds = min(measured)[0] if measured else None
+                line += f"{format_time(seconds):>10}{seconds / ours:>7.1f}×" if seconds else " " * 18
+            print(line)
         if backend == "shm":
-            ring = max((row for row in ours if row.algorithm == "allreduce/ring"), key=lambda row: row.bytes)
-            report_memory_share(world, ring.bytes, ring.seconds)
+            report_memory_share(world, max(sizes), min(times["collviz"][max(sizes)])[0])
 
 
 def main() -> None:
@@ -112,6 +118,7 @@ def main() -> None:
     parser.add_argument("--ranks", default="2,4,8")
     parser.add_argument("--sizes", default=SIZES)
     parser.add_argument("--backend", default="shm")
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--mpi-rank", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
     sizes = [parse_size(size) for size in options.sizes.split(",")]
@@ -120,7 +127,7 @@ def main() -> None:
         return
     print("Each ratio is the other library's time divided by collviz's.")
     for ranks in map(int, options.ranks.split(",")):
-        compare(ranks, sizes, options.backend)
+        compare(ranks, sizes, options.backend, options.rounds)
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from collviz.runtime import jobs, limits
 from collviz.runtime.memory import Arena, HostMemory, Place
 from collviz.runtime.processes.crew import Crew, Listener
 from collviz.runtime.processes.messages import Setup
+from collviz.schedule.errors import RunError
 from collviz.schedule.wording import count
 
 # Private memory of one idle rank, by (portable, with torch), and of the libraries that forked ranks share.
@@ -45,7 +46,10 @@ class Host:
             limits.require_processes(setup.ranks)
             needed = setup.ranks * _RANK_BYTES[setup.portable, with_torch] + _TORCH_BYTES * with_torch
             limits.require_memory(needed, f"Starting {count(setup.ranks, 'rank')}")
-            arena = Arena.create(setup.ranks + 2, portable=setup.portable)
+            try:
+                arena = Arena.create(setup.ranks + 2, portable=setup.portable)
+            except OSError as error:
+                raise RunError(f"The system would not provide shared memory: {error}") from None
             self._memory = HostMemory(arena, setup.ranks + 1)
             self._crew = Crew(setup._replace(arena=arena))
         assert self._crew is not None

@@ -63,7 +63,11 @@ class Arena(NamedTuple):
 
             with tempfile.TemporaryFile() as file:
                 descriptor = os.dup(file.fileno())
-        os.ftruncate(descriptor, regions * _REGION)
+        try:
+            os.ftruncate(descriptor, regions * _REGION)
+        except OSError:
+            os.close(descriptor)
+            raise
         return cls(descriptor)
 
     def map(self, offset: int, size: int) -> mmap.mmap:

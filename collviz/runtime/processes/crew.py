@@ -92,7 +92,8 @@ class Crew:
             raise
         if not progress.busy and not progress.failures and not progress.dead:
             return [pickle.loads(progress.results[rank]) for rank in range(self.ranks)]
-        assert self._processes is not None
+        if self._processes is None:
+            raise RunError("The World was closed while its ranks were at work.")
         codes = {rank: self._processes.exit_code(rank) for rank in progress.dead}
         error = progress.explain(codes)
         error.restarted = not self._call_off(progress, listener)

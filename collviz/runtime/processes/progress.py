@@ -143,6 +143,7 @@ def _death(code: int | None) -> str:
     name = next((known.name for known in signal.Signals if known == -code), f"signal {-code}")
     causes = {
         "SIGKILL": ", which is also how the system ends a process when memory runs out",
+        "SIGBUS": ", which can mean that the temporary folder, where shared memory is kept, is full",
         "SIGABRT": ", which is how gloo answers tensors of different sizes in one collective",
     }
     return f"died of {name}{causes.get(name, '')}"

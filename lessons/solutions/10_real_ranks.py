@@ -1,0 +1,174 @@
+"""Questions, hints and solutions for "Real ranks"."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+
+import torch
+import torch.distributed as dist
+
+import collviz as cv
+from collviz.course import Lesson, NumberExercise, Prediction, right, wrong
+from collviz.course.exercise import Exercise, Outcome
+
+RANKS = 3
+
+
+@cache
+def checking_world():
+    return cv.World(RANKS, distributed=True, timeout=4)
+
+
+@dataclass(kw_only=True, eq=False)
+class RanksExercise(Exercise):
+    """The answer is called on real ranks, and must leave `expected(every rank's tensor)` in its argument."""
+
+    expected: Callable
+
+    def _judge(self, answer):
+        if not callable(answer):
+            return self._failed("Pass the function itself, by its name, without calling it.")
+        given = torch.tensor([[3.0 * (i + 1) * 10**rank for i in range(6)] for rank in range(RANKS)])
+
+        def attempt(rank):
+            x = given[rank.rank].clone()
+            answer(x)
+            return x
+
+        try:
+            results = checking_world().call(attempt)
+        except cv.CollvizError as error:
+            return self._failed(f"On {RANKS} ranks, it does not finish. {error}")
+        wanted = self.expected(given)
+        for rank, result in enumerate(results):
+            if result.shape != wanted.shape or not torch.allclose(result, wanted):
+                return self._failed(
+                    f"Rank {rank} of {RANKS} begins with `{given[rank].tolist()}` and ends with "
+                    f"`{result.tolist()}`, but should end with `{wanted.tolist()}`."
+                )
+        return Outcome(self, "passed", f"It gave the right result on {RANKS} real ranks.")
+
+
+def average(x):
+    p = dist.get_world_size()
+    dist.all_reduce(x)
+    x /= p
+
+
+def ring_by_hand(x):
+    p, r = dist.get_world_size(), dist.get_rank()
+    chunk = x.tensor_split(p)
+
+    def pass_on(outgoing, like):
+        incoming = torch.empty_like(like)
+        sending = dist.isend(outgoing, dst=(r + 1) % p)
+        dist.recv(incoming, src=(r - 1) % p)
+        sending.wait()
+        return incoming
+
+    for k in range(p - 1):
+        sent, received = chunk[(r - k - 1) % p], chunk[(r - k - 2) % p]
+        received += pass_on(sent, like=received)
+    for k in range(p - 1):
+        sent, received = chunk[(r - k) % p], chunk[(r - k - 1) % p]
+        received.copy_(pass_on(sent, like=received))
+
+
+lesson = Lesson(
+    predictions={
+        "own_memory": Prediction(
+            "Every rank has a variable `x`. Rank 0 alone now runs `x += 100`. What does rank 1 find in `x`?",
+            wrong(
+                "Rank 0's new values.",
+                "That would be so for threads, which share their variables. Ranks are processes.",
+            ),
+            right(
+                "What it had before.",
+                "There are four variables called `x`, in four separate programs. Only a message connects them.",
+            ),
+            wrong(
+                "Its own values plus 100, once the ranks synchronise.",
+                "Nothing is synchronised behind your back. Data moves only when every rank asks for it to.",
+            ),
+        ),
+        "returns": Prediction(
+            "What does `y = dist.all_reduce(x)` leave in `x` and `y`?",
+            wrong(
+                "`y` is the sum, and `x` is as it was.",
+                "Most of torch works like that, but a second copy of every gradient would be costly.",
+            ),
+            right(
+                "`x` is the sum, and `y` is `None`.",
+                "It works in place, like your algorithms on `data`. So `x = dist.all_reduce(x)` loses the result.",
+            ),
+            wrong(
+                "`x` is the average.",
+                "The default is the sum. Dividing is up to you.",
+            ),
+        ),
+        "smallest": Prediction(
+            "An allreduce of 16 bytes takes some time. How long does one of 1 KiB take, with 64 times the data?",
+            right(
+                "About as long.",
+                "Both are almost all latency: making the calls, and waiting for the other rank to notice. The "
+                "curve is flat until the bytes begin to matter.",
+            ),
+            wrong(
+                "About 8 times as long.",
+                "Copying a kilobyte takes some tens of nanoseconds. Compare that with one call of a Python function.",
+            ),
+            wrong(
+                "About 64 times as long.",
+                "That holds for large vectors, where βn dwarfs α. Here it is the other way round.",
+            ),
+        ),
+        "same_transport": Prediction(
+            "Now your ring sends its messages through gloo, just as torch's own does. What happens to its lead?",
+            wrong(
+                "It stays, because the ring is the better algorithm.",
+                "gloo's allreduce is a ring too. The algorithm never was the difference.",
+            ),
+            right(
+                "Most of it goes.",
+                "Both are now rings over the same sockets. What remains is in the details of the two programs.",
+            ),
+        ),
+    },
+    exercises={
+        "average": RanksExercise(
+            title="Average a gradient",
+            solution=average,
+            expected=lambda given: given.mean(0),
+            hints=[
+                "First sum with `dist.all_reduce(x)`, then divide by `p`.",
+                "`x = x / p` makes a new tensor, and leaves the caller's as it was. `x /= p` changes it in place.",
+            ],
+            explanation="Do this to every parameter's gradient after `backward()`, and you have data-parallel "
+            "training. DistributedDataParallel adds the buckets and the overlap of lesson 5.",
+        ),
+        "ring_by_hand": RanksExercise(
+            title="The ring, by hand",
+            solution=ring_by_hand,
+            expected=lambda given: given.sum(0),
+            hints=[
+                "`pass_on(sent, like=received)` returns what the left neighbour sent. It changes nothing itself.",
+                "The first half adds it: `received += ...`. The chunks are views, so this changes `x`.",
+                "The second half replaces. `received = ...` would only rename; use `received.copy_(...)`.",
+            ],
+            explanation="It is lesson 2's ring with the bookkeeping showing: room for what arrives, a request to "
+            "wait for, and the addition as a separate pass.",
+        ),
+        "busbw": NumberExercise(
+            title="Read a benchmark",
+            solution="35 GB/s",
+            dimension="bandwidth",
+            traps={
+                "20 GB/s": "That is algbw, the size divided by the time. Each link carries more than the size.",
+                "40 GB/s": "The factor only approaches 2. Work out 2(p − 1)/p for 8 ranks.",
+                "17.5 GB/s": "That counts one half of the ring.",
+            },
+            hints=["algbw is 1 GB divided by 0.05 s.", "Multiply it by 2(p − 1)/p, which is 1.75."],
+            explanation="That is 280 Gb/s. On 400 Gb/s links, this allreduce would be using 70% of the wire.",
+        ),
+    },
+)
