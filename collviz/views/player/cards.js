@@ -85,6 +85,7 @@ export function drawCell(painter, ranks, look, rect, style, digits) {
     drawStripes(painter, ranks, look, rect, style === "across", true);
   }
   if (look.flawed) painter.box(...rect, { stroke: "bad", weight: 2 });
+  else if (style === "across" && !look.label) painter.box(...rect, { stroke: "edge" });
 }
 
 function drawStripes(painter, ranks, look, rect, across, named) {
@@ -94,7 +95,7 @@ function drawStripes(painter, ranks, look, rect, across, named) {
     return;
   }
   const plain = (across ? width : height) / ranks;
-  const gap = plain >= 12 ? 1.5 : plain >= 5.5 ? 0.8 : 0;
+  const gap = across ? 0 : plain >= 12 ? 1.5 : plain >= 5.5 ? 0.8 : 0;
   const pitch = plain + gap / ranks;
   const place = (rank) =>
     across ? [x + rank * pitch, y, pitch - gap, height] : [x, y + rank * pitch, width, pitch - gap];
@@ -108,7 +109,7 @@ function drawStripes(painter, ranks, look, rect, across, named) {
 function drawStripe(painter, [x, y, width, height], rank, name, flaw) {
   const colour = rankColour(rank);
   const text = flaw ? `${name} ${flaw}`.trim() : name;
-  const size = Math.min(height * 0.78, (width - 2) / painter.textWidth(text || " ", 1), 15);
+  const size = Math.min(height * 0.78, (width - 2) / painter.textWidth(text.replace("→", "->") || " ", 1), 15);
   painter.block(x, y, width, height, colour);
   if (text && size >= 8.5) {
     painter.label(x + width / 2, y + height / 2, text, size, { fill: `on-${colour}`, bold: Boolean(flaw) });

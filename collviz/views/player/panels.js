@@ -51,7 +51,8 @@ export class SourcePanel {
     // Centre the running lines, but start at the top of a line, so that none is cut in half.
     const top = marked[0]?.offsetTop ?? 0;
     const bottom = marked.length ? marked.at(-1).offsetTop + marked.at(-1).offsetHeight : 0;
-    const wanted = Math.min((top + bottom - this.node.clientHeight) / 2, top);
+    const end = rows.length ? rows.at(-1).offsetTop + rows.at(-1).offsetHeight : 0;
+    const wanted = Math.min((top + bottom - this.node.clientHeight) / 2, top, end - this.node.clientHeight);
     this.node.scrollTop = rows.find((row) => row.offsetTop >= wanted - 1)?.offsetTop ?? 0;
   }
 }

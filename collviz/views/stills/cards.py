@@ -80,7 +80,11 @@ def cell_shapes(ranks: int, look: Look, rect: Rect, style: str, digits: float = 
         shapes += _numbers(look.numbers, (x, y + band, width, height - band), digits)
     else:
         shapes = _stripes(ranks, look, rect, across=style == "across", named=True)
-    return shapes + [Box(*rect, "", "bad", 2)] * flawed
+    if flawed:
+        shapes.append(Box(*rect, "", "bad", 2))
+    elif style == "across" and not look.label:
+        shapes.append(Box(*rect, "", "edge", 1))
+    return shapes
 
 
 def _stripes(ranks: int, look: Look, rect: Rect, *, across: bool, named: bool) -> list[Shape]:
@@ -88,7 +92,7 @@ def _stripes(ranks: int, look: Look, rect: Rect, *, across: bool, named: bool) -
     if look.label:
         return _stripe(rect, look.stripes[0].first, look.label * named, look.stripes[0].flaw)
     pitch = (width if across else height) / ranks
-    gap = 1.5 if pitch >= 12 else 0.8 if pitch >= 5.5 else 0
+    gap = 0 if across else 1.5 if pitch >= 12 else 0.8 if pitch >= 5.5 else 0
     pitch += gap / ranks
 
     def place(rank: int) -> Rect:
@@ -111,7 +115,7 @@ def _stripe(rect: Rect, rank: int, text: str, flaw: str) -> list[Shape]:
     x, y, width, height = rect
     colour, text = rank_colour(rank), f"{text} {flaw}".strip()
     shapes: list[Shape] = [Box(*rect, colour)]
-    size = min(height * 0.78, (width - 2) / text_width(text or " ", 1), 15)
+    size = min(height * 0.78, (width - 2) / text_width(text.replace("→", "->") or " ", 1), 15)
     if text and size >= 8.5:
         shapes.append(Label(x + width / 2, y + height / 2, text, size, f"on-{colour}", bold=bool(flaw)))
     elif (

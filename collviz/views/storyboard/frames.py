@@ -61,7 +61,8 @@ def frame(
     foot = 0 if not detailed else min(max(inner[3] * 0.17, 14), 20) if named or inner[3] >= 70 else 4
     rects = _cells(inner, shown, cast.chunks, lines, foot)
     _, _, cell_width, cell_height = next(iter(rects.values()), (0, 0, 1, 1))
-    across = cell_width > 1.25 * cell_height and cell_height / cast.ranks < 12
+    # Stripes side by side can be mistaken for chunks, so they are stacked wherever there is height.
+    across = cell_width > 1.25 * cell_height and cell_height / cast.ranks < 4.5
     too_thin = (cell_width if across else cell_height) / cast.ranks < _THINNEST_STRIPE
     digits = min(cell_width * 0.9 / (max(cast.longest_number, 1) * _BOLD_DIGIT_WIDTH), cell_height - 5, 22)
     return Frame(
