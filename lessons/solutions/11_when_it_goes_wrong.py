@@ -106,7 +106,7 @@ lesson = Lesson(
             ),
             right(
                 "The tree.",
-                "It adds numbers of like size, in pairs. Most of its additions have small results, and so small errors.",
+                "It adds numbers of like size, in pairs. Most of its results are small, and so are their errors.",
             ),
         ),
     },
