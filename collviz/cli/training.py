@@ -148,6 +148,8 @@ def tune(
 
     if steps is not None and not verify:
         raise InputError("--steps goes with --verify.")
+    if sys.stderr.isatty() and (verify or not (network or layout)) and not launched():
+        print(f"Calibrating real ranks{' and timing DDP' * verify}...", file=sys.stderr)
     with redirect_stdout(sys.stderr):
         result = tuning.tune(
             _load(model, gpu=gpu, batch=batch, sequence=sequence, dtype=dtype),
@@ -202,7 +204,7 @@ def compare(
     """Is the faster network worth it? Each one's best cap, step time, efficiency and break-even price."""
     from collviz.training import comparison
 
-    switches = {
+    switches: dict[str, Any] = {
         "compress": compress,
         "accumulation": accumulation,
         "find_unused_parameters": find_unused or None,

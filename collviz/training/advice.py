@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from collviz.schedule.units import format_size, format_time
-from collviz.schedule.wording import count
 from collviz.training.costs import Costs, Modelled
 from collviz.training.overlap import Overlap, Switches
 from collviz.training.packing import format_cap
@@ -18,6 +17,7 @@ if TYPE_CHECKING:
 
 LANDMARK_HEADER = ("", "cap", "buckets", "step, modelled", "exposed", "against the best")
 TRIAL_HEADER = ("cap", "measured", "middle half of the steps", "predicted", "error")
+_POOR = 0.15
 PASTE_LABELS = {"ddp": "PyTorch", "trainer": "Hugging Face"}
 
 
@@ -76,7 +76,9 @@ def trial_rows(tuning: Tuning) -> list[tuple[object, ...]]:
 def trial_verdict(tuning: Tuning) -> str:
     trials = tuning.trials
     fastest, chosen = min(trials, key=lambda t: t.seconds), min(trials, key=lambda t: t.predicted)
-    text = f"The median error is {statistics.median(abs(t.error) for t in trials):.0%}. "
+    error = statistics.median(abs(trial.error) for trial in trials)
+    doubt = ", so go by the measurements, and check that nothing else is running" * (error > _POOR)
+    text = f"The median error is {error:.0%}{doubt}. "
     if chosen is fastest:
         text += "The cap predicted to be fastest was the fastest."
     else:
@@ -177,7 +179,7 @@ def warnings(profile: Profile, costs: Costs, switches: Switches) -> list[str]:
             "dgx-h100, or run under torchrun there."
         )
     if costs.ranks == 1:
-        found.append(f"With {count(1, 'rank')} nothing is sent, so only DDP's own overhead is left.")
+        found.append("With one rank nothing is sent, so only DDP's own overhead is left.")
     if switches.compress and all(p.bytes <= 2 * p.elements for p in profile.parameters):
         found.append("The gradients already have 16 bits, so compression saves nothing.")
     return found

@@ -24,7 +24,7 @@ class Contender(NamedTuple):
     best_cap_mb: float
     seconds: float
     efficiency: float
-    # How much more the whole cluster may cost, as a share of the slowest one's price, at equal cost per sample.
+    # How much more a device with its network may cost than in the slowest cluster, at equal cost per sample.
     premium: float
     tuning: Tuning
 
@@ -58,7 +58,7 @@ class Comparison(Displayed):
     def legend(self) -> str:
         slowest = min(self.contenders, key=lambda one: one.premium).network
         return (
-            f"Breaks even at: how much more than with {slowest} the whole cluster may cost, devices included, before "
+            f"Breaks even at: how much more than with {slowest} a device and its network together may cost, before "
             "a sample costs more to train on. Scaling efficiency: the step on one device, divided by the step here."
         )
 
@@ -66,6 +66,10 @@ class Comparison(Displayed):
     def notes(self) -> list[str]:
         overlaps = [one.tuning._overlap for one in self.contenders]
         found = [note for o in overlaps for note in advice.warnings(o.profile, o.costs, o.switches)]
+        if len({one.tuning.ranks for one in self.contenders}) > 1:
+            found.append(
+                "These hold different numbers of ranks. To compare like with like, give the ranks per node."
+            )
         return [*dict.fromkeys(found), *overlaps[0].profile.notes]
 
     def rows(self) -> list[tuple[str, ...]]:
@@ -121,12 +125,11 @@ def compare(
 
 
 def compared(tunings: list[tuple[str, Tuning]]) -> Comparison:
-    # Samples a second, since with a given number of nodes the networks may hold different numbers of ranks.
-    speeds = [tuning.ranks / tuning.best_seconds for _, tuning in tunings]
+    slowest = max(tuning.best_seconds for _, tuning in tunings)
     return Comparison(
         tuple(
-            Contender(label, t.best_cap_mb, t.best_seconds, t.efficiency, speed / min(speeds) - 1, t)
-            for (label, t), speed in zip(tunings, speeds, strict=True)
+            Contender(label, t.best_cap_mb, t.best_seconds, t.efficiency, slowest / t.best_seconds - 1, t)
+            for label, t in tunings
         )
     )
 

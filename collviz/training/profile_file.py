@@ -65,22 +65,19 @@ def write_profile(profile: Profile, path: PathLike) -> None:
         draft.write_text(json.dumps(as_json(profile), indent=1, allow_nan=False) + "\n", encoding="utf-8")
 
 
-def read_json(path: PathLike) -> dict[str, Any]:
-    """The object in a file that is either a profile or a Hugging Face config."""
+def read_profile(path: PathLike) -> Profile | None:
+    """None if the file is nothing like a profile."""
     text = read_text(path, max_bytes=MAX_BYTES)
+    if not text.strip():
+        raise InputError(f"{path} is empty.")
+    if '"collviz-' not in text and '"backward"' not in text:
+        return None
     try:
         document = json.loads(text, object_pairs_hook=_without_repeats)
     except (ValueError, RecursionError) as error:
-        cause = error if text.strip() else "it is empty"
-        raise InputError(
-            f"{path} is not the JSON of a profile or of a Hugging Face config: {cause}."
-        ) from None
+        raise InputError(f"{path} is not valid JSON: {error}. Was it cut short, or edited?") from None
     if not isinstance(document, dict):
-        raise InputError(f"{path} is neither a profile nor a Hugging Face config: it holds no JSON object.")
-    return document
-
-
-def from_json(document: dict[str, Any], path: PathLike) -> Profile:
+        raise InputError(f"{path} is not a profile: it holds no JSON object.")
     if document.get("format") != FORMAT:
         raise InputError(
             f"{path} is not a profile: its format is {document.get('format')!r}, not {FORMAT!r}."

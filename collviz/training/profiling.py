@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 from collviz.network.architecture import Architecture
 from collviz.network.architectures import ARCHITECTURES, get_architecture, named_architecture
 from collviz.network.gpus import get_gpu
-from collviz.network.model_config import from_config
+from collviz.network.model_config import read_config
 from collviz.schedule.errors import InputError, unknown_name
 from collviz.schedule.units import dtype_name, whole_number
 from collviz.training import shapes
-from collviz.training.profile_file import from_json, read_json
+from collviz.training.profile_file import read_profile
 from collviz.training.profiles import Profile
 
 if TYPE_CHECKING:
@@ -100,12 +100,7 @@ def find(model: ModelLike, inputs: Any = None, loss_fn: Any = None) -> Any:
     if not (os.path.exists(path) or text.lower().endswith(".json")):
         error = unknown_name("built-in model", text, dict.fromkeys([*RUNNABLE, *SHAPES, *ARCHITECTURES]))
         raise InputError(f"{error} A model can also be a saved profile, a config.json or your own module.")
-    document = read_json(text)
-    return (
-        from_json(document, text)
-        if "format" in document or "backward" in document
-        else from_config(document, label=text)
-    )
+    return read_profile(text) or read_config(text)
 
 
 def is_runnable(source: Any) -> bool:

@@ -23,9 +23,10 @@ from collviz.training.overlap import Switches
 from collviz.training.profiles import Profile
 from collviz.training.profiling import workload_of
 from collviz.training.sweep import sweep
-from collviz.training.workload import map_tensors
+from collviz.training.workload import autocast_in_force, map_tensors
 
 _PATIENCE_SECONDS = 300
+_MOST_ON_FEW_CORES = 8
 
 
 @dataclass
@@ -38,6 +39,7 @@ class RealRanks:
 
     def profile(self, source: Any, inputs: Any, loss_fn: Any, autocast: Any) -> Profile:
         """On all ranks at once, since they may compete for caches and memory as they will under DDP."""
+        autocast = autocast or autocast_in_force("cuda") or autocast_in_force("cpu")
         outcome = self._call(_profile, source, inputs, loss_fn, autocast)
         if isinstance(outcome, InputError):
             raise outcome
@@ -62,9 +64,10 @@ def real_ranks(ranks: int | None, algorithm: AlgorithmLike) -> Iterator[RealRank
             yield RealRanks(rank.size, place, False, algorithm, lambda job, *given: job(rank, *given))
         return
     ranks = 2 if ranks is None else ranks
-    if ranks > limits.MAX_RANKS:
+    if ranks > (most := min(max(_MOST_ON_FEW_CORES, limits.cores()), limits.MAX_RANKS)):
         raise InputError(
-            f"This machine cannot run {ranks:,} real ranks. Name a network to model them, such as dgx-h100."
+            f"This machine can time at most {most} real ranks, not {ranks:,}. Name a network, such as dgx-h100, "
+            "to model them, and verify under torchrun."
         )
     backend = "cuda" if torch.cuda.device_count() >= ranks else "shm"
     with World(ranks, backend=backend, distributed=True, timeout=_PATIENCE_SECONDS) as world:

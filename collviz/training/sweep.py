@@ -5,7 +5,6 @@ from __future__ import annotations
 import gc
 import random
 import time
-import warnings
 from collections.abc import Sequence
 from contextlib import nullcontext
 from itertools import product
@@ -37,9 +36,7 @@ def sweep(
     rounds = 1 if at_once >= len(caps) else min(_ROUNDS, steps)
     # All ranks shuffle alike.
     shuffler = random.Random(0)
-    with borrowed(workload), warnings.catch_warnings():
-        # DDP warns when it searches for unused parameters in vain, which is what we were asked to time.
-        warnings.filterwarnings("ignore", message=".*find_unused_parameters.*")
+    with borrowed(workload):
         for turn, first in product(range(rounds), range(0, len(caps), at_once)):
             group = range(len(caps))[first : first + at_once]
             ddps = {index: _settled(workload, caps[index], switches, reducer) for index in group}

@@ -17,7 +17,7 @@ from collviz.training.borrowing import borrowed
 from collviz.training.measuring import Clock, inventory, one_pass, remarks
 from collviz.training.profiles import Profile
 from collviz.training.shapes import MODELLED_DEVICE, gradient_seconds, on_gpu, product_seconds
-from collviz.training.workload import Workload, describe, map_tensors
+from collviz.training.workload import Workload, describe, map_tensors, tensors_in
 
 
 class _FlopClock(TorchDispatchMode, Clock):
@@ -26,8 +26,20 @@ class _FlopClock(TorchDispatchMode, Clock):
     def __init__(self) -> None:
         super().__init__()
         self.flops = self.outputs = 0
+        self.guessed = False
 
     def __torch_dispatch__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        # Libraries ask such things as whether a mask is all ones, to take a short cut.
+        if (
+            function is torch.ops.aten._local_scalar_dense.default
+            and args[0].is_meta
+            and args[0].dtype == torch.bool
+        ):
+            self.guessed = True
+            return False
+        # A loss function often holds real targets.
+        if any(tensor.is_meta for tensor in tensors_in(args)):
+            args = map_tensors(lambda tensor: tensor if tensor.is_meta else tensor.to("meta"), args)
         result = function(*args, **(kwargs or {}))
         if formula := flop_registry.get(function.overloadpacket):
             self.flops += formula(*args, **(kwargs or {}), out_val=result)
@@ -61,6 +73,10 @@ def trace(workload: Workload, gpu: Gpu) -> Profile:
         writing += gradient_seconds(gpu, sizes[name].nbytes)
         ready[name] = done * per_flop + writing
     notes = remarks(ghost, flops)
+    if clock.guessed:
+        notes.append(
+            "The model branches on the values in a tensor. Shapes have none, so each test was taken to fail."
+        )
     if any(isinstance(module, nn.RNNBase) for module in ghost.model.modules()):
         notes.append(
             "A recurrent layer's gradients may come in another order on a real device. Measure it to be sure."

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import os
 from typing import Any, Unpack
 
@@ -96,7 +97,9 @@ def _named_costs(
     options: NetworkOptions,
 ) -> Modelled | None:
     for key in options.keys() - NetworkOptions.__annotations__.keys():
-        raise unknown_name("option", key, [*tune.__kwdefaults__, *NetworkOptions.__annotations__])
+        raise unknown_name(
+            "option", key, [*inspect.signature(tune).parameters, *NetworkOptions.__annotations__]
+        )
     if (collective := collective_of(algorithm).name) != "allreduce":
         raise InputError(f"DDP needs an allreduce, and {algorithm} performs {collective}.")
     if network is None and not options:

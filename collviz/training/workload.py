@@ -138,7 +138,8 @@ def make_workload(model: Any, inputs: Any, loss_fn: Any, autocast: Any = None) -
             f"loss_fn must be a function of the model's outputs, not {describe(loss_fn)}. For targets, write "
             "`lambda outputs: criterion(outputs, targets)`."
         )
-    workload = Workload(name or type(model).__name__, model, inputs, loss_fn)
+    title = name if name and isinstance(model, nn.Sequential) else type(model).__name__
+    workload = Workload(title, model, inputs, loss_fn)
     _require_trainable(workload)
     workload.autocast = _autocast(autocast, workload.device.type)
     return workload
@@ -190,10 +191,14 @@ def _require_trainable(workload: Workload) -> None:
         )
 
 
+def autocast_in_force(device: str) -> torch.dtype | None:
+    active = device in ("cpu", "cuda") and torch.is_autocast_enabled(device)
+    return torch.get_autocast_dtype(device) if active else None
+
+
 def _autocast(given: Any, device: str) -> torch.dtype | None:
     if given is None:
-        active = device in ("cpu", "cuda") and torch.is_autocast_enabled(device)
-        return torch.get_autocast_dtype(device) if active else None
+        return autocast_in_force(device)
     name = str(given).removeprefix("torch.")
     if name not in ("bfloat16", "float16"):
         raise unknown_name("autocast type", name, ["bfloat16", "float16"])

@@ -142,6 +142,11 @@ def test_tracing_keeps_ties_and_allocates_nothing():
     assert huge.bytes == 4e12 and huge.forward == pytest.approx(2e18 / (312e12 / 2), rel=0.01)
 
 
+@pytest.mark.parametrize("make", [models.gpt2, models.bert])
+def test_tracing_a_transformers_model_with_a_mask(make):
+    assert order(cv.profile(make, gpu="h100")) == order(cv.profile(make, steps=1))
+
+
 def test_large_built_ins_have_their_sizes_and_need_no_torch():
     code = (
         "import sys, collviz as cv; "

@@ -12,6 +12,7 @@ import torch
 import collviz as cv
 from tests.support.cli import collviz
 from tests.support.needs import ROOT
+from tests.training import models
 
 TINY = """
 import torch
@@ -97,6 +98,12 @@ def test_verify_on_this_machine(tmp_path, options):
     require_a_sweep(result)
     assert "calibrated" in result["measured_on"]
     assert (result["setting"] == result["measured_on"]) == ("--network" not in options)
+
+
+def test_verify_a_transformers_model_from_python():
+    model, inputs = models.llama_checkpointed_and_frozen()
+    tuning = cv.tune(model, inputs, autocast="bfloat16", static_graph=True, verify=1)
+    assert len(tuning.trials) > 2 and "middle half" in tuning._repr_html_()
 
 
 def test_a_bad_model_is_bad_input_on_real_ranks_too():

@@ -23,6 +23,7 @@ def html(tuning: Tuning) -> markup.Markup:
     details = markup.table(advice.LANDMARK_HEADER, advice.landmark_rows(tuning))
     parts += [
         notes(tuning.notes),
-        markup.folded("The figures, and the line to paste", details, markup.code(lines)),
+        markup.code(lines),
+        markup.folded("The marked caps in figures", details),
     ]
     return markup.card(f"{advice.headline(tuning)} (modelled)", *parts, tone="note")

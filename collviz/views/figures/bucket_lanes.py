@@ -82,8 +82,12 @@ def _limit(seconds: float) -> float:
 
 
 def _short_names(name: str) -> list[str]:
-    words = name.removesuffix(".weight").split(".")
-    return [".".join(words[first:]) for first in range(len(words)) if not (first and words[first].isdigit())]
+    stem = name.removesuffix(".weight")
+    words = (name if stem.isdigit() else stem).split(".")
+    endings = [
+        ".".join(words[first:]) for first in range(len(words)) if not (first and words[first].isdigit())
+    ]
+    return [ending for ending in endings if ending != "weight"]
 
 
 class Packing:

@@ -142,10 +142,8 @@ class BucketExplorer(SliderFigure):
         )
 
     def _tune(self, model: Profile, index: int, ranks: int, accumulation: int, compress: bool) -> Tuning:
-        network, options = (
-            self._networks[index],
-            self._options | {"accumulation": accumulation, "compress": compress},
-        )
+        network = self._networks[index]
+        options: dict[str, Any] = self._options | {"accumulation": accumulation, "compress": compress}
         if not isinstance(network, Tuning):
             return tune(model, network=network, ranks=ranks, **options)
         known = network._overlap
