@@ -45,7 +45,7 @@ class Buckets(Film):
 
         film.scene("Send each bucket when it is full", setting)
         film.say(
-            f"So group the gradients into buckets, here of {format_size(good.buckets[0].bytes)}. The first one fills early.",
+            f"So group the gradients into buckets, here of {best:g} MiB. The first one fills early.",
             training_step(good, span, end=good.buckets[0].ready),
             seconds=4.5,
         )
@@ -77,7 +77,7 @@ class Buckets(Film):
             seconds=8,
         )
         film.say(
-            f"Here {best:g} MiB is best, and the valley is wide. In PyTorch the setting is bucket_cap_mb.",
+            f"Of these, {best:g} MiB is best, and the valley is wide. In PyTorch the setting is bucket_cap_mb.",
             cap_sweep(tuning, CAPS, span, last=best),
             seconds=2,
         )

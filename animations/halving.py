@@ -28,7 +28,8 @@ class Halving(Film):
     @staticmethod
     def narrate(film: Script) -> None:
         small, large = runs(SMALL), runs(LARGE)
-        ring, halving = Board(large[0], "circle", meter=2 * LARGE), Board(large[1], "circle", meter=2 * LARGE)
+        ring, halving = Board(large[0], "circle", meter=2 * LARGE), Board(large[1], "rows", meter=2 * LARGE)
+        four = Board(runs(LARGE, ranks=4)[1], "rows")
         setting, link = f"{RANKS} ranks, each with {format_size(LARGE)}", large[0].cluster.fabric
         film.question(
             "Halving and doubling", "The ring sends the fewest bytes possible. Does it need so many steps?"
@@ -41,27 +42,34 @@ class Halving(Film):
             seconds=10,
         )
 
-        film.scene("Halve", setting)
+        film.scene("Halve, then double", "4 ranks, a row each. Time runs to the right")
         film.say(
             "Instead, pair up. Each rank gives its partner half of its chunks, and adds up the other half.",
-            halving.steps(1),
+            four.steps(1),
             seconds=4,
         )
-        film.say("Then a partner twice as far away, and half as many chunks.", halving.steps(2), seconds=4)
-        film.say("And once more: twice as far, half as much.", halving.steps(3), seconds=4)
+        film.say("Then a partner twice as far away, and half as many chunks.", four.steps(2), seconds=4)
+        film.say("Each rank now holds one finished chunk, just as halfway through the ring.")
         film.say(
-            f"After {halving.last // 2} steps, each rank holds one finished chunk. The ring needed {ring.last // 2}."
+            "So retrace the steps. Partners swap what is finished, which doubles it.",
+            four.steps(3),
+            seconds=4,
+        )
+        film.say(
+            "It doubles again, and everyone is done. This is Rabenseifner's algorithm.",
+            four.steps(4),
+            seconds=4,
         )
 
-        film.scene("Double", setting)
+        film.scene("Twice the ranks", setting)
         film.say(
-            "Now retrace the steps. Partners swap what is finished, which doubles it every time.",
-            halving.steps(4, halving.last),
-            seconds=9,
+            f"{RANKS} ranks need just one more halving and one more doubling.",
+            halving.steps(1, halving.last),
+            seconds=11,
         )
         film.say(
-            f"{halving.last} steps in place of {ring.last}, for the same {format_size(halving.busiest)} from each "
-            "rank. This is Rabenseifner's algorithm."
+            f"That is {halving.last} steps in place of {ring.last}, for the same {format_size(halving.busiest)} "
+            "from each rank."
         )
 
         def contest(pair: list[Simulation]) -> dict[str, tuple[Simulation, str]]:
@@ -83,7 +91,11 @@ class Halving(Film):
         many, odd = times(SMALL, 1024), times(LARGE, 6)
         upper = bars(f"1,024 ranks, {format_size(SMALL)}", many, half=0)
         film.scene("Other numbers of ranks", f"Modelled times on {link}")
-        film.say("Twice the ranks cost only two more steps, so at scale the gap is vast.", upper, seconds=3)
+        film.say(
+            "The steps grow only with the logarithm of the ranks, so at scale the gap is vast.",
+            upper,
+            seconds=3,
+        )
         film.say(
             "But pairing needs a power of two. Spare ranks must be folded in and out, and there the ring wins.",
             upper(1),

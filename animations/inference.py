@@ -34,7 +34,7 @@ class Inference(Film):
             "that it writes. How quick can each one be?",
         )
 
-        setting = f"Drawn for 4 GPUs, with one token's {format_size(size)}"
+        setting = f"Drawn for 4 GPUs, each with a vector of {format_size(size)}"
         film.scene("One-shot", setting)
         film.say(
             f"One token is only {format_size(size)}, so steps cost more than bytes. And GPUs in a node can reach "
@@ -86,20 +86,24 @@ class Inference(Film):
             f"One of {served.ranks} GPUs, with a prompt of {PROMPT} tokens, a row each",
         )
         film.say(
-            "There is more to save. The layer's output is first copied to where peers can read it, and at the end "
-            "every GPU norms every row.",
+            "There is more to save. The layer's output is copied to where peers can read it. "
+            "Afterwards, every GPU rescales every row: the norm.",
             key(),
             staged,
             seconds=7,
         )
         film.say(
-            "With user buffers, the layer writes straight to shared memory, and each GPU norms only the rows that it summed.",
+            "With user buffers, the layer writes straight to shared memory, "
+            "and each GPU norms only the rows that it summed.",
             key(),
             staged(1),
             direct,
             seconds=7,
         )
-        film.say("The NVSwitch does the adding and the sharing, so this needs Hopper GPUs or later.")
+        film.say(
+            "The NVSwitch itself adds and shares, which needs Hopper GPUs or later. "
+            "The gain is less work: nothing overlaps."
+        )
 
         upper = bars(f"Reading {PROMPT} tokens: {format_size(prefill.size)}", calls(prefill), half=0)
         film.scene("One allreduce with its norm", f"Modelled times for {machine}")
@@ -107,11 +111,11 @@ class Inference(Film):
         film.say(
             "For a single token there is little to copy, and they do no better than one-shot.",
             upper(1),
-            bars(f"Writing one token: {format_size(size)}", calls(decode), half=1),
+            bars(f"Writing one token: {format_size(size)}, too few rows for two-shot", calls(decode), half=1),
             seconds=2.5,
         )
         film.takeaway(
             "One-shot spends bytes to save a step: good for a few tokens.",
             "Two-shot spends a step to save bytes: good for more.",
-            "User buffers drop a copy and fuse the norm. They do not overlap anything with computing.",
+            "User buffers drop a copy and share out the norm: good for prompts, on Hopper or later.",
         )

@@ -47,7 +47,8 @@ class Networks(Film):
 
         film.scene(f"A small vector: {format_size(SMALL)}", setting)
         film.say(
-            "TCP passes every message through the kernel. RoCE and InfiniBand write straight to remote memory.",
+            "TCP passes every message through the kernel. "
+            "RoCE and InfiniBand write straight into the other machine's memory.",
             race(small),
             seconds=9,
         )
@@ -56,19 +57,24 @@ class Networks(Film):
             "times as long as InfiniBand."
         )
         film.scene(f"A large vector: {format_size(LARGE)}", setting)
-        film.say("Now the time goes on moving bytes, and all three are equally wide.", race(large), seconds=6)
+        film.say(
+            "Now the time goes on moving bytes, and all three have the same line rate.",
+            race(large),
+            seconds=6,
+        )
         film.say("Nearly a tie, provided that the host's processor can keep TCP at full speed.")
 
-        runs = [on_nodes(name, LARGE, nodes=2, gpus=4) for name in ALGORITHMS.values()]
+        runs = [on_nodes(name, LARGE, nodes=2, gpus=3) for name in ALGORITHMS.values()]
         ring, leaders, levels = (Board(run, "nodes", meter=2 * LARGE, between_nodes=True) for run in runs)
         inside, between = runs[0].cluster.inside.bandwidth, runs[0].cluster.fabric.bandwidth
         setting = (
-            f"{format_size(LARGE)} on 2 nodes of 4 GPUs. NVLink inside: {format_bandwidth(inside)}. "
-            f"A RoCE card for each GPU: {format_bandwidth(between)}"
+            f"{format_size(LARGE)} on 2 nodes of 3 GPUs. NVLink inside: {format_bandwidth(inside)}. "
+            f"A RoCE NIC for each GPU: {format_bandwidth(between)}"
         )
         film.scene("One ring through two nodes", setting)
         film.say(
-            f"A cluster has two networks. Inside a node, NVLink is {inside / between:.0f} times as wide as a network card.",
+            f"A cluster has two networks. NVLink, inside a node, is {inside / between:.0f} times as wide "
+            "as the network card, or NIC, that leads out of it.",
             ring.at(0),
         )
         film.say(
@@ -76,24 +82,23 @@ class Networks(Film):
             ring.steps(1, ring.last),
             seconds=8,
         )
-        film.say(
-            f"One card in each node sends {format_size(ring.busiest)}, and the other three send nothing."
-        )
+        film.say(f"One NIC in each node sends {format_size(ring.busiest)}, and the others send nothing.")
 
         film.scene("Through node leaders", setting)
         film.say(
-            f"Add up inside each node first, and only {format_size(leaders.busiest)} must leave it. But one card still sends it all.",
+            f"Add up inside each node first, and only {format_size(leaders.busiest)} must leave it. "
+            "But one NIC still sends it all.",
             leaders.steps(1, leaders.last),
             seconds=9,
         )
 
         film.scene("Two levels", setting)
-        film.say("Better: a reduce-scatter inside each node, over NVLink.", levels.steps(1, 3), seconds=5)
+        film.say("Better: a reduce-scatter inside each node, over NVLink.", levels.steps(1, 2), seconds=5)
         film.say(
-            "Each GPU then sums its share with its twin in the other node.", levels.steps(4, 5), seconds=5
+            "Each GPU then sums its share with its twin in the other node.", levels.steps(3, 4), seconds=5
         )
-        film.say("An allgather inside each node finishes the job.", levels.steps(6, levels.last), seconds=4.5)
-        film.say(f"All the cards work at once, and each one sends only {format_size(levels.busiest)}.")
+        film.say("An allgather inside each node finishes the job.", levels.steps(5, levels.last), seconds=4.5)
+        film.say(f"All the NICs work at once, and each one sends only {format_size(levels.busiest)}.")
 
         upper, lower = (
             bars(
@@ -104,13 +109,13 @@ class Networks(Film):
             for half, size in enumerate([SMALL, LARGE])
         )
         film.scene(
-            "64 GPUs", "Modelled times on 8 nodes of 8 GPUs, with NVLink inside and a RoCE card for each GPU"
+            "64 GPUs", "Modelled times on 8 nodes of 8 GPUs, with NVLink inside and a RoCE NIC for each GPU"
         )
         film.say(
             "For a small vector, either hierarchy helps: few steps cross the network.", upper, seconds=2.5
         )
         film.say(
-            "For a large one, what helps is using every card. NCCL does so by running several rings at once.",
+            "For a large one, what helps is using every NIC. NCCL does so by running several rings at once.",
             upper(1),
             lower,
             seconds=2.5,
@@ -118,5 +123,5 @@ class Networks(Film):
         film.takeaway(
             "Small messages pay for latency, and large ones for bandwidth.",
             "Do what you can inside a node, where links are fast.",
-            "Spread the rest over every network card.",
+            "Spread the rest over every NIC.",
         )

@@ -61,6 +61,9 @@ class Ring(Film):
             race({"parameter server": (runs[0], "star"), "ring": (runs[1], "circle")}),
             seconds=8,
         )
+        film.say(
+            f"With every link busy in both directions, the ring is {runs[0].seconds / runs[1].seconds:.0f} times as quick."
+        )
 
         times = {
             title: [cv.simulate(name, ranks=p, size=SIZE, network=NETWORK).seconds for p in COUNTS]
@@ -77,7 +80,7 @@ class Ring(Film):
 
         film.scene("What the ring costs", "p ranks, n bytes, α for each message, β for each byte")
         cost = [
-            Formula(330, 235, "2 (p - 1) alpha", 54, "rank5"),
+            Formula(330, 235, "2 (p - 1) alpha", 54, "bad"),
             Formula(512, 235, "+", 54),
             Formula(700, 235, "2 (p - 1) / p n beta", 54, "good"),
             Label(700, 355, "never reaches 2nβ", 23, "good", bold=True),
@@ -86,7 +89,7 @@ class Ring(Film):
         film.say(
             "The price is the number of steps. Each pays the latency α, which hurts small messages.",
             cost,
-            appearing([Label(330, 355, "grows with p", 23, "rank5", bold=True)]),
+            appearing([Label(330, 355, "grows with p", 23, "bad", bold=True)]),
             seconds=0.6,
         )
         film.takeaway(

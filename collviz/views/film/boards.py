@@ -8,6 +8,7 @@ import numpy as np
 
 from collviz.network.simulation import Simulation
 from collviz.schedule.units import format_size, format_time
+from collviz.views.film.charts import TIE
 from collviz.views.film.script import MARGIN, STAGE
 from collviz.views.film.shots import Drawing
 from collviz.views.stills.pages import WIDTH
@@ -99,7 +100,7 @@ def race(entrants: dict[str, tuple[Simulation, str]]) -> Drawing:
     """Each name has a simulation and a layout. They run side by side on one clock, over their lanes."""
     left, top, width, height = STAGE
     runs = [run for run, _ in entrants.values()]
-    lanes = race_lanes(runs, list(entrants), width / _LANES_ZOOM, 44 + 20 * len(runs))
+    lanes = race_lanes([*runs], list(entrants), width / _LANES_ZOOM, 44 + 20 * len(runs))
     bottom, pitch = top + height - lanes.height * _LANES_ZOOM, (width + 16) / len(runs)
     boards = [_storyboard(run, layout, pitch - 16, bottom - top - 34) for run, layout in entrants.values()]
 
@@ -109,9 +110,10 @@ def race(entrants: dict[str, tuple[Simulation, str]]) -> Drawing:
         for place, (name, run, board) in enumerate(zip(entrants, runs, boards, strict=True)):
             x, done = left + place * pitch, now >= run.seconds
             shapes += moved(picture(board, board.arrangements[0], now, clock=True), x, top + 30)
+            winning = done and run.seconds <= TIE * min(other.seconds for other in runs)
             title = name + f": {format_time(run.seconds)}" * done
             shapes.append(
-                Label(x + (pitch - 16) / 2, top + 12, title, 19, "good" if done else "ink", bold=True)
+                Label(x + (pitch - 16) / 2, top + 12, title, 19, "good" if winning else "ink", bold=True)
             )
         return [*shapes, status(f"{format_time(now)} {runs[0].kind}")]
 

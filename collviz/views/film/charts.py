@@ -13,8 +13,9 @@ from collviz.views.film.script import STAGE, eased, faded
 from collviz.views.film.shots import Drawing
 from collviz.views.storyboard.shapes import Box, Label, Line, Point, Rect, Shape, text_width
 
-# Of the ranks' colours, those that read as text in both themes.
-SERIES = ("rank5", "accent", "good", "rank3")
+_SERIES = ("bad", "accent", "good")
+# Times within this factor of the best are all marked as winners.
+TIE = 1.02
 
 
 def bars(title: str, seconds: Mapping[str, float], *, half: int | None = None) -> Drawing:
@@ -22,7 +23,7 @@ def bars(title: str, seconds: Mapping[str, float], *, half: int | None = None) -
     left, top, width, height = STAGE
     if half is not None:
         top, height = top + half * height / 2, height / 2
-    pitch = min((height - 54) / len(seconds), 70)
+    pitch = min((height - 54) / len(seconds), 44 if half is not None else 70)
     top += (height - 44 - pitch * len(seconds)) / 2
     start = left + max(text_width(name, 19) for name in seconds) + 16
     longest, best = max(seconds.values()), min(seconds.values())
@@ -32,7 +33,7 @@ def bars(title: str, seconds: Mapping[str, float], *, half: int | None = None) -
         shapes: list[Shape] = [Label(start, top + 18, title, 19, "accent", "left", True)]
         for place, (name, time) in enumerate(seconds.items()):
             y, now = top + 40 + (place + 0.5) * pitch, min(time, longest * share)
-            colour = "good" if now == time <= best * 1.02 else "faint"
+            colour = "good" if now == time <= best * TIE else "faint"
             shapes += [
                 Label(start - 14, y, name, 19, align="right"),
                 Box(start, y - pitch * 0.33, max(now * scale, 2), pitch * 0.66, colour, radius=4),
@@ -109,15 +110,18 @@ class Curves:
         across: str,
     ) -> None:
         self._xs, self._seconds = xs, seconds
-        every = np.log10([list(times) for times in seconds.values()])
-        decades = [10.0**power for power in range(math.floor(every.min()), math.ceil(every.max()) + 1)]
+        every = np.array(list(seconds.values()))
+        least, most = every.min() / 1.5, every.max() * 1.2
+        rounds = [
+            m * 10.0**power for power in range(-9, 4) for m in ((1, 2, 5) if most < 100 * least else (1,))
+        ]
         area = (STAGE[0] + 76, STAGE[1] + 38, STAGE[2] - 290, STAGE[3] - 98)
-        self.plot = Plot(area, marks, across, "time of one allreduce (modelled)", decades[0], decades[-1])
-        self._axes = self.plot.axes(decades)
+        self.plot = Plot(area, marks, across, "time of one allreduce (modelled)", least, most)
+        self._axes = self.plot.axes([time for time in rounds if least <= time <= most])
 
     def draw(self, share: float) -> list[Shape]:
         shapes = list(self._axes)
-        for colour, (name, times) in zip(SERIES, self._seconds.items(), strict=False):
+        for colour, (name, times) in zip(_SERIES, self._seconds.items(), strict=False):
             points = self.plot.line(self._xs, times, eased(share, 0, 0.9))
             x, y = points[-1]
             words: list[Shape] = [

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import manim
-import manimpango
+import manimpango  # type: ignore[import-untyped]
 import matplotlib
 import numpy as np
 

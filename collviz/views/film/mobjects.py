@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
-
 import manim
 import numpy as np
 
@@ -24,7 +22,7 @@ class Mobjects:
 
     def __init__(self, theme: str) -> None:
         self.colours = {name: manim.ManimColor(colour) for name, colour in theme_named(theme).items()}
-        self._previous: dict[Hashable, list[manim.VMobject]] = {}
+        self._previous: dict[tuple[object, ...], list[manim.VMobject]] = {}
 
     def of(self, shapes: list[Shape]) -> list[manim.VMobject]:
         keys = [_key(shape) for shape in shapes]
@@ -97,7 +95,7 @@ def label_points(label: Label) -> np.ndarray:
     return points[:, :2] * (label.size, -label.size) + (left, label.y)
 
 
-def _key(shape: Shape) -> Hashable:
+def _key(shape: Shape) -> tuple[object, ...]:
     values = (getattr(shape, name) for name in shape.__dataclass_fields__)
     return type(shape), *(tuple(map(tuple, value)) if isinstance(value, list) else value for value in values)
 

@@ -36,10 +36,11 @@ class Film(manim.Scene):
         for shot, moving, resting in frame_counts(shots, rate):
 
             def show(_: manim.Mobject, share: float, shot: Shot = shot) -> None:
-                stage.submobjects = list(mobjects.of(shot.draw(share)))
+                stage.submobjects = list(mobjects.of(shot.draw(float(share))))
 
             # manim rounds the frames of a movement up, and those of a wait down.
             if moving > 0:
+                stage.submobjects = []  # an animation begins by copying its mobject
                 movement = manim.UpdateFromAlphaFunc(stage, show, rate_func=manim.linear)  # type: ignore[arg-type]
                 self.play(movement, run_time=max(moving - 0.5, 1) / rate)
             show(stage, 1)

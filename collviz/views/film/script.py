@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import math
 import re
-import textwrap
 from dataclasses import replace
 
+from collviz.schedule.errors import InputError
 from collviz.views.film.shots import Drawing, Shot, reading_seconds
 from collviz.views.stills.cards import tick
 from collviz.views.stills.pages import HEIGHT, WIDTH
@@ -18,6 +17,8 @@ STAGE: Rect = (MARGIN, 80, WIDTH - 2 * MARGIN, 412)
 _CAPTION_TOP = 500
 _CAPTION_SIZE = 21
 _CAPTION_CHARACTERS = 82
+# How many characters of imbalance between two lines a break after each mark is worth.
+_PAUSES = {".": 30, ":": 24, ",": 16}
 _DISSOLVE_SECONDS = 0.3
 # A caption appears this long before its movement, so that the eye can leave it in time.
 _LEAD_SECONDS = 1.0
@@ -41,11 +42,14 @@ def appearing(shapes: list[Shape]) -> Drawing:
 
 
 def lines_of(text: str, characters: int) -> list[str]:
-    """As few lines as it takes, of about equal length. A number stays with its unit."""
-    text = re.sub(r"(?<=\d) (?=([KMG]i?B|[µm]s|G[Bb]/s)\b)", "\u00a0", text)
-    count = len(textwrap.wrap(text, characters))
-    tries = (textwrap.wrap(text, width) for width in range(math.ceil(len(text) / count) - 1, characters + 1))
-    return [line.replace("\u00a0", " ") for line in next(lines for lines in tries if len(lines) == count)]
+    """One line or two, broken near the middle and if possible after punctuation, but never after a number."""
+    if len(text) <= characters:
+        return [text]
+    breaks = [(text[: space.start()], text[space.end() :]) for space in re.finditer(r"(?<!\d) ", text)]
+    fitting = [lines for lines in breaks if max(map(len, lines)) <= characters]
+    if not fitting:
+        raise InputError(f"This does not fit on two lines of {characters} characters: {text}")
+    return list(min(fitting, key=lambda lines: max(map(len, lines)) - _PAUSES.get(lines[0][-1], 0)))
 
 
 class Script:
@@ -105,13 +109,13 @@ class Script:
     def takeaway(self, *points: str) -> None:
         """The closing card, one point at a time."""
         shown: list[Shape] = [Label(112, 110, "To remember", 34, "accent", "left", True)]
+        y = 200
         for place, point in enumerate(points):
-            y = 205 + 105 * place
             new: list[Shape] = [tick(126, y, 26, "good")]
-            new += [
-                Label(162, y + 35 * row, line, 25, align="left")
-                for row, line in enumerate(lines_of(point, 58))
-            ]
+            for line in lines_of(point, 58):
+                new.append(Label(162, y, line, 25, align="left"))
+                y += 35
+            y += 38
             rest = reading_seconds(point) + (point == points[-1])
             self._add(Shot(_adding(shown, new), 0.4, rest - 0.4, point), cut=not place)
             shown = shown + new

@@ -20,8 +20,7 @@ from collviz.views.storyboard.shapes import Box, Label, Line, Shape, text_width
 
 _LEFT = STAGE[0] + 116
 _WIDTH = STAGE[2] - 140
-_BUCKET_COLOURS = ("rank4", "rank1", "rank8", "rank3")
-_TICK_SECONDS = 0.02
+_BUCKET_COLOURS = ("rank4", "rank3", "rank8", "rank13")
 
 
 def _colour(bucket: int) -> str:
@@ -38,7 +37,7 @@ def training_step(step: Step, span: float, start: float = 0, end: float | None =
 
     def draw(share: float) -> list[Shape]:
         now = until - (until - start) * (1 - share)
-        shapes = _gradients(step, now, STAGE[1] + 44) + _lanes(step, now, span, STAGE[1] + 178, 70)
+        shapes = _gradients(step, now, STAGE[1] + 44) + _lanes(step, now, span, STAGE[1] + 190, 66)
         if now >= step.seconds:
             shapes.append(Label(_LEFT + _WIDTH / 2, STAGE[1] + 392, _account(step), 19, bold=True))
         return [*shapes, status(f"{format_time(now)} {step.kind}")]
@@ -51,7 +50,7 @@ def cap_sweep(tuning: Tuning, caps: list[float], span: float, last: float | None
     steps = [tuning.step(cap) for cap in caps]
     seconds = [step.seconds for step in steps]
     low, high = math.floor(min(seconds) * 100) / 100, math.ceil(max(seconds) * 100) / 100
-    area = (_LEFT, STAGE[1] + 212, _WIDTH, 140)
+    area = (_LEFT, STAGE[1] + 222, _WIDTH, 132)
     marks = {cap: f"{cap:g}" for cap in caps}
     plot = Plot(area, marks, "bucket cap in MiB", "time of a step (modelled)", low, high, log=False)
     axes = plot.axes(np.arange(low, high + 0.005, 0.01).tolist())
@@ -62,7 +61,7 @@ def cap_sweep(tuning: Tuning, caps: list[float], span: float, last: float | None
         step, known = steps[index], index + 1 if last is None else len(caps)
         points = [plot.point(cap, time) for cap, time in zip(caps, seconds, strict=True)][:known]
         return [
-            *_lanes(step, step.seconds, span, STAGE[1] + 14, 48),
+            *_lanes(step, step.seconds, span, STAGE[1] + 32, 42),
             *axes,
             Line(points, "accent", 3.5),
             *(dot(point, "accent", 4.5) for point in points),
@@ -93,7 +92,8 @@ def _gradients(step: Step, now: float, top: float) -> list[Shape]:
         bucket, left = step.buckets[index], x
         for layer in layers:
             width = layer.bytes * scale
-            filled = float(now >= layer.end) or max((now - layer.start) / (layer.end - layer.start or 1), 0)
+            start = max(layer.start, step.buckets[index - 1].ready if index else 0)
+            filled = 1 if now >= layer.end else 0 if now <= start else (now - start) / (layer.end - start)
             if width >= 1:
                 edge = min(width / 8, 1)
                 shapes.append(Box(x + edge, top, width - 2 * edge, 56, "slot"))
@@ -128,17 +128,34 @@ def _lanes(step: Step, now: float, span: float, top: float, height: float) -> li
 
     shapes: list[Shape] = [_name("GPU", top + height / 2), _name("Network", lower + height / 2)]
     shapes += [Box(_LEFT, y, _WIDTH, height, "panel") for y in (top, lower)]
-    for index in range(int(span / _TICK_SECONDS) + 1):
-        x = _LEFT + index * _TICK_SECONDS * scale
+    every = 0.02 if span > 0.06 else 0.01
+    for index in range(int(span / every) + 1):
+        x = _LEFT + index * every * scale
         shapes.append(Line([(x, bottom), (x, bottom + 6)], "faint", 1))
-        shapes.append(Label(x, bottom + 19, format_time(index * _TICK_SECONDS), 16, "faint"))
+        shapes.append(Label(x, bottom + 19, format_time(index * every), 16, "faint"))
     shapes += block(0, step.backward_start, top, "edge", "forward", "ink")
     for index, group in groupby(step.layers, lambda layer: layer.bucket):
         layers = list(group)
-        shapes += block(layers[0].start, layers[-1].end, top, _colour(index), "backward")
+        shapes += block(layers[0].start, layers[-1].end, top, _colour(index))
+    for index, bucket in enumerate(step.buckets):
+        filled = max(layer.end for layer in step.layers if layer.bucket == index)
+        shapes += block(filled, bucket.ready, top, "ink")
+    shapes += block(step.backward_end, step.seconds, top, "ink")
     for start, end in step.waits:
         shapes += block(start, end, top, "bad", "waiting", "paper")
     for index, bucket in enumerate(step.buckets):
         shapes += block(bucket.start, bucket.end, lower, _colour(index), "allreduce")
+    if now > step.backward_start:
+        shapes.append(
+            Label(_LEFT + step.backward_start * scale, top - 18, "backward →", 17, "ink", "left", True)
+        )
+    for x, colour, word in [
+        (_LEFT + _WIDTH - 210, "ink", "overhead"),
+        (_LEFT + _WIDTH - 84, "bad", "waiting"),
+    ]:
+        shapes += [
+            Box(x, top - 25, 14, 14, colour, radius=2),
+            Label(x + 21, top - 18, word, 16, "faint", "left"),
+        ]
     x = _LEFT + now * scale
-    return [*shapes, Line([(x, top - 8), (x, bottom)], "ink", 2.5)]
+    return [*shapes, Line([(x, top - 5), (x, bottom)], "accent", 2.5)]
