@@ -22,43 +22,43 @@ lesson = Lesson(
             "We average the four workers' gradients. How does the result compare with the gradient of all 400 "
             "examples, computed on one device?",
             wrong(
-                "It is a rough estimate, which improves with larger shards.",
+                "It is only a rough estimate of it.",
                 "Each worker's gradient alone is an estimate. But between them they have seen every example "
                 "once, so their average leaves nothing out.",
+            ),
+            wrong(
+                "It points the same way, but is smaller.",
+                "Each worker has a quarter of the examples. But it takes their mean, not their sum, so its "
+                "gradient is already on the right scale.",
             ),
             right(
                 "It is the same, apart from rounding.",
                 "The gradient is a mean over examples, and the mean of four equally large groups' means is the "
                 "mean of them all.",
             ),
-            wrong(
-                "It is a quarter as large.",
-                "That would be so if each worker added up its examples' gradients. Each takes their mean, so "
-                "each is already on the right scale.",
-            ),
         ),
         "more_ranks": Prediction(
             "The gradient is large, and we go from 4 ranks to 64. What happens to the time that the parameter "
             "server's allreduce takes?",
-            wrong(
-                "It stays the same: there are still two steps.",
-                "There are, but a step lasts until its last byte has arrived, and all the messages of a step "
-                "share the server's one link.",
-            ),
-            wrong(
-                "It falls, since each worker has less data.",
-                "Each worker has fewer examples. But a gradient has one number per weight, however many "
-                "examples went into it, so every message is as large as before.",
-            ),
             right(
                 "It grows about twentyfold.",
                 "The server's link carries 63 vectors each way instead of 3, and 63 / 3 is 21.",
+            ),
+            wrong(
+                "It stays about the same.",
+                "There are still two steps. But a step lasts until its last byte has arrived, and all the "
+                "messages of a step share the server's one link.",
+            ),
+            wrong(
+                "It falls about sixteenfold.",
+                "Each worker has fewer examples. But a gradient has one number per weight, however many "
+                "examples went into it, so every message is as large as before.",
             ),
         ),
         "shared_evenly": Prediction(
             "Suppose that 64 ranks shared the sending evenly. How much would each one send?",
             wrong(
-                "A 64th of a vector.",
+                "About a 64th of a vector.",
                 "Every number in a rank's vector has to reach the others somehow, so it cannot send less than "
                 "a whole vector's worth.",
             ),
@@ -67,9 +67,9 @@ lesson = Lesson(
                 "2 × 63 vectors over 64 ranks is 1.97 each. With a million ranks it would still be under 2.",
             ),
             wrong(
-                "63 vectors: one to each of the others.",
-                "That makes every rank as busy as the server. Ranks can do better by passing on sums, which "
-                "carry many contributions in the space of one.",
+                "Just under 64 vectors.",
+                "One to each of the others makes every rank as busy as the server. Ranks can do better by "
+                "passing on sums, which carry many contributions in the space of one.",
             ),
         ),
     },

@@ -55,30 +55,30 @@ lesson = Lesson(
                 "Yes: the two vectors have been added.",
                 "They have, but only in rank 0's memory. Sending does not change the sender's `data`.",
             ),
-            right(
-                "No: only rank 0 has the sum.",
-                "Rank 1 still holds just its own vector. This is a **reduce**; the **all** is missing.",
-            ),
             wrong(
-                "No: the `if` runs only one branch, so nobody receives.",
+                "No: the `else` is never run.",
                 "Each rank runs only one branch, but there are two ranks. Rank 1 takes the first and rank 0 the "
                 "second, at the same time.",
+            ),
+            right(
+                "No: only rank 0 ends with the sum.",
+                "Rank 1 still holds just its own vector. This is a **reduce**; the **all** is missing.",
             ),
         ),
         "everyone_sends": Prediction(
             "Four ranks run `pass_the_parcel`. What happens?",
+            right(
+                "No rank ever gets past its first pass.",
+                "Rank 0 waits for rank 1 to receive. But rank 1 is in its own `send`, waiting for rank 2, which "
+                "waits for rank 3, which waits for rank 0.",
+            ),
             wrong(
                 "After three passes, every rank has the sum.",
                 "That is the plan. But take rank 0 at its first `send`, and ask what rank 1 is doing just then.",
             ),
             wrong(
-                "Some vectors are added twice.",
+                "They finish, but some vectors are added twice.",
                 "The parcels are never added to, so each would reach each rank just once, if they moved at all.",
-            ),
-            right(
-                "Nothing, forever.",
-                "Rank 0 waits for rank 1 to receive. But rank 1 is in its own `send`, waiting for rank 2, which "
-                "waits for rank 3, which waits for rank 0.",
             ),
         ),
         "which_chunk": Prediction(
@@ -100,14 +100,14 @@ lesson = Lesson(
         ),
         "replace_or_add": Prediction(
             "In the second half of the allreduce, a finished chunk arrives. What should the receiver do with it?",
-            wrong(
-                "Add it to its own, as before.",
-                "The finished chunk already includes the receiver's contribution, which would then count twice.",
-            ),
             right(
                 "Replace its own with it.",
                 "What the receiver has there is a leftover partial sum, and all of that is already in the "
                 "finished chunk.",
+            ),
+            wrong(
+                "Add it to its own.",
+                "The finished chunk already includes the receiver's contribution, which would then count twice.",
             ),
         ),
         "thousand_ranks": Prediction(
@@ -117,13 +117,13 @@ lesson = Lesson(
                 "They grow about a hundredfold.",
                 "The number of steps does. But the chunks become a hundred times smaller, which nearly cancels it.",
             ),
-            right(
-                "They grow by about a tenth.",
-                "From 1.8 vectors to 1.998. There are more messages, but they are smaller.",
-            ),
             wrong(
                 "They fall about a hundredfold.",
                 "Each message does. But there are about a hundred times as many.",
+            ),
+            right(
+                "They grow by about a tenth.",
+                "From 1.8 vectors to 1.998. There are more messages, but they are smaller.",
             ),
         ),
     },

@@ -38,32 +38,52 @@ lesson = Lesson(
         "smaller_vector": Prediction(
             "A ring of 64 ranks adds up 256 KiB. We make the vector a thousand times smaller. How much faster "
             "does it get?",
-            wrong(
-                "About a thousand times.",
-                "The transfer term does shrink that much. But it was only 41 µs to begin with, beside 630 µs of "
-                "latency.",
+            right(
+                "Hardly any faster.",
+                "There are still 126 steps of 5 µs. Each 4 KiB chunk took only a third of a microsecond more.",
             ),
             wrong(
-                "About twice.",
+                "About twice as fast.",
                 "That would need half the time to have been transfer. On this network, 64 ranks reach that point "
                 "only at 4 MB.",
             ),
-            right(
-                "Hardly at all.",
-                "There are still 126 steps of 5 µs. Each 4 KiB chunk took only a third of a microsecond more.",
+            wrong(
+                "About a thousand times as fast.",
+                "The transfer term does shrink that much. But it was only 41 µs to begin with, beside 630 µs of "
+                "latency.",
             ),
         ),
         "race": Prediction(
             "Eight ranks add up 4 MiB. The ring takes 14 steps, and recursive doubling takes 3. Which wins?",
+            wrong(
+                "Recursive doubling, by a clear margin.",
+                "Its steps are fewer, but each carries eight times as much, and at this size the bytes take far "
+                "longer than the latency.",
+            ),
             right(
-                "The ring.",
+                "The ring, by a clear margin.",
                 "Each rank sends 1.75 vectors in the ring and 3 in the butterfly. At this size the difference "
                 "takes over 400 µs, while 11 more steps take 55 µs.",
             ),
             wrong(
-                "Recursive doubling.",
-                "Its steps are fewer, but each carries eight times as much, and at this size the bytes take far "
-                "longer than the latency.",
+                "Neither: they about tie.",
+                "They would if they moved the same bytes. But the butterfly sends the whole vector in every step.",
+            ),
+        ),
+        "halving": Prediction(
+            "On 16 ranks, each rank of a ring sends 1.875 vectors. How much does each send in Rabenseifner's "
+            "algorithm?",
+            wrong(
+                "Less: just under 1 vector.",
+                "1/2 + 1/4 + 1/8 + 1/16 is the reduce-scatter alone. The allgather sends as much again.",
+            ),
+            right(
+                "The same: 1.875 vectors.",
+                "1/2 + 1/4 + 1/8 + 1/16 is 15/16, once for each half. The saving in steps costs no bytes at all.",
+            ),
+            wrong(
+                "More: about 4 vectors.",
+                "That is recursive doubling, which sends the whole vector in every step. Here the messages shrink.",
             ),
         ),
         "thirteen": Prediction(
@@ -73,12 +93,12 @@ lesson = Lesson(
                 "It does for the ring. But 13 is not a power of two, so five ranks must first fold into others.",
             ),
             wrong(
-                "It stays the same: 13 ranks need as many doublings as 16.",
-                "The butterfly is even one level smaller, for 8 ranks. But the other five must be brought in and "
+                "It stays the same.",
+                "The butterfly is even one step shorter, with 8 ranks. But the other five must be brought in and "
                 "told the result, and those messages are large.",
             ),
             right(
-                "It about doubles.",
+                "It grows to about double.",
                 "Folding in and handing back each move a whole vector. That is as much as the rest of the "
                 "algorithm together.",
             ),
@@ -91,8 +111,8 @@ lesson = Lesson(
             ranks=[1, 2, 4, 8, 16, 32],
             target=Target(rounds=lambda p: p.bit_length() - 1, messages=lambda p: p.bit_length() - 1),
             hints=[
-                "Your partner is `comm.rank ^ distance`, and its partner is you.",
-                "Both partners send and both receive, so the two verbs belong in one `with comm.step():`.",
+                "Your peer is `comm.rank ^ distance`, and its peer is you.",
+                "Both peers send and both receive, so the two verbs belong in one `with comm.step():`.",
                 "Send all of `data`, and receive into all of `data` with `reduce=True`. The send carries the "
                 "values from before the addition.",
             ],
@@ -110,8 +130,8 @@ lesson = Lesson(
                 "They are equal when 26α = 2.125 nβ.",
                 "α / β is the latency times the bandwidth: 5 µs × 12.5 GB/s = 62.5 kB.",
             ],
-            explanation="n = (26 / 2.125) × α / β. The network enters only through α / β, so more bandwidth at the "
-            "same latency makes more vectors count as short.",
+            explanation="n = (26 / 2.125) × α / β, or 765 kB. The network enters only through α / β, so more "
+            "bandwidth at the same latency makes more vectors count as short.",
         ),
         "folding": AlgorithmExercise(
             title="Any number of ranks",

@@ -40,54 +40,57 @@ lesson = Lesson(
         "same_speed": Prediction(
             "A ring of 64 ranks adds up 1 GiB. Both links run at 100 Gb/s, but TCP's latency is 50 µs and "
             "InfiniBand's is 2 µs. How much longer does TCP take?",
-            wrong(
-                "About 25 times as long.",
-                "That is the answer for a very short vector. Here each step carries 16 MiB, which takes over a "
-                "millisecond on either link.",
+            right(
+                "Less than a tenth longer.",
+                "Each step carries 16 MiB and takes about 1,400 µs, so 48 µs more hardly shows.",
             ),
             wrong(
                 "About twice as long.",
                 "That happens at a few tens of MiB, where a step's transfer takes about 50 µs.",
             ),
-            right(
-                "Less than a tenth longer.",
-                "Each step carries 16 MiB and takes about 1,400 µs, so 48 µs more hardly shows.",
+            wrong(
+                "About 25 times as long.",
+                "That is the answer for a very short vector. Here each step carries 16 MiB, which takes over a "
+                "millisecond on either link.",
             ),
         ),
         "ring_on_a_pod": Prediction(
             "One ring runs through 4 of these nodes, visiting the 32 ranks in order. What busbw does it reach on a "
             "long vector?",
+            wrong(
+                "About 400 GB/s, the speed of eight NICs.",
+                "A node has eight NICs, but count how many of its ranks have a right-hand neighbour in another node.",
+            ),
+            wrong(
+                "About 350 GB/s, as most hops are NVLink.",
+                "The fast hops finish early and then wait: each step needs the chunk from the step before.",
+            ),
             right(
                 "About 50 GB/s, the speed of one NIC.",
                 "Every link of a ring carries the same bytes, so the slowest sets the pace. Only one rank in each "
                 "node sends to another node.",
             ),
-            wrong(
-                "About 350 GB/s, since seven hops in eight are on NVLink.",
-                "The fast hops finish early and then wait: each step needs the chunk from the step before.",
-            ),
-            wrong(
-                "About 400 GB/s, the speed of eight NICs.",
-                "A node has eight NICs, but count how many of its ranks have a right-hand neighbour in another node.",
-            ),
         ),
         "beyond_the_wire": Prediction(
             "The peak busbw is well over 400 GB/s. How can that be?",
-            wrong("The benchmark adds both directions.", "It does not: busbw counts only what a rank sends."),
             wrong(
-                "The library compresses the data.",
-                "It sends every byte as it is, and the benchmark checks the sums.",
+                "The benchmark adds the two directions together.",
+                "It does not: busbw counts only what a rank sends.",
             ),
             right(
-                "Fewer bytes cross between the nodes than busbw assumes.",
+                "Fewer bytes leave a node than busbw assumes.",
                 "busbw assumes that 2 × 15/16 vectors cross every link. But if each node adds up its own eight "
                 "vectors first, only one vector need leave it. So these NICs allow a busbw of up to 750 GB/s.",
+            ),
+            wrong(
+                "The library compresses the data before sending it.",
+                "It sends every byte as it is, and the benchmark checks the sums.",
             ),
         ),
         "collisions": Prediction(
             "Eight flows leave a leaf that has eight links to the spines, and ECMP gives each flow a link at random. "
             "How likely is it that no two share?",
-            wrong("Certain: there are enough links.", "There are, but a hash does not know which are taken."),
+            wrong("It is certain.", "There are enough links, but a hash does not know which are taken."),
             wrong(
                 "About two chances in three.",
                 "That is the share of the links that get used at all. The other third stand idle.",

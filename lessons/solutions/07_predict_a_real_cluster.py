@@ -27,8 +27,8 @@ lesson = Lesson(
         "sixteen_times": Prediction(
             "The shortest allreduce takes 41 µs on 8 nodes. What does it really take on 128, sixteen times as many?",
             wrong(
-                "About 41 µs: the links are the same.",
-                "They are, but the data must cross more of them, one after another, to reach every rank.",
+                "About 41 µs.",
+                "The links are the same, but the data must cross more of them, one after another, to reach every rank.",
             ),
             right(
                 "About 90 µs.",
@@ -41,54 +41,55 @@ lesson = Lesson(
         ),
         "bump": Prediction(
             "On two nodes, 1 MiB took 921 µs and 2 MiB took 129 µs. What does that tell you?",
-            wrong(
-                "The network has more bandwidth for longer vectors.",
-                "More bandwidth could make twice the bytes take a little longer. It could not make them take less "
-                "time.",
-            ),
-            wrong(
-                "It is random noise.",
-                "One stray point might be. But several sizes in a row are slow, and in all three runs.",
-            ),
             right(
                 "The library chose badly at 1 MiB.",
                 "You could pad the vector to 2 MiB with zeros and finish seven times sooner, so the links are not "
                 "the limit. Most likely NCCL kept to its quick protocol for too long; the log does not say. A "
                 "setting such as `NCCL_PROTO` may cure it, so the fit treats it as a fault.",
             ),
+            wrong(
+                "Longer vectors get more bandwidth.",
+                "More bandwidth could make twice the bytes take a little longer. It could not make them take less "
+                "time.",
+            ),
+            wrong(
+                "It is just random noise.",
+                "One stray point might be. But the next chart shows several slow sizes in a row, in all three runs.",
+            ),
         ),
         "long_vector": Prediction(
             "A 4 GiB allreduce takes 90 ms on 8 nodes. What do you expect on 128?",
+            wrong(
+                "About 1,400 ms.",
+                "There are sixteen times the bytes in all, but also sixteen times the links to carry them.",
+            ),
+            wrong(
+                "About 200 ms.",
+                "The latency does double, but it is a tiny part of 90 ms. For a vector this long, only the "
+                "bytes count.",
+            ),
             right(
                 "About 100 ms.",
                 "Each rank sends 2(p − 1)/p vectors, which was already almost 2. It was measured at 96 ms. The "
                 "model expects more congestion than there was.",
-            ),
-            wrong(
-                "About 200 ms, as the latency doubled.",
-                "The latency is a tiny part of 90 ms. For a vector this long, only the bytes count.",
-            ),
-            wrong(
-                "About 1.4 s.",
-                "There are sixteen times the bytes in all, but also sixteen times the links to carry them.",
             ),
         ),
         "gap": Prediction(
             "These six times should be equal, yet they jump about. On 8 nodes they were steady. What has the model "
             "left out?",
             wrong(
-                "The latency of a hop is higher than was fitted.",
+                "The latency of a hop is higher on 128 nodes.",
                 "That would raise all six alike. But the quickest of them is close to the model.",
+            ),
+            right(
+                "One of the 512 ranks is often held up.",
+                "A collective ends when its slowest rank does. A delay that is rare for one rank, from the operating "
+                "system or another job's traffic, is common among 512. It fits the evidence, since such delays only "
+                "ever add time. To be sure, you would repeat the run and see whether the slow sizes move.",
             ),
             wrong(
                 "The bandwidth is lower on 128 nodes.",
                 "Even 256 bytes cross a link in a few nanoseconds. Bandwidth plays no part here.",
-            ),
-            right(
-                "With 512 ranks, one of them is often held up.",
-                "A collective ends when its slowest rank does. A delay that is rare for one rank, from the operating "
-                "system or another job's traffic, is common among 512. It fits the evidence, since such delays only "
-                "ever add time. To be sure, you would repeat the run and see whether the slow sizes move.",
             ),
         ),
     },
@@ -98,7 +99,8 @@ lesson = Lesson(
             solution="7.95 GB/s",
             dimension="bandwidth",
             traps={
-                "4.10 GB/s": "That is size / time, called algbw. In a ring each link carries almost two vectors."
+                "4.10 GB/s": "That is size / time, called algbw. In a ring each link carries almost two vectors.",
+                "7.18 GB/s": "p counts the ranks, not the nodes.",
             },
             hints=[
                 "With 32 ranks, each link of a ring carries 2 × 31/32 vectors.",
@@ -123,7 +125,7 @@ lesson = Lesson(
             solution=median_error,
             inputs=some_times,
             hints=[
-                "Both arguments are NumPy arrays, so `predicted / measured - 1` gives all the errors at once.",
+                "`predicted / measured - 1` gives all the errors at once.",
                 "Take `np.abs` first, or errors in opposite directions would cancel. Then take `np.median`.",
             ],
             explanation="Ratios give a microsecond row the same say as a one-second row. With differences, only the "

@@ -65,16 +65,17 @@ lesson = Lesson(
         "bound_by": Prediction(
             "With a batch of 1, decode sends 16 KiB, and the prefill of 2,048 tokens sends 32 MiB. You swap the "
             "links for some with twice the bandwidth and the same latency. Whose allreduces get much faster?",
-            wrong(
-                "Decode's, since there are so many of them.",
-                "There are, but 16 KiB crosses such a link in 0.04 µs, and each step's latency is about 2 µs.",
-            ),
             right(
                 "Prefill's.",
                 "Only there do the bytes take longer than the steps. Decode would need fewer steps instead.",
             ),
             wrong(
-                "Both, by the same factor.",
+                "Decode's.",
+                "There are many of them, but 16 KiB crosses such a link in 0.04 µs, and each step's latency is "
+                "about 2 µs.",
+            ),
+            wrong(
+                "Both.",
                 "Bandwidth shortens only the term with n in it, and in decode that term is almost nothing.",
             ),
         ),
@@ -85,60 +86,63 @@ lesson = Lesson(
                 "They do, but rank 0 adds them in the order 0, 1, 2, 3 and rank 3 in the order 3, 0, 1, 2. The "
                 "proof is about whose contributions arrive, and not about rounding.",
             ),
-            right(
-                "No: the last digits will differ.",
-                "Each rank starts from its own vector, so each rounds differently. If two tokens nearly tie, "
-                "the ranks could then disagree about which comes next.",
-            ),
             wrong(
                 "No: some ranks will count a vector twice.",
                 "A step's sends carry the values from when it began, so no partial sum is ever passed on.",
             ),
+            right(
+                "No: some of the last digits will differ.",
+                "Each rank starts from its own vector, so each rounds differently. If two tokens nearly tie, "
+                "the ranks could then disagree about which comes next.",
+            ),
         ),
         "what_ub_saves": Prediction(
             "Compared with two-shot, what do these user buffers reduce?",
-            wrong("The number of steps.", "There is still a reduce-scatter and an allgather: two steps."),
+            right(
+                "The work in each rank's memory.",
+                "One copy of the whole message goes, and each rank normalises 1/p of the rows instead of all.",
+            ),
+            wrong(
+                "The number of steps taken.", "There is still a reduce-scatter and an allgather: two steps."
+            ),
             wrong(
                 "The bytes that pass between ranks.",
                 "A normalised row is as long as any other, so the same bytes travel. That changes only when "
                 "the switch does the adding.",
             ),
-            right(
-                "The work that each rank does in its own memory.",
-                "One copy of the whole message goes, and each rank normalises 1/p of the rows instead of all.",
-            ),
         ),
         "where_ub_wins": Prediction(
             "Qwen2.5-72B serves one user on eight H100s. Against the best of the other strategies, what does UB "
             "shorten?",
-            right(
-                "The wait for the first token.",
-                "That wait is the prefill, whose messages are large. All three of UB's savings are in bytes.",
-            ),
             wrong(
                 "The time between tokens.",
                 "That is decode, which is bound by latency. One-shot is already down to one step, and UB cannot "
                 "take fewer.",
             ),
+            right(
+                "The wait for the first token.",
+                "That wait is the prefill, whose messages are large. All three of UB's savings are in bytes.",
+            ),
             wrong(
-                "Both, by hiding the allreduce behind the matrix products.",
-                "This is often said, but UB runs after the product and before the next, like any other kernel.",
+                "Both, by about the same share.",
+                "It is often said to hide the allreduce behind the matrix products. But UB runs after the "
+                "product and before the next, like any other kernel.",
             ),
         ),
         "multi_query": Prediction(
             "ChatGLM2-6B keeps 2 sets of keys and values where ChatGLM-6B keeps 32. What becomes 16 times smaller?",
+            wrong(
+                "The allreduces only.",
+                "They carry tokens × hidden numbers, and neither of those has changed.",
+            ),
             right(
                 "The KV cache only.",
                 "The allreduce comes after attention, when the heads have been mixed back into rows of the "
                 "hidden size. Keys and values never leave their rank.",
             ),
             wrong(
-                "The allreduces only.",
-                "They carry tokens × hidden numbers, and neither of those has changed.",
-            ),
-            wrong(
                 "Both.",
-                "The cache does shrink. But what is summed is each block's output, which is as wide as before.",
+                "The cache does shrink. But what is summed is attention's output, which is as wide as before.",
             ),
         ),
     },
@@ -176,7 +180,7 @@ lesson = Lesson(
             solution=my_two_shot,
             target=Target(rounds=lambda p: 2, traffic=lambda p: 2 * (p - 1) / p),
             hints=[
-                "Rank r is responsible for `chunk[r]`. Each loop needs one send and one receive.",
+                "Each rank is responsible for the sum of `chunk[comm.rank]`.",
                 "In the first step, send `chunk[peer]`, and receive into `chunk[comm.rank]` with `reduce=True`.",
                 "In the second, the two chunks change places, and the receive replaces.",
             ],

@@ -42,6 +42,11 @@ lesson = Lesson(
                 "It would be, if the line passed the vector on whole. But its 15 links all work at once, on "
                 "different segments.",
             ),
+            wrong(
+                "Neither: they about tie.",
+                "Each rank receives one vector either way. But the root of the tree sends four, and the root of "
+                "the line one.",
+            ),
             right(
                 "The line, by about three times.",
                 "The tree takes as long as sending 4 vectors. The line takes as long as sending 64 + 14 segments, "
@@ -51,25 +56,25 @@ lesson = Lesson(
         "sharded_bytes": Prediction(
             "Each rank now updates only its own block of the weights. How does its traffic compare with an "
             "allreduce of the gradient?",
-            wrong(
-                "It is twice as much: there are two collectives.",
-                "There are two, but each is half of an allreduce.",
-            ),
             right(
                 "It is the same.",
                 "These are the very messages of the ring allreduce. Only the numbers in the second half differ. "
                 "The memory that is saved comes free.",
             ),
             wrong(
-                "It is divided by the number of ranks.",
-                "The optimiser's memory is. But each rank still computes a whole gradient, and still needs all "
-                "the new weights.",
+                "It is twice as much.",
+                "There are two collectives, but each is half of an allreduce.",
+            ),
+            wrong(
+                "It is less.",
+                "The optimiser's memory is divided by the number of ranks. But each rank still computes a whole "
+                "gradient, and still needs all the new weights.",
             ),
         ),
         "bruck": Prediction(
             "Can 64 ranks do an all-to-all in which each sends only 6 messages?",
             wrong(
-                "No: each rank has something different for 63 others.",
+                "No: each has something for 63 others.",
                 "It has, but nothing says that a block must travel directly. Other ranks can carry it.",
             ),
             right(
@@ -78,9 +83,9 @@ lesson = Lesson(
                 "blocks that is a good bargain.",
             ),
             wrong(
-                "Yes, with the same bytes, as in Rabenseifner's allreduce.",
-                "That works because adding merges two blocks into one. Here nothing merges, so every extra hop "
-                "is extra traffic.",
+                "Yes, and they will send no more bytes.",
+                "Rabenseifner's allreduce manages that, because adding merges two blocks into one. Here nothing "
+                "merges, so every extra hop is extra traffic.",
             ),
         ),
     },
