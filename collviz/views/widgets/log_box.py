@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 import ipywidgets as widgets
@@ -99,8 +100,10 @@ class LogBox(widgets.VBox):
                 cards.append(fit_card.html(self.fit))
         except InputError as error:
             title = "This cannot be read" if self.logs is None else "This cannot be fitted yet"
+            # The error names the command's options, and here there are fields for them.
+            reason = re.sub(r"Give --(ranks|nodes).*", "Fill that in above.", str(error))
             cards.insert(
-                0, markup.card(title, markup.tag("div", error, style="white-space:pre-wrap"), tone="bad")
+                0, markup.card(title, markup.tag("div", reason, style="white-space:pre-wrap"), tone="bad")
             )
         self.report.value = markup.join(cards)
         self._predict()

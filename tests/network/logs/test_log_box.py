@@ -11,7 +11,7 @@ from tests.support import browser
 def test_the_box_asks_for_what_is_missing_then_fits():
     box = cv.log_box(imb_log())
     assert (box.fit, len(box.logs)) == (None, 1)
-    assert "how many nodes" in box.report.value
+    assert "how many nodes" in box.report.value and "--nodes" not in box.report.value
     box.nodes.value = "2"
     assert box.fit.ranks_per_node == 32
     box.target.value = 64
