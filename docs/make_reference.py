@@ -16,8 +16,8 @@ OPENING = """\
 <!-- Made by docs/make_reference.py from the code. Edit the docstrings, and run it again. -->
 # Reference
 
-The public interface is what this page lists, the attributes and methods of results that the manual describes, and
-[`collviz.course`](exercises.md). Other modules may change. `help(cv.NAME)` and `collviz COMMAND --help` say more.
+The public interface is what this page lists, the attributes and methods of results that the manual describes,
+[`collviz.course`](exercises.md) and [`collviz.runtime.launcher.join`](backends.md#several-machines). Other modules may change. `help(cv.NAME)` and `collviz COMMAND --help` say more.
 
 ## Quantities
 

@@ -3,6 +3,14 @@ import os
 import pytest
 
 
+def pytest_ignore_collect(collection_path, config):
+    """A GPU machine may have only torch and NumPy, so `-m gpu` must not import the other tests."""
+    if config.option.markexpr == "gpu" and collection_path.name.startswith("test_"):
+        in_backend_suite = collection_path.parent.name == "runtime"
+        return not (in_backend_suite or "mark.gpu" in collection_path.read_text(encoding="utf-8")) or None
+    return None
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item, call):
     """In CI everything is installed, so only a GPU or optional reference data may be missing."""

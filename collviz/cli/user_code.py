@@ -48,7 +48,8 @@ def _run(path: Path) -> ModuleType:
         with redirect_stdout(sys.stderr):
             exec(compile(text, file, "exec", dont_inherit=True), vars(module))
     except SyntaxError as error:
-        where = f"{error.filename if error.filename not in (file, None) else path}, line {error.lineno}"
+        where = str(path if error.filename in (file, None) else error.filename)
+        where += f", line {error.lineno}" if error.lineno else ""
         raise InputError(f"{where}: {error.msg}.\n  {(error.text or '').strip()}".strip()) from None
     except (Exception, SystemExit) as error:
         lines = [

@@ -46,7 +46,9 @@ class NumberExercise(Exercise):
         except InputError as error:
             return self._failed(str(error))
         if example and not split_quantity(answer, "", "")[1]:
-            return self._failed(f'{answer} of what? Write it as text with its unit, such as `"{example}"`.')
+            unit = example.split()[1]
+            advice = f'Write it as text with its unit: `"{example}"`, or from a variable, `f"{{x}} {unit}"`.'
+            return self._failed(f"{value:,.6g} of what? {advice}")
 
         def near(other: float) -> bool:
             return math.isclose(value, other, rel_tol=self.tolerance)

@@ -129,6 +129,8 @@ class Cluster(Displayed):
         nodes = self.nodes_for(ranks) if ranks else None
         if ranks and nodes == 1 and self.ranks_per_node > 1:
             return f"one node of {count(ranks, 'rank')} on {self.inside}"
+        if self.ranks_per_node == self.nics == 1 and not self.spines_matter(ranks or MAX_RANKS):
+            return f"{count(ranks, 'rank') if ranks else 'ranks'}, each alone on {self.fabric}"
         text = f"{count(nodes, 'node') if nodes else 'nodes'} of {count(self.ranks_per_node, 'rank')}"
         if ranks and ranks % self.ranks_per_node:
             text += f" (the last has {ranks % self.ranks_per_node})"

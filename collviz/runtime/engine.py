@@ -59,7 +59,7 @@ class Order(NamedTuple):
         require_runnable(schedule)
         suspect = not proved and bool(diagnose(schedule))
         # Ranks have no use for the source, and options need not be picklable.
-        bare = replace(schedule, options={}, sites=(), source=Source("", "", 0, ()), printed={})
+        bare = replace(schedule, options={}, sites=(), calls=(), source=Source("", "", 0, ()), printed={})
         return cls(bare, suspect)
 
     @classmethod

@@ -175,7 +175,9 @@ class World(Displayed):
 
     def _require_open(self) -> None:
         if self.closed:
-            raise InputError("This World has been closed. Make a new one.")
+            raise InputError(
+                "This World has been closed. Make a new one: run the line with cv.World(...) again."
+            )
         if os.getpid() != self._owner:
             raise InputError("A World can be used only by the process that made it.")
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from sys import _getframe
 from typing import Any
 
 from collviz.display import Displayed
@@ -51,7 +52,11 @@ class Algorithm(Displayed):
                 f"{self.name} can be called only from another algorithm, with its `comm`. To run it on "
                 "arrays, use World.run; to check it, use collviz.check."
             )
-        self.function(comm, comm._tape.table.join(data, self.name), **{**dict(self.bound), **options})
+        tape, first_row = comm._tape, len(comm._tape.rows)
+        self.function(comm, tape.table.join(data, self.name), **{**dict(self.bound), **options})
+        caller = _getframe(1)
+        if self.about and not caller.f_globals.get("__name__", "").startswith("collviz."):
+            tape.note_call(self.name, first_row, caller)
 
     def __str__(self) -> str:
         bound = ", ".join(f"{name}={value!r}" for name, value in self.bound)

@@ -57,7 +57,7 @@ class Verdict(Displayed):
     @property
     def headline(self) -> str:
         if self.ok:
-            return f"{self.algorithm} is a correct {self.algorithm.collective.name}"
+            return f"{self.algorithm} is a correct {self.algorithm.collective.name.replace('_', '-')}"
         if self.schedule is None:
             return f"{self.algorithm} could not be checked"
         return f"{self.algorithm} fails with {self.schedule.case}"

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from collviz.schedule.contents import Content, Execution, Segment, Term
 from collviz.schedule.problem import Problem
-from collviz.schedule.progress import blame, obstacle
+from collviz.schedule.progress import at_own_line, blame, obstacle
 from collviz.schedule.rounds import problem_place, rounds_of, step_number
 from collviz.schedule.schedule import COPY, RECV, SEND, Schedule
 from collviz.schedule.source import Site
@@ -140,7 +140,7 @@ def _unset(schedule: Schedule, op: int, position: int) -> Problem:
         hint = "A rank can pass on only what it started with or has received in an earlier step."
     else:
         deed = "adds to"
-        hint = "Unset memory is not zero. Receive or copy into it without reduce=True first."
+        hint = "Unset memory is not zero. Receive or copy into it without `reduce=True` first."
     what = (
         f"In {problem_place(schedule, op)}, rank {ops.rank[op]} {deed} its {_chunk(schedule, position)}, "
         "but nothing has been put there yet."
@@ -215,7 +215,7 @@ def _doubled(schedule: Schedule, hop: _Hop, rank: int, element: int) -> Problem:
     )
     hint = (
         "If what arrives already includes everything the receiver has, it should replace it: leave out "
-        "reduce=True. Otherwise the same data is being sent along two paths, or for one step too many."
+        "`reduce=True`. Otherwise the same data is being sent along two paths, or for one step too many."
     )
     return blame(schedule, "doubled", what, hint, hop.content.op, at=hop.position)
 
@@ -245,11 +245,11 @@ def _overwritten(schedule: Schedule, end: _Hop, missing: list[Term]) -> Problem 
     )
     if schedule.collective.reduces:
         hint = (
-            "To add to what is there, pass reduce=True. If the new values were meant to be the finished sum, "
+            "To add to what is there, pass `reduce=True`. If the new values were meant to be the finished sum, "
             "the steps before this one did not finish it."
         )
     else:
-        hint = "Those elements were already right. Receive into another chunk, or into comm.scratch(n)."
+        hint = "Those elements were already right. Receive into another chunk, or into `comm.scratch(n)`."
     return blame(schedule, "overwritten", what, hint, hop.content.op, at=hop.position)
 
 
@@ -271,8 +271,8 @@ def _lost(execution: Execution, wrong: _Wrong, missing: list[int]) -> Problem:
         what += f" The finished sum is on {numbered('rank', holders)}."
         if schedule.collective.wanted != "all":
             question = "The adding works, but it ends on the wrong rank. Where should it start?"
-    hint = f"In {schedule.collective.name}, {schedule.collective.promise}. {question}"
-    return Problem(
+    hint = f"In {schedule.collective.name.replace('_', '-')}, {schedule.collective.promise}. {question}"
+    problem = Problem(
         "lost",
         what,
         hint,
@@ -281,3 +281,4 @@ def _lost(execution: Execution, wrong: _Wrong, missing: list[int]) -> Problem:
         schedule.chunk_at(wrong.position),
         schedule.site(op) if op >= 0 else Site(schedule.source, schedule.source.first_line),
     )
+    return at_own_line(schedule, problem, op)

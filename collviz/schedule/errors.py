@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from difflib import get_close_matches
+from difflib import SequenceMatcher
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -42,9 +42,16 @@ def unknown_name(what: str, name: object, known: Iterable[str]) -> InputError:
     """The error for a name that is not in `known`, suggesting the nearest that is."""
     names = list(known)
     text = str(name)
-    close = [n for n in names if n.rpartition("/")[2] == text] or get_close_matches(text, names, n=1)
+    close = [n for n in names if n.rpartition("/")[2] == text] or _nearest(text, names)
     if close:
         advice = f"Did you mean {' or '.join(map(repr, close))}?"
     else:
         advice = f"Choose from: {', '.join(names)}." if names else "There are none."
     return InputError(f"There is no {what} {name!r}. {advice}")
+
+
+def _nearest(text: str, names: list[str]) -> list[str]:
+    """The names most like `text`: all that tie, so that 'infinband' offers each generation."""
+    likeness = {name: SequenceMatcher(None, text.lower()[:200], name.lower()).ratio() for name in names}
+    best = max(likeness.values(), default=0.0)
+    return [name for name in names if likeness[name] == best >= 0.6]

@@ -14,7 +14,7 @@ _ARRAY_NAMES = {"all", "any", "argmax", "astype", "clone", "copy", "dtype", "fil
 _ARRAY_NAMES |= {"mean", "min", "numpy", "prod", "reshape", "sum", "tolist", "values", "view"}
 _READS_HINT = (
     "An algorithm is recorded before any numbers exist, so `data` only names positions: it has len(), "
-    "slices and split(k). To add, use reduce=True in comm.recv or comm.copy; to move, use comm.copy."
+    "slices and split(k). To add, use `reduce=True` in `comm.recv` or `comm.copy`; to move, use `comm.copy`."
 )
 
 
@@ -122,5 +122,5 @@ class PieceTable:
         raise Mistake(
             "misuse",
             f"gives {verb} a value of type {type(pieces).__name__}, where it needs a piece.",
-            "A piece is `data`, a slice of it, an item of data.split(k), comm.scratch(n), or a list of these.",
+            "A piece is `data`, a slice of it, an item of `data.split(k)`, `comm.scratch(n)`, or a list of these.",
         )

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from collviz.schedule.errors import AlgorithmError
@@ -19,7 +21,20 @@ def blame(schedule: Schedule, kind: Kind, what: str, hint: str, *ops: int, at: i
     position = spans[0][0] if at is None and spans else at
     chunk = None if position is None else schedule.chunk_at(position)
     rank = int(schedule.ops.rank[op])
-    return Problem(kind, what, hint, rank, step_number(schedule, op), chunk, schedule.site(op), ops)
+    problem = Problem(kind, what, hint, rank, step_number(schedule, op), chunk, schedule.site(op), ops)
+    return at_own_line(schedule, problem, op)
+
+
+def at_own_line(schedule: Schedule, problem: Problem, op: int) -> Problem:
+    """If `op` is inside a built-in algorithm, point at the user's call instead: only that can be changed."""
+    call = next((call for call in schedule.calls if op in call.ops), None)
+    if call is None:
+        return problem
+    hint = (
+        f"This shows in {call.name}, which is correct by itself. Check that it is the right collective here, "
+        "that it gets the right group and piece, and that the steps before it did their part."
+    )
+    return replace(problem, site=call.site, hint=hint)
 
 
 def obstacle(schedule: Schedule) -> Problem | None:

@@ -95,6 +95,7 @@ def record(algorithm: Algorithm, ranks: int, length: int, *, max_verbs: int = MA
         cuts=_cuts(tape.table, ranks if collective.has_blocks else 1),
         printed=printed,
         fault=fault,
+        calls=() if fault else tuple(tape.calls),
     )
 
 
@@ -124,7 +125,7 @@ def _explain(error: BaseException, tape: Tape, algorithm: Algorithm) -> Problem:
 
 def _hint_for(error: BaseException) -> str:
     if isinstance(error, IndexError):
-        return "If this is a chunk's number, wrap it around with % comm.size."
+        return "If this is a chunk's number, wrap it around with `% comm.size`."
     if isinstance(error, TypeError) and "Comm." in str(error):
         return (
             "The verbs are comm.send(piece, to=rank), comm.recv(piece, source=rank, reduce=False) and "

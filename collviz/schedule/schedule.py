@@ -51,6 +51,14 @@ class Messages(NamedTuple):
     length: np.ndarray  # elements
 
 
+class Call(NamedTuple):
+    """A built-in algorithm called from a user's own, and the rows of Ops that it made."""
+
+    name: str
+    ops: range
+    site: Site
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Schedule:
     """An algorithm recorded for one number of ranks and one length.
@@ -77,6 +85,7 @@ class Schedule:
     printed: dict[int, str]
     # What ended the recording early. The steps before it are kept, so that they can be shown.
     fault: Problem | None = None
+    calls: tuple[Call, ...] = ()
 
     def __repr__(self) -> str:
         return f"<Schedule of {self.name}: {self.case}, {count(len(self.messages.send), 'message')}>"

@@ -8,7 +8,7 @@ import numpy as np
 
 from collviz.schedule.piece import Piece, PieceTable
 from collviz.schedule.problem import Mistake
-from collviz.schedule.schedule import Ops, Steps
+from collviz.schedule.schedule import Call, Ops, Steps
 from collviz.schedule.source import Site, Source
 
 VERBS_PER_RANK = 200_000
@@ -19,6 +19,7 @@ class Tape:
     def __init__(self, ranks: int, length: int) -> None:
         self.table = PieceTable(length)
         self.sites: list[Site] = []
+        self.calls: list[Call] = []
         self.labels = {"": 0}
         self.scratch = np.zeros(ranks, np.int64)
         self.verbs = 0
@@ -44,6 +45,10 @@ class Tape:
         if len(self.rows) > VERBS_PER_RANK * _COLUMNS:
             hint = "Check that the loop's variable moves towards its end. That many verbs is also the limit."
             raise Mistake("endless_loop", f"has used {VERBS_PER_RANK:,} verbs and is still going.", hint)
+
+    def note_call(self, name: str, first_row: int, caller: FrameType) -> None:
+        ops = range(self.verbs + first_row // _COLUMNS, self.verbs + len(self.rows) // _COLUMNS)
+        self.calls.append(Call(name, ops, Site(self.source(caller.f_code), caller.f_lineno)))
 
     def allocate(self, n: int) -> Piece:
         start = self.table.length + int(self.scratch[self.rank])

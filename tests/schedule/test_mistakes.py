@@ -273,3 +273,13 @@ def test_a_slip_is_blamed_rather_than_the_unset_send_that_it_leads_to():
 
     problem = first_problem(receives_one_too_low, 4, "allgather")
     assert (problem.kind, problem.step) == ("misplaced", 1)
+
+
+def test_a_mistake_inside_a_built_in_is_blamed_on_the_learners_call():
+    def twice(comm, data):
+        cv.get_algorithm("allreduce/tree")(comm, data)
+        cv.get_algorithm("allreduce/ring")(comm, data)
+
+    problem = first_problem(twice, 3)
+    assert (problem.kind, problem.site.source.name) == ("doubled", "twice")
+    assert "allreduce/ring" in problem.site.code
