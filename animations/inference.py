@@ -44,7 +44,7 @@ class Inference(Film):
         film.say(
             "So every GPU gets every vector at once, and adds them all itself.",
             one.steps(1, one.last),
-            seconds=6,
+            seconds=8,
         )
         film.say(
             f"One exchange, but each GPU sends its whole vector to every peer: {format_size(one.busiest)}."

@@ -61,9 +61,8 @@ class Ring(Film):
             race({"parameter server": (runs[0], "star"), "ring": (runs[1], "circle")}),
             seconds=8,
         )
-        film.say(
-            f"With every link busy in both directions, the ring is {runs[0].seconds / runs[1].seconds:.0f} times as quick."
-        )
+        gain = runs[0].seconds / runs[1].seconds
+        film.say(f"With every link busy in both directions, the ring is {gain:.0f} times as quick.")
 
         times = {
             title: [cv.simulate(name, ranks=p, size=SIZE, network=NETWORK).seconds for p in COUNTS]

@@ -118,12 +118,7 @@ def test_the_command_renders_a_whole_film(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     result = collviz("film", "5", "-o", "new/folder", "--quality", "144p1", "--theme", "light")
     assert "rendered by manim" in result.out
-    assert sorted(path.name for path in tmp_path.rglob("*")) == [
-        "folder",
-        "new",
-        "inference.mp4",
-        "inference.srt",
-    ]
+    assert {path.name for path in tmp_path.rglob("*")} == {"new", "folder", "inference.mp4", "inference.srt"}
     film = decode(tmp_path / "new/folder/inference.mp4")
     assert film.seconds == pytest.approx(seconds, abs=1) and film.changes > 30
     assert film.frames[0, 0, 0].min() > 250

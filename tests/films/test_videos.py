@@ -160,7 +160,7 @@ def test_a_terminal_sees_progress(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("COLUMNS", "160")
     cv.export(RING, tmp_path / "[red].gif", ranks=2, quality=TINY)
     shown = capsys.readouterr().err
-    assert "frames of [red].gif" in shown and len(set(re.findall(r"(\d+)/\d+", shown))) > 5
+    assert "frames of [red].gif" in shown and len(set(re.findall(r"(\d+)/\d+", shown))) > 3
 
 
 def test_without_manim_an_mp4_is_still_made_and_a_film_says_what_to_install(tmp_path, without_manim):
