@@ -37,16 +37,16 @@ lesson = Lesson(
             "One bucket leaves 30 ms exposed. Now each of the eight layers gets a bucket of its own, which is sent "
             "as soon as it is ready. How much is exposed?",
             wrong(
-                "Still 30 ms: the bytes are the same.",
+                "Still about 30 ms.",
                 "The network is busy for just as long. But most of that can now pass while backward is running.",
             ),
             right(
-                "An eighth of it.",
+                "About 4 ms.",
                 "A layer takes 5 ms to compute and under 4 ms to send, so each bucket is gone before the next is "
                 "full. Only the last has nothing to hide behind.",
             ),
             wrong(
-                "None at all.",
+                "None.",
                 "The last gradient is ready only when backward ends, and it still has to be sent.",
             ),
         ),
@@ -55,22 +55,22 @@ lesson = Lesson(
             wrong(
                 "It shrinks, to 8 MB.", "Smaller buckets mean more of them, and each has just become dearer."
             ),
-            right("It grows to 200 MB.", "It goes with the square root of the overhead, and √25 is 5."),
             wrong(
                 "It grows to 1 GB.",
                 "That would keep the total overhead as it was, but the last bucket would take 25 times as long. The "
                 "best size shares the pain between the two terms.",
             ),
+            right("It grows to 200 MB.", "It goes with the square root of the overhead, and √25 is 5."),
         ),
         "embedding": Prediction(
             "A quarter of the 4 GB is now one tensor, whose gradient comes last. With a cap of 40 MB, at 100 GB/s, "
             "how much time is exposed?",
-            wrong(
-                "0.4 ms, as before: `s`, `o` and `w` have not changed.",
-                "So the formula says. But it takes the last bucket to be as large as the cap, and DDP never splits "
-                "a tensor.",
-            ),
             right("About 10 ms.", "The last bucket holds the whole gigabyte, and 1 GB at 100 GB/s is 10 ms."),
+            wrong(
+                "About 0.4 ms.",
+                "So the formula says, since `s`, `o` and `w` have not changed. But it takes the last bucket to "
+                "be as large as the cap, and DDP never splits a tensor.",
+            ),
             wrong(
                 "About 40 ms.", "That would be all 4 GB. The other three are still hidden behind backward."
             ),
@@ -79,14 +79,16 @@ lesson = Lesson(
             "The allreduces take 400 ms in all, and backward takes 100 ms. What is the least exposed time that any "
             "cap can give?",
             wrong(
-                "About 2.5 ms, as the formula gives.",
-                "The formula takes all but the last bucket to be hidden. You cannot hide 400 ms behind 100.",
+                "About 400 ms.",
+                "That is with one bucket. Smaller ones let the network work during backward too.",
+            ),
+            wrong(
+                "About 2.5 ms.",
+                "So the formula says, but it takes all but the last bucket to be hidden. You cannot hide 400 ms "
+                "behind 100.",
             ),
             right(
                 "About 300 ms.", "At best the network works all through backward, and has 300 ms still to go."
-            ),
-            wrong(
-                "400 ms.", "That is with one bucket. Smaller ones let the network work during backward too."
             ),
         ),
     },

@@ -29,57 +29,66 @@ lesson = Lesson(
     predictions={
         "which_first": Prediction(
             "The embedding is this model's first layer, and its largest tensor. When is its gradient ready?",
-            wrong("First.", "Forward uses it first. Backward starts from the loss, at the other end."),
             wrong(
-                "Together with all the others, when `backward()` returns.",
-                "That is when your code sees them. Inside that call, they are finished one at a time.",
+                "Before all the others.",
+                "Forward uses it first. Backward starts from the loss, at the other end.",
             ),
-            right("Last.", "Its gradient needs those of all the layers after it, so it waits for every one."),
+            wrong(
+                "With all the others.",
+                "Your code sees them all when `backward()` returns. But inside that call, they are finished one "
+                "at a time.",
+            ),
+            right(
+                "After all the others.",
+                "Its gradient needs those of all the layers after it, so it waits for every one.",
+            ),
         ),
         "accumulate": Prediction(
             "Now each rank accumulates 16 batches before it communicates. What happens to the premium that the "
             "fast networks are worth?",
-            wrong(
-                "It rises: there are 16 times as many gradients to send.",
-                "The 16 gradients are added up on the rank, so what it sends is as large as one.",
-            ),
-            wrong(
-                "It stays the same: the allreduces take just as long.",
-                "They do, but the premium goes with the ratio of whole steps, and both steps have grown.",
-            ),
             right(
                 "It falls a long way.",
                 "The same wait is now spread over 16 times as much computing. The price is a batch 16 times as "
                 "large, which not every training run can use.",
             ),
+            wrong(
+                "It stays the same.",
+                "The allreduces take just as long. But the premium goes with the ratio of whole steps, and both "
+                "steps have grown.",
+            ),
+            wrong(
+                "It rises a long way.",
+                "The 16 gradients are added up on the rank, so what it sends is as large as one.",
+            ),
         ),
         "one_machine": Prediction(
             "These two ranks share one machine, and may have no core to spare. How much will overlap gain?",
             wrong(
-                "More than on a cluster, since there is no wire to wait for.",
+                "More than on a cluster.",
                 "With no wire, an allreduce is all copying and adding. Who does that work?",
             ),
             right(
-                "Little or nothing.",
-                "A core has to copy and add every byte, and meanwhile it cannot run backward. Overlap pays when "
-                "something else, such as a network card, does the work. The calibration measures this stolen time.",
+                "Less than on a cluster.",
+                "Little or nothing. A core has to copy and add every byte, and meanwhile it cannot run "
+                "backward. Overlap pays when something else, such as a network card, does the work. The "
+                "calibration measures this stolen time.",
             ),
         ),
         "same_losses": Prediction(
             "We train twice from the same seeds: with PyTorch's allreduce, and with your ring. How will the losses "
             "compare?",
             wrong(
-                "They must be equal, bit for bit.",
+                "They must be equal, down to the last bit.",
                 "The ring was proved to add the right numbers, but it may add them in another order, and "
                 "floating-point sums depend on the order.",
             ),
-            right(
-                "They agree, except perhaps in the last digits.",
-                "Both compute the same average. Only the rounding can differ.",
-            ),
             wrong(
-                "The ring's will fall more slowly.",
+                "The ring's fall more slowly.",
                 "An algorithm decides how long the sum takes, and not what it is. The model cannot tell.",
+            ),
+            right(
+                "They agree, apart from rounding.",
+                "Both compute the same average. Only the rounding can differ.",
             ),
         ),
     },

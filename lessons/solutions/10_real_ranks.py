@@ -38,7 +38,7 @@ class RanksExercise(Exercise):
         try:
             results = checking_world().call(attempt)
         except cv.CollvizError as error:
-            return self._failed(f"On {RANKS} ranks, it does not finish. {error}")
+            return self._failed(f"It fails on {RANKS} real ranks. {error}")
         wanted = self.expected(given)
         for rank, result in enumerate(results):
             if result.shape != wanted.shape or not torch.allclose(result, wanted):
@@ -82,54 +82,54 @@ lesson = Lesson(
                 "Rank 0's new values.",
                 "That would be so for threads, which share their variables. Ranks are processes.",
             ),
-            right(
-                "What it had before.",
-                "There are four variables called `x`, in four separate programs. Only a message connects them.",
-            ),
             wrong(
-                "Its own values plus 100, once the ranks synchronise.",
+                "Its own values, each larger by 100.",
                 "Nothing is synchronised behind your back. Data moves only when every rank asks for it to.",
+            ),
+            right(
+                "The values that it had before.",
+                "There are four variables called `x`, in four separate programs. Only a message connects them.",
             ),
         ),
         "returns": Prediction(
             "What does `y = dist.all_reduce(x)` leave in `x` and `y`?",
-            wrong(
-                "`y` is the sum, and `x` is as it was.",
-                "Most of torch works like that, but a second copy of every gradient would be costly.",
-            ),
             right(
                 "`x` is the sum, and `y` is `None`.",
                 "It works in place, like your algorithms on `data`. So `x = dist.all_reduce(x)` loses the result.",
             ),
             wrong(
-                "`x` is the average.",
+                "`y` is the sum, and `x` is as it was.",
+                "Most of torch works like that, but a second copy of every gradient would be costly.",
+            ),
+            wrong(
+                "`x` and `y` are both the average.",
                 "The default is the sum. Dividing is up to you.",
             ),
         ),
         "smallest": Prediction(
             "An allreduce of 16 bytes takes some time. How long does one of 1 KiB take, with 64 times the data?",
-            right(
-                "About as long.",
-                "Both are almost all latency: making the calls, and waiting for the other rank to notice. The "
-                "curve is flat until the bytes begin to matter.",
+            wrong(
+                "About 64 times as long.",
+                "That holds for large vectors, where nβ dwarfs α. Here it is the other way round.",
             ),
             wrong(
                 "About 8 times as long.",
                 "Copying a kilobyte takes some tens of nanoseconds. Compare that with one call of a Python function.",
             ),
-            wrong(
-                "About 64 times as long.",
-                "That holds for large vectors, where βn dwarfs α. Here it is the other way round.",
+            right(
+                "Just about as long.",
+                "Both are almost all latency: making the calls, and waiting for the other rank to notice. The "
+                "curve is flat until the bytes begin to matter.",
             ),
         ),
         "same_transport": Prediction(
             "Now your ring sends its messages through gloo, just as torch's own does. What happens to its lead?",
             wrong(
-                "It stays, because the ring is the better algorithm.",
+                "It stays about as large.",
                 "gloo's allreduce is a ring too. The algorithm never was the difference.",
             ),
             right(
-                "Most of it goes.",
+                "Most or all of it goes.",
                 "Both are now rings over the same sockets. What remains is in the details of the two programs.",
             ),
         ),

@@ -34,28 +34,29 @@ lesson = Lesson(
     predictions={
         "logging": Prediction(
             "To log the mean loss, rank 0 alone calls `dist.all_reduce(loss)`. What happens?",
+            right(
+                "Rank 0 waits, and waits.",
+                "It waits until a timeout, which in a real job is many minutes. The others notice nothing yet.",
+            ),
             wrong(
-                "Rank 0 fetches the others' losses, and prints the mean.",
-                "A collective cannot fetch. Every message needs its other end, and no other rank is running one.",
+                "Rank 0 prints the mean.",
+                "A collective cannot fetch the others' losses. Every message needs its other end, and no other "
+                "rank is running one.",
             ),
             wrong(
                 "Rank 0 gets an error at once.",
                 "It cannot tell a rank that will never come from one that is a little late.",
             ),
-            right(
-                "Rank 0 waits.",
-                "It waits until a timeout, which in a real job is many minutes. The others notice nothing yet.",
-            ),
         ),
         "swapped": Prediction(
             "Rank 0 sums `loss` and then `accuracy`. Rank 1 sums `accuracy` and then `loss`. What happens?",
             wrong(
-                "Both sums are right: each tensor finds its namesake.",
-                "Names exist only in your program. What travels is bytes.",
+                "It hangs, until the timeout.",
+                "Each rank makes two allreduces of one float, so every call has a partner.",
             ),
             wrong(
-                "It hangs.",
-                "Each rank makes two allreduces of one float, so every call has a partner.",
+                "It finishes, with the right numbers.",
+                "Names exist only in your program. What travels is bytes.",
             ),
             right(
                 "It finishes, with wrong numbers.",
@@ -65,17 +66,18 @@ lesson = Lesson(
         "one_slow": Prediction(
             "In a ring of eight, one rank is four times as slow as the rest. How much longer does the allreduce take?",
             wrong(
-                "About 1.4 times, which is the ranks' average.",
-                "That would hold if the others could take over some of its work. But every chunk passes through it.",
-            ),
-            right(
-                "About 4 times.",
-                "It takes part in every step, and its neighbours cannot begin the next without it. The ring moves "
-                "at the pace of its slowest member.",
+                "No longer, for the rest.",
+                "Everyone needs its contribution, and all that it passes on.",
             ),
             wrong(
-                "Only that rank finishes late.",
-                "Everyone needs its contribution, and all that it passes on.",
+                "About 1.4 times as long.",
+                "That is the ranks' average. It would hold if the others could take over some of its work. But "
+                "every chunk passes through it.",
+            ),
+            right(
+                "About 4 times as long.",
+                "It takes part in every step, and its neighbours cannot begin the next without it. The ring moves "
+                "at the pace of its slowest member.",
             ),
         ),
         "spreading": Prediction(
@@ -85,7 +87,7 @@ lesson = Lesson(
                 "They are the first. But while they wait they pass nothing on, so their neighbours are next.",
             ),
             right(
-                "Its neighbours at first, and everyone within a few steps.",
+                "Everyone, after a few steps.",
                 "The wait spreads by one rank in each direction per step, like a traffic jam on a roundabout.",
             ),
             wrong(
@@ -96,10 +98,6 @@ lesson = Lesson(
         "ring_or_tree": Prediction(
             "32 ranks sum positive numbers in bfloat16. Which comes closer to the true sum?",
             wrong(
-                "Neither: both make 31 additions, so they err alike.",
-                "The count is the same. But each error is in proportion to that addition's result, and those differ.",
-            ),
-            wrong(
                 "The ring.",
                 "The ring adds one small number after another to a large total, and rounds that large "
                 "total every time.",
@@ -107,6 +105,10 @@ lesson = Lesson(
             right(
                 "The tree.",
                 "It adds numbers of like size, in pairs. Most of its results are small, and so are their errors.",
+            ),
+            wrong(
+                "Neither.",
+                "Both make 31 additions. But each error is in proportion to that addition's result, and those differ.",
             ),
         ),
     },
@@ -125,7 +127,7 @@ lesson = Lesson(
         "held_up": FunctionExercise(
             title="How often is someone late?",
             solution=held_up,
-            inputs=lambda rng: (int(rng.integers(1, 2000)), round(float(rng.uniform(0.0001, 0.003)), 4)),
+            inputs=lambda rng: (int(rng.integers(2, 17)), int(rng.integers(1, 6)) / 10),
             hints=[
                 "It is easier to find the chance that nobody is late.",
                 "One rank is on time with chance `1 - q`, and all `p` of them with that to the power `p`.",
