@@ -143,10 +143,9 @@ class Tuning(Displayed):
     @cached_property
     def lines(self) -> dict[str, str]:
         """The line to paste, for "ddp" and for Hugging Face's "trainer"."""
-        whole = best_of([point for point in self.curve if isinstance(point.cap_mb, int)])
-        cap, whole_cap = (
-            p.cap_mb if p.seconds < self.default_seconds else None for p in (best_of(self.curve), whole)
-        )
+        best, wholes = best_of(self.curve), [point for point in self.curve if isinstance(point.cap_mb, int)]
+        whole = best if best in wholes else best_of(wholes)
+        cap, whole_cap = (p.cap_mb if p.seconds < self.default_seconds else None for p in (best, whole))
         return advice.lines(cap, whole_cap, self._overlap.switches)
 
     @cached_property
