@@ -210,4 +210,4 @@ class _Narrator:
             return progress
         most = max(lengths)
         size = format_size(most * self._itemsize) if self._itemsize else count(most, "element")
-        return f"{count(len(lengths), 'message')} of {'up to ' * (min(lengths) < most)}{size}  ·  {progress}"
+        return f"{count(len(lengths), 'message')} of {'up to ' * (min(lengths) < most)}{size}, leaving {progress}"

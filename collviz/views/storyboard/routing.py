@@ -9,7 +9,7 @@ import numpy as np
 
 from collviz.views.storyboard.frames import Cast
 from collviz.views.storyboard.model import Arrangement, Move, Point, Route, route_key
-from collviz.views.storyboard.shapes import Line, text_width
+from collviz.views.storyboard.shapes import Label, Line, text_width
 
 Key = tuple[int, int, int]  # frame, src, dst
 Guides = dict[tuple[int, int], np.ndarray]
@@ -152,7 +152,7 @@ def _simplified(path: np.ndarray) -> list[Point]:
 
 
 def park(arrangement: Arrangement, cast: Cast) -> None:
-    """Give each route a spot that is clear of the cards, and of the other arrows and spots of its steps."""
+    """Give each route a spot that is clear of cards and headings, and of the other arrows and spots of its steps."""
     if not arrangement.packet[0]:
         return
     halves: dict[Key, np.ndarray] = defaultdict(lambda: np.zeros(2))
@@ -169,7 +169,11 @@ def park(arrangement: Arrangement, cast: Cast) -> None:
     paths = {
         key: resampled(np.array(arrangement.routes[route_key(*key)].points), _SAMPLES + 1) for key in halves
     }
-    cards, size = _boxes(arrangement), np.array([arrangement.width, arrangement.height])
+    headings = [_box_of(shape) for shape in arrangement.scenery if isinstance(shape, Label)]
+    cards, size = (
+        np.vstack([_boxes(arrangement), *headings]),
+        np.array([arrangement.width, arrangement.height]),
+    )
     taken: dict[Key, np.ndarray] = {}
     for key, half in sorted(halves.items()):
         if len(company[key]) > _MOST_PARKED:
@@ -188,10 +192,20 @@ def park(arrangement: Arrangement, cast: Cast) -> None:
             arrangement.routes[route_key(*key)] = Route(arrangement.routes[route_key(*key)].points, (x, y))
 
 
+def _box_of(label: Label) -> np.ndarray:
+    """Centre and half sizes, as for a card, with room for the badge on a packet's corner."""
+    half = text_width(label.text, label.size) / 2
+    return np.array(
+        [label.x + half * {"left": 1, "right": -1}.get(label.align, 0), label.y, half + 8, label.size / 2]
+    )
+
+
 def _spots(path: np.ndarray, half: np.ndarray) -> np.ndarray:
-    """On the arrow, from its middle outwards; then on either side of its middle."""
+    """On the arrow, from its middle outwards; then on either side of those places."""
     on = [path[round(share * _SAMPLES)] for share in (0.5, 0.42, 0.58, 0.33, 0.25, 0.67, 0.18)]
     heading = path[_SAMPLES // 2 + 1] - path[_SAMPLES // 2 - 1]
     normal = heading[::-1] * (1, -1) / (np.hypot(*heading) + 1e-9)
     reaches = np.abs(normal) @ half + np.array([10, 24, 40])
-    return np.array([*on, *(on[0] + normal * reach * side for reach in reaches for side in (1, -1))])
+    return np.array(
+        [*on, *(at + normal * reach * side for at in on[:4] for reach in reaches for side in (1, -1))]
+    )
