@@ -68,7 +68,7 @@ lesson = Lesson(
         "everyone_sends": Prediction(
             "Four ranks run `pass_the_parcel`. What happens?",
             right(
-                "No rank ever gets past its first pass.",
+                "Nothing, forever. Every rank is left waiting.",
                 "Rank 0 waits for rank 1 to receive. But rank 1 is in its own `send`, waiting for rank 2, which "
                 "waits for rank 3, which waits for rank 0.",
             ),

@@ -38,7 +38,8 @@ class RanksExercise(Exercise):
         try:
             results = checking_world().call(attempt)
         except cv.CollvizError as error:
-            return self._failed(f"It fails on {RANKS} real ranks. {error}")
+            theirs = [line.strip() for line in str(error).splitlines() if "in attempt:" not in line]
+            return self._failed(f"It fails on {RANKS} real ranks. {' · '.join(filter(None, theirs))}")
         wanted = self.expected(given)
         for rank, result in enumerate(results):
             if result.shape != wanted.shape or not torch.allclose(result, wanted):
