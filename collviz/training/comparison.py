@@ -77,7 +77,7 @@ class Comparison(Displayed):
             (
                 one.network,
                 f"{one.tuning.ranks:,}",
-                format_cap(one.best_cap_mb),
+                format_cap(one.best_cap_mb) + ", or default" * (one.tuning.gain <= 0),
                 format_time(one.seconds),
                 f"{one.efficiency:.0%}",
                 f"{one.premium:+,.{0 if one.premium >= 0.1 else 1}%}" if one.premium else "baseline",

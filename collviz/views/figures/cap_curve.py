@@ -75,8 +75,10 @@ class CapCurve:
             }
             self._points[name] = axes.plot([], [], zorder=7 - row / 2, markeredgewidth=0.6, **look)[0]  # type: ignore[arg-type]
             axes.plot([1.04], [0.96 - 0.19 * row], **look, **beside)  # type: ignore[arg-type]
+            # The default, with its small first bucket, can beat every cap that is given.
+            title = "best explicit cap" if name == "best" else name
             style.write(
-                axes, 1.065, 0.96 - 0.19 * row, name, theme.ink(colour), va="center", weight="bold", **beside
+                axes, 1.065, 0.96 - 0.19 * row, title, theme.ink(colour), va="center", weight="bold", **beside
             )
             self._texts[name] = style.write(
                 axes, 1.065, 0.88 - 0.19 * row, "", theme.text, va="center", fontsize=8, **beside
@@ -116,7 +118,7 @@ class CapCurve:
         )
         self._curve.set_data(caps, seconds)
         self._floor.set_ydata([compute] * 2)
-        self._floor_label.set_y(compute)
+        self._floor_label.set_y(compute + 0.015 * self._axes.viewLim.height)
         low, high = tuning.near_best_mb
         self._near.set(x=low / 1.05, width=high * 1.05 - low / 1.05)
         for name, (cap, time) in marks.items():
