@@ -24,7 +24,9 @@ def main() -> None:
     recording = median_seconds(lambda: [record(ring, case.ranks, case.length) for case in cases])
     short, long = (median_seconds(lambda n=n: cv.check(ring, RANKS, length=n)) for n in (RANKS, 10**9))
     print(f"{RANKS}-rank ring, measured, median of 5")
-    print(f"check, {len(cases)} lengths: {checking:.2f} s (target: under 1 s), {checking / recording:.1f}× recording")
+    print(
+        f"check, {len(cases)} lengths: {checking:.2f} s (target: under 1 s), {checking / recording:.1f}× recording"
+    )
     print(f"10^9 elements against {RANKS}: {long / short:.2f}× the time")
 
 

@@ -17,7 +17,8 @@ OPENING = """\
 # Reference
 
 The public interface is what this page lists, the attributes and methods of results that the manual describes,
-[`collviz.course`](exercises.md) and [`collviz.runtime.launcher.join`](backends.md#several-machines). Other modules may change. `help(cv.NAME)` and `collviz COMMAND --help` say more.
+[`collviz.course`](exercises.md) and [`collviz.runtime.launcher.join`](backends.md#several-machines).
+Other modules may change. `help(cv.NAME)` and `collviz COMMAND --help` say more.
 
 ## Quantities
 

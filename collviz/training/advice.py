@@ -22,9 +22,9 @@ PASTE_LABELS = {"ddp": "PyTorch", "trainer": "Hugging Face"}
 
 
 def headline(tuning: Tuning) -> str:
-    if tuning.hardly_matters:
-        reason = "the default is within 2% of the best" if tuning.gain > 0 else "none beats the default"
-        return f"The cap hardly matters here: {reason}"
+    if tuning.keeps_default:
+        reason = "the default is within 2% of the best" if tuning.gain > 0 else "no cap beats the default"
+        return f"{'The cap hardly matters here' if tuning.hardly_matters else 'Leave the cap as it is'}: {reason}"
     return f"Set the cap to {format_cap(tuning.best_cap_mb)}: a step is {tuning.gain:.1%} shorter than with the default"
 
 

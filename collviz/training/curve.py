@@ -124,6 +124,11 @@ class Tuning(Displayed):
 
     @property
     def hardly_matters(self) -> bool:
+        """Whether the default and 100 MiB, the two usual choices, are both within 2% of the best."""
+        return self.keeps_default and self.seconds(100) <= self.best_seconds * (1 + NEAR)
+
+    @property
+    def keeps_default(self) -> bool:
         """Whether the default is within 2% of the best."""
         return self.default_seconds <= self.best_seconds * (1 + NEAR)
 

@@ -123,6 +123,8 @@ def test_warnings_appear_only_where_they_apply():
     assert "would not fit" in said("llama-3-8b") and "would not fit" not in said("llama-1b")
     assert "on a CPU" in said(cpu) and "on a CPU" not in said(cpu, "tcp-10g") + said(TEN)
     assert "hardly matters" in said("llama-1b")
+    narrow_valley = cv.tune("resnet-50", ranks=8, network="infiniband-ndr")
+    assert narrow_valley.keeps_default and "hardly matters" not in str(narrow_valley)
     late = toy_model(layers=10, layer_size="1MB", backward=0.01, embedding="1GB")
     assert "embedding (954 MiB) is ready late" in said(late) and "cannot keep up" in said("gpt-2", "tcp-10g")
 
