@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 from collviz.algorithms.scorecard import scorecard
@@ -44,6 +45,8 @@ class AlgorithmExercise(Exercise):
     solution: Algorithm
     ranks: Sequence[int] = AWKWARD_RANKS
     target: Target | None = None
+    # Other settings of the options, each also proved, for the largest count.
+    options: Sequence[Mapping[str, Any]] = ()
 
     def _judge(self, answer: Any) -> Outcome:
         collective = self.solution.collective.name
@@ -62,8 +65,10 @@ class AlgorithmExercise(Exercise):
 
     def _prove_and_cost(self, answer: Algorithm) -> Outcome:
         verdict = prove(answer, self.ranks)
-        if not verdict:
-            return self._failed(f"{verdict.headline}.", verdict)
+        others = (prove(answer.options(**options), [max(self.ranks)]) for options in self.options)
+        for tried in chain([verdict], others):
+            if not tried:
+                return self._failed(f"{tried.headline}.", tried)
         for ranks in self.ranks:
             if self.target and ranks > 1 and (miss := self.target.missed(answer, ranks)):
                 return self._failed(f"{verdict.headline}, but **with {ranks} ranks {miss}**.", verdict)

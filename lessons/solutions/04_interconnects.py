@@ -132,6 +132,7 @@ lesson = Lesson(
             title="Use every NIC",
             solution=two_level,
             ranks=[8, 12, 16],
+            options=[{"per_node": 8}],
             target=Target(rounds=lambda p: 2 * 3 + 2 * (p // 4 - 1), traffic=lambda p: 2 * (p - 1) / p),
             hints=[
                 "After the reduce-scatter, this rank's finished chunk is `data.split(per_node)[place]`.",

@@ -111,3 +111,13 @@ def test_later_cells_get_the_learners_answer_only_once_it_passes():
 def test_mistyped_names_are_corrected():
     with pytest.raises(cv.InputError, match="Did you mean 'allgather'"):
         load_lesson("02_build_the_ring").check("algather", ...)
+
+
+def test_an_answer_that_ignores_an_option_fails_on_another_setting():
+    @cv.algorithm("broadcast")
+    def ignores_root(comm, data, *, root=0):
+        cv.get_algorithm("broadcast/binomial")(comm, data)
+
+    answer = ignores_root.options(root=0)
+    assert AlgorithmExercise(solution=answer, ranks=[3], **TEXTS).check(answer)
+    assert not AlgorithmExercise(solution=answer, ranks=[3], options=[{"root": 1}], **TEXTS).check(answer)

@@ -123,6 +123,6 @@ def test_in_jupyterlab_the_theme_is_followed_and_the_newest_value_wins(tmp_path)
         for _ in range(20):
             page.keyboard.press("ArrowRight")
         page.wait_for_function(
-            "document.querySelector('.collviz-caption')?.textContent.includes('100,000 nodes')"
+            "document.querySelector('.collviz-caption')?.textContent.includes('100,000 ranks')"
         )
         assert pixels(page.locator("img.collviz-picture").screenshot()).mean() < 64

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 MAX_CURVES = 8
 _MARKERS = "osD^vP<>"
-_FAULT = {"marker": "x", "markersize": 6, "markeredgewidth": 1.6, "linestyle": "none"}
+_FAULT: dict[str, Any] = {"marker": "x", "markersize": 6, "markeredgewidth": 1.6, "linestyle": "none"}
 
 
 def runs_figure(runs: Sequence[LogRun]) -> ShownFigure | None:
@@ -99,7 +99,7 @@ def _panels(left: str, right: str) -> tuple[ShownFigure, Axes, Axes]:
     return figure, pair[0], pair[1]
 
 
-def _points(index: int) -> dict:
+def _points(index: int) -> dict[str, Any]:
     return {"color": LIGHT.curve(index), "marker": _MARKERS[index], "markersize": 3.6, "linestyle": "none"}
 
 
@@ -118,7 +118,7 @@ def _finish(time: Axes, bus: Axes | None, *, legend: bool) -> None:
             text.set_parse_math(False)
 
 
-def _short_names(runs: Sequence[LogRun] | Sequence[Curve]) -> list[str]:
+def _short_names(runs: Sequence[LogRun | Curve]) -> list[str]:
     """What tells the runs apart."""
     facts = [
         [run.collective or "unknown", run.algorithm or "", count(run.nodes, "node") if run.nodes else ""]
