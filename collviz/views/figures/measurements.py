@@ -82,7 +82,7 @@ def forecast_figure(forecast: Forecast) -> ShownFigure:
         axes.plot(sizes, middle, color=colour, linewidth=1.8, label="modelled")
         axes.fill_between(sizes, *edges, color=colour, alpha=0.18, linewidth=0, label="error band")
         if forecast.measured is not None:
-            look = _points(0) | {"color": palette.VERMILION}
+            look: dict[str, Any] = _points(0) | {"color": palette.VERMILION}
             axes.plot(sizes, scale * forecast.measured[order] ** power, label="measured", **look)
     _finish(time, bus, legend=True)
     return figure
