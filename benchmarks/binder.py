@@ -86,14 +86,18 @@ def memory_below(runner: psutil.Process) -> int:
 def measure(python: Path | str, lesson: Path) -> tuple[float, int, bool]:
     confine = ["unshare", "--map-root-user", "--mount", "sh", "-c", SMALL_SHM, "sh"]
     confine += ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))]
-    with tempfile.TemporaryDirectory() as desk:
+    with tempfile.TemporaryDirectory() as desk, tempfile.TemporaryFile("w+") as log:
         start, peak = time.perf_counter(), 0
-        runner = psutil.Popen([*confine, python, "-c", EXECUTE, lesson], cwd=desk)
+        runner = psutil.Popen([*confine, python, "-c", EXECUTE, lesson], cwd=desk, stderr=log)
         while runner.poll() is None:
             with contextlib.suppress(psutil.Error):
                 peak = max(peak, memory_below(runner))
             time.sleep(0.1)
-        return time.perf_counter() - start, peak, runner.returncode == 0
+        seconds = time.perf_counter() - start
+        if runner.returncode:
+            log.seek(0)
+            print(log.read(), file=sys.stderr)
+        return seconds, peak, runner.returncode == 0
 
 
 def main() -> int:
