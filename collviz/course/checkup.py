@@ -16,8 +16,8 @@ from collviz.schedule.errors import CollvizError
 from collviz.schedule.units import format_size
 from collviz.schedule.wording import count
 from collviz.views import markup
+from collviz.views.exports.renderers import INSTALL_MANIM
 
-_REINSTALL = "Run `pip install .` in the collviz checkout."
 # torch is probed in a process of its own: it is slow to import, and a broken build can crash.
 _TORCH_PROBE = """
 import torch, torch.distributed as dist
@@ -67,9 +67,6 @@ class Checkup:
 
 def doctor() -> Checkup:
     """Try each part of collviz on this machine, and say how to get what is missing."""
-    video = (
-        "Put micromamba on PATH and use `./run`; or install Pango and Cairo, then `pip install '.[video]'`."
-    )
     findings = [
         _machine(),
         _ranks(),
@@ -78,7 +75,7 @@ def doctor() -> Checkup:
         ),
         *_torch(),
         _packages("GIF and MP4 export", ["av"], False),
-        _packages("Films", ["manim", "typst"], False, video),
+        _packages("Films", ["manim", "typst"], False, INSTALL_MANIM),
     ]
     return Checkup(tuple(findings))
 
@@ -103,12 +100,13 @@ def _ranks() -> Finding:
     )
 
 
-def _packages(feature: str, names: list[str], required: bool, remedy: str = _REINSTALL) -> Finding:
+def _packages(feature: str, names: list[str], required: bool, remedy: str = "") -> Finding:
     try:
         return Finding(
             feature, True, ", ".join(f"{name} {version(name)}" for name in names) + ".", "", required
         )
     except PackageNotFoundError as error:
+        remedy = remedy or f"Run `pip install {error.name}`."
         return Finding(feature, False, f"{error.name} is not installed.", remedy, required)
 
 
