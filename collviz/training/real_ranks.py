@@ -27,6 +27,8 @@ from collviz.training.workload import autocast_in_force, map_tensors
 
 _PATIENCE_SECONDS = 300
 _MOST_ON_FEW_CORES = 8
+# Two profiles of one model that differ by more than this factor show that something else was running.
+_STEADY = 1.25
 
 
 @dataclass
@@ -49,6 +51,14 @@ class RealRanks:
         dtype = "float16" if compress else max(profile.parameters, key=lambda p: p.bytes).dtype
         library, *table = self._call(_calibrate, self.algorithm, profile.bytes, dtype, profile.on_gpu)
         return Calibrated(self.size, f"{self.place}, calibrated; {library}", *table)
+
+    def calibrate_steadily(self, first: Profile, compress: bool) -> tuple[Profile, Calibrated]:
+        """Profiles again afterwards, so that a busy spell, such as a notebook's page being drawn, is noticed."""
+        costs, second = self.calibrate(first, compress), self._call(_profile_again)
+        if 1 / _STEADY < second.seconds / first.seconds < _STEADY:
+            return second, costs
+        costs, third = self.calibrate(second, compress), self._call(_profile_again)
+        return sorted([first, second, third], key=lambda profile: profile.seconds)[1], costs
 
     def sweep(self, caps: Sequence[float | None], switches: Switches, steps: int) -> list[list[float]]:
         return list(self._call(_sweep, self.algorithm, caps, switches, steps))
@@ -86,6 +96,10 @@ def _profile(rank: Rank, source: Any, inputs: Any, loss_fn: Any, autocast: Any) 
     except InputError as error:
         # Raised on a rank, it would be reported as a failure of the ranks.
         return error
+
+
+def _profile_again(rank: Rank) -> Profile:
+    return measure(rank.state["workload"], together=True)
 
 
 def _calibrate(rank: Rank, algorithm: AlgorithmLike, total: int, dtype: str, on_gpu: bool) -> tuple[Any, ...]:

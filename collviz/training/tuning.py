@@ -76,12 +76,18 @@ def tune(
     from collviz.training.real_ranks import real_ranks
 
     with real_ranks(named.ranks if named else ranks, algorithm) as real:
-        if profiling.is_runnable(source):
-            profile = real.profile(source, inputs, loss_fn, autocast)
-        else:
+        costs: Costs
+        if not profiling.is_runnable(source):
             profile = profiling.profile(source, autocast=autocast)
-        # Ranks on this machine say nothing of a named network, so they are compared with their own calibration.
-        predictor = tuned(profile, named if named and not real.local else real.calibrate(profile, compress))
+            costs = real.calibrate(profile, compress)
+        elif named and not real.local:
+            profile, costs = real.profile(source, inputs, loss_fn, autocast), named
+        else:
+            # Ranks on this machine say nothing of a named network, so they are compared with their own calibration.
+            profile, costs = real.calibrate_steadily(
+                real.profile(source, inputs, loss_fn, autocast), compress
+            )
+        predictor = tuned(profile, costs)
         tuning = tuned(profile, named) if named else predictor
         if not steps:
             return tuning

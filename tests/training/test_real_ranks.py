@@ -1,5 +1,6 @@
 """The hook, calibration and the sweep on real processes. Nothing here depends on how long anything takes."""
 
+import dataclasses
 import json
 import os
 import socket
@@ -10,6 +11,7 @@ import pytest
 import torch
 
 import collviz as cv
+from collviz.training import real_ranks
 from tests.support.cli import collviz
 from tests.support.needs import ROOT
 from tests.training import models
@@ -158,3 +160,21 @@ def test_verify_under_torchrun_s_variables(tmp_path):
     assert [rank.returncode for rank in ranks] == [0, 0] and not second
     require_a_sweep(json.loads(first))
     assert json.loads(first)["measured_on"].startswith("2 ranks on 1 node")
+
+
+@pytest.mark.parametrize(
+    ("steps", "kept", "calibrations"),
+    [([1.0, 1.1], 1.1, 1), ([2.0, 1.0, 1.1], 1.1, 2), ([1.0, 2.0, 0.9], 1.0, 2)],
+    ids=["steady", "busy at first", "busy later"],
+)
+def test_a_profile_from_a_busy_spell_is_not_used(steps, kept, calibrations):
+    toy = cv.toy_model(layers=2, layer_size="1MB", backward="1ms")
+    first, *later = [dataclasses.replace(toy, forward=0.0, backward=seconds) for seconds in steps]
+    jobs = []
+
+    def call(job, *_):
+        jobs.append(job)
+        return later.pop(0) if job is real_ranks._profile_again else ("gloo", None, None)
+
+    profile, _ = real_ranks.RealRanks(2, "here", True, "auto", call).calibrate_steadily(first, False)
+    assert (profile.seconds, jobs.count(real_ranks._calibrate), later) == (kept, calibrations, [])
