@@ -10,6 +10,7 @@ import json
 import statistics
 import subprocess
 import sys
+from dataclasses import replace
 from functools import partial
 
 import torch
@@ -17,6 +18,7 @@ from torch import nn
 
 import collviz as cv
 from collviz.training import advice
+from collviz.training.overlap import Overlap
 
 MAX_ERROR, MAX_REGRET, TELLING_DEFAULT = 0.15, 0.05, 0.10
 # Both directions share loopback's one queue.
@@ -45,6 +47,15 @@ MODELS = {"mlp": "mlp", "transformer": "transformer", "convnet": convnet}
 CASES = [f"{model}/{link}" for model in MODELS for link in ("loopback", "slow")]
 
 
+def error_without_drift(tuning) -> float:
+    """A diagnosis, not the target: the error had the profile been taken at the machine's speed during the trials."""
+    old, pace = tuning.profile, 1 + tuning.drift
+    parameters = tuple(p._replace(ready=p.ready * pace) for p in old.parameters)
+    profile = replace(old, forward=old.forward * pace, backward=old.backward * pace, parameters=parameters)
+    overlap = Overlap(profile, tuning._overlap.costs, tuning._overlap.switches)
+    return statistics.median(abs(overlap.seconds([t.cap_mb])[0] / t.seconds - 1) for t in tuning.trials)
+
+
 def measure(model: str, steps: int) -> dict:
     tuning = cv.tune(MODELS[model], ranks=2, verify=steps)
     best = min(trial.seconds for trial in tuning.trials)
@@ -60,6 +71,8 @@ def measure(model: str, steps: int) -> dict:
     return {
         "rows": advice.trial_rows(tuning),
         "error": statistics.median(abs(trial.error) for trial in tuning.trials),
+        "drift": tuning.drift,
+        "undrifted": error_without_drift(tuning),
         "cap": tuning.best_cap_mb,
         "regret": excess(tuning.best_cap_mb),
         "root cap": tuning.square_root_mb,
@@ -92,7 +105,8 @@ def main(cases: list[str], steps: int) -> bool:
         for row in [advice.TRIAL_HEADER, *result["rows"]]:
             print("  {:>10} {:>9} {:>25} {:>10} {:>6}".format(*row))
         print(
-            f"{case}: median error {result['error']:.1%} (target {MAX_ERROR:.0%}). Against the best measured: "
+            f"{case}: median error {result['error']:.1%} (target {MAX_ERROR:.0%}), while the machine's own step "
+            f"drifted by {result['drift']:+.0%} ({result['undrifted']:.1%} without that). Against the best measured: "
             f"recommended, {result['cap']} MiB, {result['regret']:+.1%} (target {MAX_REGRET:.0%}); square root, "
             f"{result['root cap']:.3g} MiB, {result['root']:+.1%}; default {result['default']:+.1%}\n",
             flush=True,

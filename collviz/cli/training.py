@@ -259,16 +259,15 @@ def _algorithm(name: str, options: list[str] | None) -> Any:
 
 
 def _tuning_json(tuning: "Tuning") -> dict[str, Any]:
-    keys = (
-        "best_cap_mb best_seconds near_best_mb default_seconds gain hardly_matters square_root_mb efficiency"
-    )
-    keys += " ranks kind setting lines notes"
+    keys = "best_cap_mb best_seconds near_best_mb default_seconds gain hardly_matters keeps_default "
+    keys += "square_root_mb efficiency ranks kind setting lines notes"
     result = {key: getattr(tuning, key) for key in keys.split()}
     result |= {"profile": tuning.profile.origin, "curve": [point._asdict() for point in tuning.curve]}
     if tuning.trials:
         result |= {
             "measured": [trial._asdict() for trial in tuning.trials],
             "measured_on": tuning.trial_setting,
+            "drift": tuning.drift,
         }
     return result
 

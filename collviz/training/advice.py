@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 LANDMARK_HEADER = ("", "cap", "buckets", "step, modelled", "exposed", "against the best")
 TRIAL_HEADER = ("cap", "measured", "middle half of the steps", "predicted", "error")
-_POOR = 0.15
+_POOR, _STEADY = 0.15, 0.10
 PASTE_LABELS = {"ddp": "PyTorch", "trainer": "Hugging Face"}
 
 
@@ -79,6 +79,11 @@ def trial_verdict(tuning: Tuning) -> str:
     error = statistics.median(abs(trial.error) for trial in trials)
     doubt = ", so go by the measurements, and check that nothing else is running" * (error > _POOR)
     text = f"The median error is {error:.0%}{doubt}. "
+    if abs(tuning.drift) > _STEADY:
+        text += (
+            f"The machine's own speed changed: without DDP, a step took {abs(tuning.drift):.0%} "
+            f"{'more' if tuning.drift > 0 else 'less'} time during these trials than in the profile. "
+        )
     if chosen is fastest:
         text += "The cap predicted to be fastest was the fastest."
     else:

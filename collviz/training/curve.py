@@ -77,6 +77,8 @@ class Tuning(Displayed):
     # Real DDP, if it was run, and where.
     trials: tuple[Trial, ...] = ()
     trial_setting: str = ""
+    # How much longer a step without DDP took among the trials than in the profile. No prediction uses it.
+    drift: float = 0.0
 
     kind: ClassVar[str] = "modelled"
     _card = "tuning"
@@ -197,9 +199,11 @@ def caps_to_try(tuning: Tuning) -> list[float | None]:
 def with_trials(
     tuning: Tuning, predictor: Tuning, caps: list[float | None], times: list[list[float]]
 ) -> Tuning:
-    quartiles = np.percentile(times, [50, 25, 75], axis=1).T.tolist()
+    """`times` has a row for each cap, and a last one without DDP."""
+    *quartiles, (alone, _, _) = np.percentile(times, [50, 25, 75], axis=1).T.tolist()
     trials = (
         Trial(cap, median, low, high, predictor.seconds(cap))
         for cap, (median, low, high) in zip(caps, quartiles, strict=True)
     )
-    return replace(tuning, trials=tuple(trials), trial_setting=predictor.setting)
+    drift = alone / predictor._overlap.compute - 1
+    return replace(tuning, trials=tuple(trials), trial_setting=predictor.setting, drift=drift)

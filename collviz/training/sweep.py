@@ -30,8 +30,8 @@ _ROUNDS = 3
 def sweep(
     workload: Workload, caps: Sequence[float | None], switches: Switches, reducer: Reducer | None, steps: int
 ) -> list[list[float]]:
-    """For each cap, the seconds that each of `steps` steps took on the slowest rank."""
-    times: list[list[float]] = [[] for _ in caps]
+    """For each cap, and last without DDP, the seconds that each of `steps` steps took on the slowest rank."""
+    times: list[list[float]] = [[] for _ in range(len(caps) + 1)]
     at_once = max(1, _ROOM_FOR_BUCKETS // sum(p.nbytes for p in workload.trainable.values()))
     rounds = 1 if at_once >= len(caps) else min(_ROUNDS, steps)
     # All ranks shuffle alike.
@@ -43,6 +43,8 @@ def sweep(
             for _ in range(turn, steps, rounds):
                 for index in shuffler.sample(group, len(group)):
                     times[index].append(_step(workload, ddps[index], switches.accumulation))
+                if first == 0:
+                    times[-1].append(_step(workload, None, switches.accumulation))
             # Their hooks stay on the parameters until they are collected.
             del ddps
             gc.collect()
@@ -69,13 +71,13 @@ def _settled(
     return ddp
 
 
-def _step(workload: Workload, ddp: DistributedDataParallel, accumulation: int) -> float:
+def _step(workload: Workload, ddp: DistributedDataParallel | None, accumulation: int) -> float:
     clear_gradients(workload)
     batches = [workload.fresh_inputs() for _ in range(accumulation)]
     slowest([0.0], workload.device)
     start = time.perf_counter()
     for number, inputs in enumerate(batches, 1):
-        with ddp.no_sync() if number < accumulation else nullcontext():
+        with ddp.no_sync() if ddp is not None and number < accumulation else nullcontext():
             workload.backward(workload.loss(inputs, ddp))
     if workload.device.type == "cuda":
         torch.cuda.synchronize(workload.device)

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 import collviz as cv
 from collviz.training.costs import Calibrated, Prices
+from collviz.training.curve import with_trials
 from collviz.training.overlap import Overlap, Switches
 from collviz.training.shapes import toy_model
 
@@ -135,3 +136,12 @@ def test_the_break_even_premium_makes_a_sample_cost_the_same():
     assert (fast.seconds, slow.seconds) == pytest.approx((1.51, 10.6))
     assert (fast.efficiency, slow.premium) == pytest.approx((1.5 / 1.51, 0))
     assert math.isclose((1 + fast.premium) * fast.seconds, slow.seconds)
+
+
+@pytest.mark.parametrize(("factor", "said"), [(1.05, None), (0.7, "30% less"), (1.5, "50% more")])
+def test_a_change_in_the_machine_s_speed_is_told_but_moves_no_prediction(factor, said):
+    tuning = on_two_ranks(TEN, "1GB/s", accumulation=2)
+    checked = with_trials(tuning, tuning, [None], [[4.0], [2 * TEN.seconds * factor]])
+    assert checked.drift == pytest.approx(factor - 1)
+    assert checked.trials[0].predicted == tuning.default_seconds
+    assert said in str(checked) if said else "own speed" not in str(checked)

@@ -31,7 +31,9 @@ def test_the_explorer_shows_what_the_tuner_finds():
 
 def test_measured_points_show_only_in_their_own_setting():
     tuning = cv.tune("resnet-50", network="pcie4", ranks=4)
-    explorer = cv.explore_buckets(with_trials(tuning, tuning, [1, None], [[0.01, 0.02], [0.02, 0.03]]))
+    explorer = cv.explore_buckets(
+        with_trials(tuning, tuning, [1, None], [[0.01, 0.02], [0.02, 0.03], [0.01, 0.01]])
+    )
     assert "measured" in written(explorer)
     explorer.set(ranks=8)
     assert "measured" not in written(explorer) and "one node of 8 ranks" in explorer._picture.caption
