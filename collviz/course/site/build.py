@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import subprocess
 import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -66,7 +67,8 @@ def _executed(book: nbformat.NotebookNode, entry: Entry) -> list[nbformat.Notebo
     with tempfile.TemporaryDirectory(prefix="collviz-", ignore_cleanup_errors=True) as desk:
         client = NotebookClient(book, km=own_kernel(), timeout=_CELL_SECONDS, store_widget_state=False)
         try:
-            client.execute(cwd=desk, cleanup_kc=True)
+            # A cell's errors come as messages. The kernel's own stream has only its start-up log.
+            client.execute(cwd=desk, cleanup_kc=True, stderr=subprocess.DEVNULL)
         except (CellExecutionError, CellTimeoutError, DeadKernelError) as error:
             raise RunError(f"The lesson {entry.name} failed: {error}") from None
     for cell, source in zip(book.cells[1:], written, strict=True):

@@ -18,6 +18,10 @@ from pygments.lexers import PythonLexer
 _WIDGET = "application/vnd.jupyter.widget-view+json"
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _LESSON_LINK = re.compile(r"\[([^]]+)\]\((\w+)\.ipynb\)")
+_ALREADY_RUN = (
+    '<p class="absent">This copy of the course has already been run, with every exercise solved. Players, '
+    "predictions and hints work here. To change the code or move a slider, use the notebooks.</p>"
+)
 _MARKDOWN = MarkdownIt("commonmark").enable("table")
 _MARKDOWN.use(
     dollarmath_plugin,
@@ -35,6 +39,8 @@ class Entry(NamedTuple):
 def lesson_page(cells: Sequence[Any], entry: Entry, contents: Sequence[Entry]) -> str:
     addresses = {other.name: other.file for other in contents}
     body = "\n".join(_prose(c.source, addresses) if c.cell_type == "markdown" else _code(c) for c in cells)
+    if entry == contents[0]:
+        body = _ALREADY_RUN + body
     links = "".join(
         f'<a href="{other.file}"{" aria-current=page" * (other == entry)}>{escape(other.title)}</a>'
         for other in contents
