@@ -8,10 +8,12 @@ import typer
 
 from collviz.cli.arguments import Dtype, Options, load_algorithms
 from collviz.cli.network_arguments import Layout, with_network_options
+from collviz.cli.stopping import tidy_when_terminated
 
 QUALITIES = "draft (360p10), low (480p15), medium (720p30), high (1080p60), or your own, such as 1080p30."
 
 
+@tidy_when_terminated()
 @with_network_options
 def export(
     algs: Annotated[

@@ -8,9 +8,11 @@ import typer
 
 from collviz.cli.exporting import QUALITIES, report_video
 from collviz.cli.output import print_table
+from collviz.cli.stopping import tidy_when_terminated
 from collviz.schedule.errors import InputError
 
 
+@tidy_when_terminated()
 def film(
     names: Annotated[
         list[str] | None,

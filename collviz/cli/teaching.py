@@ -9,11 +9,13 @@ import typer
 
 from collviz.cli.arguments import Json
 from collviz.cli.output import print_json, print_table
+from collviz.cli.stopping import tidy_when_terminated
 from collviz.schedule.errors import InputError
 from collviz.schedule.files import replacing
 from collviz.schedule.units import parse_time
 
 
+@tidy_when_terminated()
 def grade(
     folder: Annotated[Path, typer.Argument(help="Students' notebooks, loose or in one folder per student.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The CSV to write.")] = Path("grades.csv"),
@@ -52,6 +54,7 @@ def grade(
     print(f"\nWrote {output}")
 
 
+@tidy_when_terminated()
 def site(
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder to write.")] = Path(
         "collviz-site"

@@ -1,7 +1,10 @@
 """GIF and MP4 export: the files are decoded again."""
 
+import os
 import re
+import subprocess
 import sys
+import time
 
 import av
 import numpy as np
@@ -203,3 +206,19 @@ def test_the_readmes_gif_is_small():
     path = needs.ROOT / "docs" / "ring.gif"
     with Image.open(path) as gif:
         assert path.stat().st_size < 600_000 and gif.n_frames > 50
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows ends a process without telling it")
+def test_a_terminated_render_leaves_no_temporary_file(tmp_path):
+    scratch, target = tmp_path / "scratch", tmp_path / "ring.mp4"
+    scratch.mkdir()
+    target.write_text("old")
+    command = [sys.executable, "-m", "collviz", "export", RING, "-o", target, "--renderer", "pyav"]
+    with subprocess.Popen(
+        [*command, "--quality", "high"], env=os.environ | {"TMPDIR": str(scratch)}
+    ) as render:
+        while render.poll() is None and not any(scratch.glob("collviz-*/video")):
+            time.sleep(0.05)
+        render.terminate()
+    assert render.returncode == 130
+    assert sorted(tmp_path.rglob("*")) == [target, scratch] and target.read_text() == "old"

@@ -68,7 +68,10 @@ def _executed(book: nbformat.NotebookNode, entry: Entry) -> list[nbformat.Notebo
         client = NotebookClient(book, km=own_kernel(), timeout=_CELL_SECONDS, store_widget_state=False)
         try:
             # A cell's errors come as messages. The kernel's own stream has only its start-up log.
-            client.execute(cwd=desk, cleanup_kc=True, stderr=subprocess.DEVNULL)
+            with client.setup_kernel(cwd=desk, cleanup_kc=True, stderr=subprocess.DEVNULL):
+                # Not `client.execute`, which takes over Ctrl+C and ends in a traceback.
+                for index, cell in enumerate(book.cells):
+                    client.execute_cell(cell, index)
         except (CellExecutionError, CellTimeoutError, DeadKernelError) as error:
             raise RunError(f"The lesson {entry.name} failed: {error}") from None
     for cell, source in zip(book.cells[1:], written, strict=True):
