@@ -96,10 +96,6 @@ class Traffic(NamedTuple):
     received: int  # read from peers
     normalised: int  # rows that it adds the residual to and normalises
 
-    @property
-    def staging_copies(self) -> int:
-        return int(self.staged > 0)
-
     def cells(self) -> list[str]:
         """A table's row, under TRAFFIC_HEADER."""
         sizes = [format_size(size) if size else "none" for size in (self.staged, self.copied, self.received)]

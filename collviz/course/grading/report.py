@@ -40,7 +40,7 @@ def find_notebooks(folder: Path) -> list[Path]:
         and not any(part.startswith((".", "__MACOSX")) for part in path.relative_to(folder).parts)
     )
     if not found:
-        raise InputError(f"There are no .ipynb files in {folder}.")
+        raise InputError(f"There are no .ipynb files in {folder.resolve()}.")
     return found
 
 

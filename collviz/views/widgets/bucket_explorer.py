@@ -87,7 +87,7 @@ class BucketExplorer(SliderFigure):
     ) -> None:
         options = (asdict(tuned._overlap.switches) if tuned else {}) | options
         compress, accumulation = options.pop("compress", False), options.pop("accumulation", 1)
-        self._tuned, self._options = tuned, options
+        self._options = options
         self._networks = [tuned] * bool(tuned) + networks
         self._names = distinct(shorten(_name(network), 40) for network in self._networks)
         self._tuning = lru_cache(maxsize=256)(self._tune)
