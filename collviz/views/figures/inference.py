@@ -47,7 +47,7 @@ def _box(left: float, right: float, middle: float, height: float) -> list[tuple[
 
 def _part_colours(theme: Theme) -> list[str]:
     """In the order of PARTS. They differ in lightness as well as in hue."""
-    pale, paler = style.mix(palette.SKY, "white", 0.35), theme.wash(palette.GREY, 0.45)
+    pale, paler = palette.mix(palette.SKY, palette.WHITE, 0.35), theme.wash(palette.GREY, 0.45)
     return [palette.BLUE, pale, paler, palette.VERMILION]
 
 

@@ -13,7 +13,6 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.colors import to_hex, to_rgb
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullLocator
@@ -39,11 +38,6 @@ _FORMATS: dict[Unit, Callable[[float], str]] = {
 _CURVE_COLOURS = [colour for colour in palette.COLOURS_16 if colour != palette.YELLOW]
 
 
-def mix(colour: str, other: str, share: float) -> str:
-    """`colour` moved `share` of the way to `other`."""
-    return to_hex(tuple(np.array(to_rgb(colour)) * (1 - share) + np.array(to_rgb(other)) * share))
-
-
 class Theme(NamedTuple):
     background: str
     text: str
@@ -52,15 +46,15 @@ class Theme(NamedTuple):
 
     def curve(self, index: int) -> str:
         colour = _CURVE_COLOURS[index % len(_CURVE_COLOURS)]
-        return mix(colour, "white", 0.2) if self is DARK else colour
+        return palette.mix(colour, palette.WHITE, 0.2) if self is DARK else colour
 
     def ink(self, colour: str) -> str:
         """A curve's colour with enough contrast for text."""
-        return mix(colour, self.text, 0.3)
+        return palette.mix(colour, self.text, 0.3)
 
     def wash(self, colour: str, strength: float = 0.3) -> str:
         """A curve's colour, pale enough for an area with text on it."""
-        return mix(self.background, colour, strength)
+        return palette.mix(self.background, colour, strength)
 
 
 # The backgrounds are JupyterLab's.

@@ -97,18 +97,9 @@ def rank_colour(rank: int) -> str:
     return f"rank{rank % len(palette.COLOURS_16)}"
 
 
-def _channels(colour: str) -> list[int]:
-    return [int(colour[i : i + 2], 16) for i in (1, 3, 5)]
-
-
 def _luminance(colour: str) -> float:
-    red, green, blue = ((channel / 255) ** 2.2 for channel in _channels(colour))
+    red, green, blue = ((channel / 255) ** 2.2 for channel in palette.channels(colour))
     return 0.2126 * red + 0.7152 * green + 0.0722 * blue
-
-
-def _mix(first: str, second: str, share: float) -> str:
-    pairs = zip(_channels(first), _channels(second), strict=True)
-    return "#" + "".join(f"{round(a + (b - a) * share):02x}" for a, b in pairs)
 
 
 def _theme(**colours: str) -> dict[str, str]:
@@ -116,7 +107,9 @@ def _theme(**colours: str) -> dict[str, str]:
         colours[f"rank{rank}"] = colour
         colours[f"on-rank{rank}"] = "#000000" if _luminance(colour) > _EVEN_CONTRAST else "#ffffff"
     for level in range(SHADES + 1):
-        colours[f"shade{level}"] = _mix(colours["slot"], colours["accent"], 0.14 + 0.86 * level / SHADES)
+        colours[f"shade{level}"] = palette.mix(
+            colours["slot"], colours["accent"], 0.14 + 0.86 * level / SHADES
+        )
     return colours
 
 
