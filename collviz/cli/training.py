@@ -204,12 +204,6 @@ def compare(
     """Is the faster network worth it? Each one's best cap, step time, efficiency and break-even price."""
     from collviz.training import comparison
 
-    switches: dict[str, Any] = {
-        "compress": compress,
-        "accumulation": accumulation,
-        "find_unused_parameters": find_unused or None,
-    }
-    switches |= {"static_graph": static_graph, "gradient_as_bucket_view": bucket_view}
     with redirect_stdout(sys.stderr):
         result = comparison.compare(
             _load(model, gpu=gpu, batch=batch, sequence=sequence, dtype=dtype),
@@ -218,7 +212,11 @@ def compare(
             algorithm=_algorithm(algorithm, option),
             bucket_overhead=bucket_overhead,
             autocast=autocast,
-            **switches,
+            compress=compress,
+            accumulation=accumulation,
+            find_unused_parameters=find_unused or None,
+            static_graph=static_graph,
+            gradient_as_bucket_view=bucket_view,
             **layout,
         )
     if json:
