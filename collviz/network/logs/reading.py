@@ -10,11 +10,12 @@ from typing import Any
 
 from collviz.network.cluster import MAX_RANKS
 from collviz.network.logs import mpi, nccl, records, tables
+from collviz.network.logs.hints import NO_HINTS, Hints
 from collviz.network.logs.lines import Line, clean_lines, plain_text
 from collviz.network.logs.run import KNOWN_TESTS, LogRun, Logs, standard_name
 from collviz.schedule.errors import InputError, unknown_name
 from collviz.schedule.files import PathLike, decode_text, read_text
-from collviz.schedule.units import parse_time, whole_number
+from collviz.schedule.units import whole_number
 from collviz.schedule.wording import count
 
 MAX_BYTES = 50_000_000
@@ -32,29 +33,32 @@ def read_logs(
     ranks: int | None = None,
     nodes: int | None = None,
     ranks_per_node: int | None = None,
+    size_column: str | int | None = None,
+    size_unit: str | None = None,
+    time_column: str | int | None = None,
     time_unit: str | None = None,
+    decimal: str | None = None,
 ) -> Logs:
     """Read a benchmark log: a file's path, or its text or bytes. The result is a list of runs.
 
     An option fills in what the log leaves open. If nothing is open it overrules the log, and a note says so;
-    but among runs of several collectives, `collective` picks. `time_unit` is for plain tables.
+    but among runs of several collectives, `collective` picks. The last five are for plain tables: a column is
+    a heading or a number from 1, `size_unit` is such as "MiB" or "float32", and `decimal` is "point" or "comma".
     """
-    runs = as_runs(source, time_unit=time_unit)
+    runs = as_runs(source, Hints(size_column, size_unit, time_column, time_unit, decimal))
     return Logs(tuple(complete(runs, collective, ranks, nodes, ranks_per_node)))
 
 
-def as_runs(source: Any, *, time_unit: str | None = None) -> list[LogRun]:
+def as_runs(source: Any, hints: Hints = NO_HINTS) -> list[LogRun]:
     """The runs in a path, a log's text, a result of `bench`, rows of (bytes, seconds), or a list of these."""
-    if time_unit is not None:
-        parse_time(f"1{time_unit}")
     if isinstance(source, LogRun):
         return [source]
     if isinstance(source, bytes | bytearray | memoryview):
-        return read_named(decode_text(bytes(source[: MAX_BYTES + 1])), "", time_unit)
+        return read_named(decode_text(bytes(source[: MAX_BYTES + 1])), "", hints)
     if isinstance(source, str) and ("\n" in source or "\r" in source or not source.strip()):
-        return read_named(source, "", time_unit)
+        return read_named(source, "", hints)
     if isinstance(source, str | os.PathLike):
-        return read_named(read_text(source, max_bytes=MAX_BYTES), str(source), time_unit)
+        return read_named(read_text(source, max_bytes=MAX_BYTES), str(source), hints)
     items = getattr(source, "rows", source)
     if isinstance(items, Mapping) or not isinstance(items, Iterable):
         raise InputError(
@@ -68,13 +72,13 @@ def as_runs(source: Any, *, time_unit: str | None = None) -> list[LogRun]:
             raise InputError(f"row {rows.index(None) + 1}: this is not a pair of bytes and seconds.")
         kind = {"kind": source.kind} if hasattr(source, "kind") else {}
         return records.group((kind | row for row in rows if row), "table")
-    return [run for item in items for run in as_runs(item, time_unit=time_unit)]
+    return [run for item in items for run in as_runs(item, hints)]
 
 
-def read_named(text: str, name: str, time_unit: str | None = None) -> list[LogRun]:
+def read_named(text: str, name: str, hints: Hints = NO_HINTS) -> list[LogRun]:
     """The runs in a log's text. `name` is its file, for messages."""
     try:
-        runs = _parse(text, time_unit)
+        runs = _parse(text, hints)
         kept = [run for run in runs if run.rows]
         orphans = tuple(problem for run in runs if not run.rows for problem in run.problems)
         if not kept:
@@ -85,7 +89,7 @@ def read_named(text: str, name: str, time_unit: str | None = None) -> list[LogRu
     return [replace(run, source=Path(name).name) for run in kept]
 
 
-def _parse(text: str, time_unit: str | None) -> list[LogRun]:
+def _parse(text: str, hints: Hints) -> list[LogRun]:
     if len(text) > MAX_BYTES or text.count("\n") > MAX_LINES:
         raise InputError(
             f"A log can have at most {MAX_BYTES // 10**6} MB and {MAX_LINES:,} lines. "
@@ -101,7 +105,7 @@ def _parse(text: str, time_unit: str | None) -> list[LogRun]:
     for tool, part in [] if nccl.is_rearranged(lines) else _sections(lines):
         runs += nccl.read(part) if tool == "nccl" else mpi.read(part, last_line=text.count("\n") + 1)
     if not any(run.rows or run.problems for run in runs):
-        return tables.read([line for line in lines if "CCL INFO" not in line.text], time_unit)
+        return tables.read([line for line in lines if "CCL INFO" not in line.text], hints.time_unit)
     return runs
 
 
