@@ -1,0 +1,87 @@
+"""The verdict that travels with an algorithm: is it right for the very case that is timed, tuned or run?"""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from math import gcd
+
+from collviz.algorithms.lookup import NAMES, AlgorithmLike, get_algorithm
+from collviz.schedule.algorithm import Algorithm
+from collviz.schedule.errors import InputError
+from collviz.schedule.judgement import MAX_WORK, Judgement, judge_schedule, wrong_for_this_case
+from collviz.schedule.problem import Problem
+from collviz.schedule.record import TooLarge, record
+
+__all__ = ["Judgement", "flaw", "is_built_in", "judge", "wrong_for_this_case"]
+
+_MAX_VERBS = 600_000
+_STAND_IN_RANKS = 64
+_PROBE_RANKS = 4
+
+
+def flaw(algorithm: AlgorithmLike, ranks: int, length: int) -> Problem | None:
+    """The first mistake with `length` elements, or None. `judge` also says if the case was too large to check."""
+    return judge(algorithm, ranks, length).problem
+
+
+def judge(algorithm: AlgorithmLike, ranks: int, length: int) -> Judgement:
+    """Check this case, or one with fewer ranks if it is too large. A refusal (Unsupported) is raised."""
+    algorithm = get_algorithm(algorithm)
+    if is_built_in(algorithm):
+        return Judgement(str(algorithm))
+    return _judge(Version.of(algorithm), int(ranks), int(length))
+
+
+def is_built_in(algorithm: Algorithm) -> bool:
+    """Whether this is the catalogue's own function, which the tests prove along with its options."""
+    return algorithm.name in NAMES and replace(algorithm, bound=()) == get_algorithm(algorithm.name)
+
+
+@dataclass(frozen=True)
+class Version:
+    """An algorithm as it behaves now, for use as a cache's key.
+
+    In a notebook, mending a helper changes an algorithm without redefining it. A tiny recording notices.
+    """
+
+    algorithm: Algorithm = field(compare=False)
+    key: tuple[object, ...]
+
+    @classmethod
+    def of(cls, algorithm: Algorithm) -> Version:
+        probe = None
+        if not is_built_in(algorithm):
+            with suppress(InputError):
+                probe = record(_rooted_within(algorithm, _PROBE_RANKS), _PROBE_RANKS, 12).digest
+        # An option may be a list, which has no hash.
+        return cls(algorithm, (algorithm.function, algorithm.collective.name, str(algorithm), probe))
+
+
+@lru_cache(maxsize=16_384)
+def _judge(version: Version, ranks: int, length: int) -> Judgement:
+    algorithm = version.algorithm
+    judgement = _judge_exactly(algorithm, ranks, length)
+    if not judgement.too_large or ranks <= _STAND_IN_RANKS:
+        return judgement
+    # The stand-in is as even or as awkward as the real case, since that is what mistakes depend on.
+    fewer = _STAND_IN_RANKS - gcd(ranks, 16) * (ranks.bit_count() > 1)
+    length += -length % fewer if length % ranks == 0 else 0
+    with suppress(InputError):
+        smaller = _judge(Version.of(_rooted_within(algorithm, fewer)), fewer, length)
+        return replace(smaller, name=judgement.name, too_large=True)
+    return judgement
+
+
+def _judge_exactly(algorithm: Algorithm, ranks: int, length: int) -> Judgement:
+    if ranks**2 <= MAX_WORK:
+        with suppress(TooLarge):
+            most = min(_MAX_VERBS, MAX_WORK // max(ranks, 1))
+            return judge_schedule(record(algorithm, ranks, length, max_verbs=most))
+    return Judgement(str(algorithm), too_large=True)
+
+
+def _rooted_within(algorithm: Algorithm, ranks: int) -> Algorithm:
+    root = algorithm.settings.get("root")
+    return algorithm.options(root=root % ranks) if isinstance(root, int) and root >= ranks else algorithm
