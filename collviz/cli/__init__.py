@@ -2,17 +2,24 @@
 
 import sys
 from importlib import import_module
+from typing import Any, NoReturn
 
 import typer
+from typer.core import TyperGroup
 
+from collviz.cli.streams import OutputLost, guarded_errors, guarded_output
 from collviz.schedule.errors import CollvizError, InputError
+from collviz.schedule.wording import printable
 
+# What a shell reports for a program whose reader, such as `head`, has left.
+_CLOSED_PIPE = 141
 # Each has a `COMMANDS` mapping from name to function.
 _MODULES = [
     "course",
     "algorithms",
     "running",
     "networks",
+    "logs",
     "measurements",
     "training",
     "inference",
@@ -22,8 +29,20 @@ _MODULES = [
 ]
 
 
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except Exception as error:
+            # Typer hands a usage error to Rich, and it may quote a file's name. Its class differs by version.
+            if hasattr(error, "format_message") and hasattr(error, "message"):
+                error.message = printable(error.message)
+            raise
+
+
 def build_app() -> typer.Typer:
     app = typer.Typer(
+        cls=_Commands,
         help="Prove, run, watch and cost collective algorithms.",
         no_args_is_help=True,
         add_completion=False,
@@ -39,12 +58,22 @@ def build_app() -> typer.Typer:
 
 def main(arguments: list[str] | None = None) -> None:
     """Exit with 0 when all is well, 1 when the algorithm is wrong or the run failed, 2 on bad input."""
-    for stream in (sys.stdout, sys.stderr):
-        # A legacy Windows code page cannot write µ or ✓, which should not end the command.
-        if hasattr(stream, "reconfigure"):
-            stream.reconfigure(errors="replace")
-    try:
-        build_app()(arguments, prog_name="collviz")
-    except CollvizError as error:
-        print(f"collviz: {error}", file=sys.stderr)
-        sys.exit(2 if isinstance(error, InputError) else 1)
+    with guarded_errors():
+        try:
+            with guarded_output():
+                build_app()(arguments, prog_name="collviz")
+        except CollvizError as error:
+            _fail(str(error), 2 if isinstance(error, InputError) else 1)
+        except OutputLost as lost:
+            if isinstance(lost.__cause__, BrokenPipeError):
+                sys.exit(_CLOSED_PIPE)
+            _fail(f"Cannot write the output: {lost}.", 2)
+        except MemoryError:
+            _fail("Out of memory. Use fewer ranks or less data, or raise the limit (ulimit -v).", 1)
+        except OSError as error:
+            _fail(str(error), 1)
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    print(f"collviz: {message}", file=sys.stderr)
+    sys.exit(status)

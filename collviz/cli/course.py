@@ -7,7 +7,6 @@ import sys
 from collections.abc import Callable
 from dataclasses import asdict
 from importlib.util import find_spec
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -15,6 +14,7 @@ import typer
 from collviz.cli.arguments import Json
 from collviz.cli.output import print_json, print_table
 from collviz.schedule.errors import InputError
+from collviz.schedule.files import make_folder
 
 DEFAULT_FOLDER = "collviz-lessons"
 
@@ -33,9 +33,7 @@ def lab(
     from collviz.course.folder import copy_lessons, notebooks
 
     options = list(arguments or [])
-    folder = Path(
-        options.pop(0) if options and not options[0].startswith("-") else DEFAULT_FOLDER
-    ).expanduser()
+    folder = make_folder(options.pop(0) if options and not options[0].startswith("-") else DEFAULT_FOLDER)
     for name in copy_lessons(folder):
         print(f"Kept your edited {name}. To get the current version, rename yours and run this again.")
     print(f"The lessons are in {folder.resolve()}", flush=True)

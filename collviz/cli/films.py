@@ -10,6 +10,7 @@ from collviz.cli.exporting import QUALITIES, report_video
 from collviz.cli.output import print_table
 from collviz.cli.stopping import tidy_when_terminated
 from collviz.schedule.errors import InputError
+from collviz.schedule.files import make_folder, user_path
 
 
 @tidy_when_terminated()
@@ -43,14 +44,10 @@ def film(
         )
         print(f"Render one with `collviz film ring`, or all with --all. The scripts are in {SOURCE}.")
         return
-    if output.suffix.lower() in (".mp4", ".gif") and not output.is_dir():
+    if output.suffix.lower() in (".mp4", ".gif") and not user_path(output, "write").is_dir():
         raise InputError(f"--output is the folder for the films, not a file such as {output}.")
     require("manim", "typst", purpose="Rendering a film")
-    try:
-        output.expanduser().mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        cause = "it is a file" if output.is_file() else error.strerror
-        raise InputError(f"Cannot use {output} as the folder for the films: {cause}.") from None
+    output = make_folder(output)
 
     from collviz.views.exports.video import render
 

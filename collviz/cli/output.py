@@ -5,6 +5,8 @@ import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from collviz.schedule.wording import printable
+
 
 def print_json(value: Any) -> None:
     print(json.dumps(value, allow_nan=False))
@@ -19,7 +21,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, alig
 
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for title, side in zip(header, align or "l".ljust(len(header), "r"), strict=True):
-        table.add_column(Text(title), justify="left" if side == "l" else "right", overflow="fold")
+        table.add_column(Text(printable(title)), justify="left" if side == "l" else "right", overflow="fold")
     for row in rows:
-        table.add_row(*(Text(str(cell)) for cell in row))
+        table.add_row(*(Text(printable(str(cell))) for cell in row))
     Console(highlight=False, width=None if sys.stdout.isatty() else 160).print(table)

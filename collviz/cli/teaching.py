@@ -11,7 +11,7 @@ from collviz.cli.arguments import Json
 from collviz.cli.output import print_json, print_table
 from collviz.cli.stopping import tidy_when_terminated
 from collviz.schedule.errors import InputError
-from collviz.schedule.files import replacing
+from collviz.schedule.files import replacing, user_path
 from collviz.schedule.units import parse_time
 
 
@@ -25,6 +25,7 @@ def grade(
     """Check the exercises in students' notebooks. This executes their code, with your permissions."""
     from collviz.course.grading.report import find_notebooks, grade_notebook, write_csv
 
+    folder = user_path(folder)
     seconds, paths = parse_time(timeout), find_notebooks(folder)
     if seconds < 1:
         raise InputError("--timeout must be at least 1 s.")

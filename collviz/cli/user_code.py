@@ -11,7 +11,7 @@ from types import ModuleType
 from typing import Any
 
 from collviz.schedule.errors import InputError, unknown_name
-from collviz.schedule.files import read_text
+from collviz.schedule.files import read_text, user_path
 
 MAX_BYTES = 5_000_000
 
@@ -25,7 +25,7 @@ def load_object(reference: str) -> Any:
     file, _, name = reference.rpartition(":")
     if not file or not name.isidentifier():
         raise InputError(f"Name a function in the file, as in {reference.removesuffix(':')}:my_function.")
-    names = vars(_run(Path(file).expanduser()))
+    names = vars(_run(user_path(file)))
     if name not in names:
         functions = [key for key, value in names.items() if callable(value) and not key.startswith("_")]
         raise InputError(f"{file}: {unknown_name('function', name, functions)}")

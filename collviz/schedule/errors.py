@@ -6,12 +6,17 @@ from collections.abc import Iterable
 from difflib import SequenceMatcher
 from typing import TYPE_CHECKING
 
+from collviz.schedule.wording import printable
+
 if TYPE_CHECKING:
     from collviz.schedule.problem import Problem
 
 
 class CollvizError(Exception):
     """The base of every error that collviz raises on purpose."""
+
+    def __str__(self) -> str:
+        return printable(super().__str__())
 
     def _render_traceback_(self) -> list[str]:
         # IPython shows this in place of frames from inside collviz.

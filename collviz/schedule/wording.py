@@ -1,6 +1,15 @@
 """Small pieces of English for messages and captions."""
 
+import re
 from collections.abc import Iterable, Sequence
+
+# Control characters but tab and newline, and the marks that reverse the direction of writing.
+_ACTIVE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def printable(text: str) -> str:
+    """`text` with the characters that a terminal would obey spelled out, as Python does."""
+    return _ACTIVE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def count(number: int, noun: str) -> str:
