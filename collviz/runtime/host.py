@@ -45,7 +45,9 @@ class Host:
             setup, with_torch = self.setup, self.setup.with_torch
             limits.require_processes(setup.ranks)
             needed = setup.ranks * _RANK_BYTES[setup.portable, with_torch] + _TORCH_BYTES * with_torch
-            limits.require_memory(needed, f"Starting {count(setup.ranks, 'rank')}")
+            limits.require_memory(
+                needed, f"Starting {count(setup.ranks, 'rank')}", free=limits.free_for_processes()
+            )
             try:
                 arena = Arena.create(setup.ranks + 2, portable=setup.portable)
             except OSError as error:

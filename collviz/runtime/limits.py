@@ -34,7 +34,27 @@ def cores() -> int:
 
 
 def free_memory() -> tuple[int, str]:
-    """The bytes that can still be used, and a phrase for what sets that limit."""
+    """The bytes that this process can still use, and a phrase for what sets that limit."""
+    limits = [free_for_processes()]
+    if (limit := address_limit()) is not None:
+        # Shared vectors count in full, since a process may map those of every rank.
+        used = _field(Path("/proc/self/status"), "VmSize:") * 1024
+        limits.append((max(limit - used, 0), f"under the limit of {format_size(limit)} (ulimit -v)"))
+    return min(limits)
+
+
+def address_limit() -> int | None:
+    """The most bytes that each process may map, if there is such a limit."""
+    if sys.platform == "win32":
+        return None
+    import resource
+
+    limit = resource.getrlimit(resource.RLIMIT_AS)[0]
+    return None if limit == resource.RLIM_INFINITY else limit
+
+
+def free_for_processes() -> tuple[int, str]:
+    """Like `free_memory`, for new processes, each of which has an address space of its own."""
     if available := _field(Path("/proc/meminfo"), "MemAvailable:"):
         limits = [(available * 1024, "on this machine")]
     else:

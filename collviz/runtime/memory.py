@@ -7,6 +7,7 @@ and any other can map a segment once it is told the place.
 from __future__ import annotations
 
 import ctypes
+import errno
 import mmap
 import os
 import sys
@@ -16,6 +17,8 @@ from contextlib import suppress
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+
+from collviz.schedule.units import format_size
 
 _REGION = 1 << 37
 _PAGE = mmap.ALLOCATIONGRANULARITY
@@ -77,7 +80,12 @@ class Arena(NamedTuple):
             return mmap.mmap(-1, size)
         # Taking the page faults now keeps them out of the first timed run.
         flags = mmap.MAP_SHARED | getattr(mmap, "MAP_POPULATE", 0)
-        return mmap.mmap(self.descriptor, size, flags, offset=offset)
+        try:
+            return mmap.mmap(self.descriptor, size, flags, offset=offset)
+        except OSError as error:
+            if error.errno == errno.ENOMEM:
+                raise MemoryError(f"Cannot map {format_size(size)} more of shared memory.") from None
+            raise
 
     def close(self) -> None:
         if self.descriptor >= 0:

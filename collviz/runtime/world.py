@@ -14,9 +14,8 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from collviz.algorithms.lookup import AlgorithmLike, get_algorithm
 from collviz.display import Displayed
-from collviz.runtime import jobs, limits
+from collviz.runtime import backends, jobs, limits
 from collviz.runtime.arithmetic import op_named
-from collviz.runtime.backends import backend_named, has_gpu_each
 from collviz.runtime.host import Host
 from collviz.runtime.memory import Arena
 from collviz.runtime.printing import LinePrinter
@@ -28,7 +27,6 @@ from collviz.runtime.run import Run
 from collviz.runtime.runner import Runner
 from collviz.schedule.errors import InputError
 from collviz.schedule.units import Quantity, parse_time, whole_number
-from collviz.schedule.wording import count
 
 if TYPE_CHECKING:
     from collviz.network.presets import NetworkLike
@@ -66,9 +64,9 @@ class World(Displayed):
         slow_links: SlowLinks | None = None,
     ) -> None:
         self.ranks = whole_number(ranks, "ranks", most=limits.MAX_RANKS)
-        self.backend = backend_named(backend)
+        self.backend = backends.backend_named(backend)
         seconds = timeout_seconds(timeout)
-        self._route = _route(self.backend, self.ranks)
+        self._route = backends.setting(self.backend, self.ranks)
         self._emulation = None
         if network is not None:
             from collviz.runtime.emulation import Emulation
@@ -183,6 +181,8 @@ class World(Displayed):
 
     @contextmanager
     def _in_use(self) -> Iterator[None]:
+        # A forked copy's lock may be held by a thread that was not copied.
+        self._require_open()
         with self._lock:
             self._require_open()
             self._last_use = next(_uses)
@@ -193,12 +193,6 @@ def timeout_seconds(timeout: Quantity) -> float:
     if not 0 < (seconds := parse_time(timeout)) <= 1e7:
         raise InputError(f"timeout must be more than zero and at most 10,000,000 s, not {timeout!r}.")
     return seconds
-
-
-def _route(backend: str, ranks: int) -> str:
-    if backend == "cuda":
-        return f"{count(ranks, 'GPU')}, through NCCL" if has_gpu_each(ranks) else "one GPU, through CUDA IPC"
-    return f"{count(limits.cores(), 'core')}, through {'shared memory' if backend == 'shm' else 'gloo on loopback'}"
 
 
 def _rest_forgotten_worlds() -> None:

@@ -12,11 +12,13 @@ from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any
 
+from collviz.runtime import limits
 from collviz.runtime.processes.channel import Channel, Message
 from collviz.runtime.processes.messages import REPORT_SECONDS, Setup
 from collviz.runtime.processes.progress import Progress
 from collviz.runtime.processes.starting import Forked, Spawned
 from collviz.schedule.errors import RunError
+from collviz.schedule.units import format_size
 
 # Given the rank, "stdout" or "stderr", and the text. While ranks are busy, it is also called with no text.
 Listener = Callable[[int, str, str], None]
@@ -48,8 +50,14 @@ class Crew:
                 self._channels.append(Channel(*pipes, partial(self._hear, rank)))
                 self._channels[-1].open()
             self.pids: tuple[int, ...] = tuple(self._all("setup", setup))
-        except BaseException:
+        except BaseException as error:
             self.stop()
+            # Each thread and library takes address space, long before any data does.
+            if isinstance(error, RuntimeError) and (limit := limits.address_limit()):
+                raise RunError(
+                    f"The ranks could not start, with each process limited to {format_size(limit)} "
+                    f"(ulimit -v). Raise that limit, or use fewer ranks.\n{error}"
+                ) from None
             raise
 
     @property
@@ -71,10 +79,12 @@ class Crew:
         processes, self._processes = self._processes, None
         # A forked copy of this process must leave the ranks to the original.
         if processes and os.getpid() == self._owner:
-            processes.kill()
-            for channel in self._channels:
-                channel.close()
-            self._channels = []
+            try:
+                processes.kill()
+            finally:
+                for channel in self._channels:
+                    channel.close()
+                self._channels = []
 
     def _all(self, kind: str, content: object) -> list[Any]:
         return self._await(kind, [pickle.dumps(content)] * self.ranks, lambda *_: None, _STARTING_SECONDS)

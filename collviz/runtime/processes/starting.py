@@ -11,17 +11,22 @@ import os
 import signal
 import subprocess
 import sys
-from contextlib import suppress
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
 from collviz.runtime.memory import Arena
+from collviz.runtime.processes.leftovers import remove_leftovers
 
 Pipes = tuple[IO[bytes], IO[bytes]]
 _BOOT = (
     "import json, sys; sys.path[:] = json.loads(sys.argv[1]); "
     "from collviz.runtime.processes.{} import main; main(*json.loads(sys.argv[2]))"
 )
+# Ranks that hold gigabytes take a while to die on a busy machine.
+_COLLECTING_SECONDS = 10
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 
@@ -46,6 +51,23 @@ def _pipes_of(process: subprocess.Popen[bytes]) -> Pipes:
     return process.stdout, process.stdin
 
 
+@contextmanager
+def _interrupts_put_off() -> Iterator[None]:
+    """A second Ctrl-C takes effect once the processes have been collected."""
+    handler = signal.getsignal(signal.SIGINT)
+    if threading.current_thread() is not threading.main_thread() or not callable(handler):
+        yield
+        return
+    heard = []
+    signal.signal(signal.SIGINT, lambda *arguments: heard.append(arguments))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+    if heard:
+        handler(*heard[0])
+
+
 class Spawned:
     def __init__(self, ranks: int, arena: Arena, with_torch: bool) -> None:
         self._processes: list[subprocess.Popen[bytes]] = []
@@ -63,10 +85,12 @@ class Spawned:
         return None
 
     def kill(self) -> None:
-        for process in self._processes:
-            process.kill()
-        for process in self._processes:
-            process.wait()
+        with _interrupts_put_off():
+            for process in self._processes:
+                process.kill()
+            for process in self._processes:
+                process.wait()
+                remove_leftovers(process.pid)
 
 
 class Forked:
@@ -99,12 +123,15 @@ class Forked:
     def kill(self) -> None:
         """The helper ends the ranks and collects them, so that no zombies fall to a container's init."""
         reports, orders = _pipes_of(self._helper)
-        with suppress(OSError), orders:
-            orders.write(b"x")
-        try:
-            self._helper.wait(0.5)
-        except subprocess.TimeoutExpired:
-            with suppress(OSError):
-                os.killpg(self._helper.pid, signal.SIGKILL)
-            self._helper.wait()
-        reports.close()
+        with _interrupts_put_off(), reports:
+            with suppress(OSError), orders:
+                orders.write(b"x")
+            # This ends a helper that is still loading libraries. One that has ranks ignores it.
+            self._helper.terminate()
+            try:
+                self._helper.wait(_COLLECTING_SECONDS)
+            except subprocess.TimeoutExpired:
+                with suppress(OSError):
+                    os.killpg(self._helper.pid, signal.SIGKILL)
+                self._helper.wait()
+            remove_leftovers(self._helper.pid)

@@ -16,6 +16,7 @@ from typing import Any, NoReturn
 from collviz.runtime import jobs, limits  # noqa: F401  (loaded before the fork, so that ranks share it)
 from collviz.runtime.backends import Assembly
 from collviz.runtime.processes.channel import CLOSED, Channel, Message, pack
+from collviz.runtime.processes.leftovers import remove_leftovers
 from collviz.runtime.processes.messages import REPORT_SECONDS, Setup
 from collviz.runtime.processes.observing import Observer, failure
 from collviz.schedule.errors import InputError
@@ -112,7 +113,7 @@ class Worker:
 
     def _hear(self, message: Message) -> None:
         if message is CLOSED:
-            os._exit(0)
+            _leave()
         elif message[0] == "answer":
             self._answers.put(message[1:])
         elif message[0] == "call off":
@@ -157,7 +158,13 @@ class Worker:
                 # No signal reaches a rank that is inside gloo.
                 if self._called_off and self._assembly and status.waiting_in and not status.certain:
                     self._assembly.hang_up()
-        os._exit(0)
+        _leave()
+
+
+def _leave() -> NoReturn:
+    """The World has gone, so nobody else may be there to tidy up."""
+    remove_leftovers(os.getpid())
+    os._exit(0)
 
 
 def _packed_result(value: object) -> bytes:
