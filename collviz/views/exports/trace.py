@@ -8,12 +8,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from collviz.schedule.files import replacing
 from collviz.schedule.timeline import Timeline
 from collviz.views.exports.job import Job
 
 Event = dict[str, Any]
-_MICROSECONDS = 1e6
 
 
 def write_trace(job: Job) -> list[Path]:
@@ -30,8 +31,13 @@ def write_trace(job: Job) -> list[Path]:
     return [job.path]
 
 
-def _slice(name: str, category: str, track: int, start: float, end: float, **details: Any) -> Event:
-    times = {"ts": start * _MICROSECONDS, "dur": (end - start) * _MICROSECONDS}
+def _nanoseconds(seconds: np.ndarray) -> list[int]:
+    """Perfetto rounds a start and a duration separately, and drops a slice that then overlaps its neighbour."""
+    return [round(time * 1e9) for time in seconds.tolist()]
+
+
+def _slice(name: str, category: str, track: int, start: int, end: int, **details: Any) -> Event:
+    times = {"ts": start / 1000, "dur": (end - start) / 1000}
     return {"ph": "X", "name": name, "cat": category, "tid": track, **times, "args": details}
 
 
@@ -52,17 +58,21 @@ def _events(timeline: Timeline, name: str) -> Iterator[Event]:
     for rank in range(ranks):
         yield from _track(2 + rank, f"rank {rank}", 1 + rank * (ranks + 1))
     steps = zip(
-        schedule.steps.rank.tolist(), timeline.step_start.tolist(), timeline.step_end.tolist(), strict=True
+        schedule.steps.rank.tolist(),
+        _nanoseconds(timeline.step_start),
+        _nanoseconds(timeline.step_end),
+        strict=True,
     )
     for step, (rank, start, end) in enumerate(steps):
         yield _slice(schedule.label(step) or "step", "step", 2 + rank, start, end)
 
-    critical = set(timeline.critical_path)
+    critical, critical_until = set(timeline.critical_path), 0
+    starts, ends = _nanoseconds(timeline.message_start), _nanoseconds(timeline.message_end)
     # Slices on one track must not overlap. For each rank: when each of its tracks of sends is next free.
-    free: dict[int, list[float]] = defaultdict(list)
+    free: dict[int, list[int]] = defaultdict(list)
     for row in timeline.message_start.argsort(kind="stable").tolist():
         send, _, src, dst, length = (int(column[row]) for column in schedule.messages)
-        start, end = float(timeline.message_start[row]), float(timeline.message_end[row])
+        start, end = starts[row], ends[row]
         lane = next((i for i, time in enumerate(free[src]) if time <= start), len(free[src]))
         track = 2 + ranks * (lane + 1) + src
         if lane == len(free[src]):
@@ -73,4 +83,6 @@ def _events(timeline: Timeline, name: str) -> Iterator[Event]:
         piece = schedule.describe(schedule.spans(send))
         yield _slice(f"{piece} to rank {dst}", "message", track, start, end, **details)
         if row in critical:
-            yield _slice(f"rank {src} to rank {dst}", "critical", 1, start, end, **details)
+            # Of two messages under way at once, the second holds things up only after the first has arrived.
+            start, critical_until = max(start, critical_until), max(end, critical_until)
+            yield _slice(f"rank {src} to rank {dst}", "critical", 1, start, critical_until, **details)
