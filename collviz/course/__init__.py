@@ -1,6 +1,6 @@
 """Prediction questions and checked exercises: the two elements that every lesson is built from."""
 
-from collviz.course.algorithm_exercise import AlgorithmExercise, Target
+from collviz.course.algorithm_exercise import AlgorithmExercise, Route, Target
 from collviz.course.checkup import doctor
 from collviz.course.function_exercise import FunctionExercise
 from collviz.course.lesson import Lesson, load_lesson
@@ -13,6 +13,7 @@ __all__ = [
     "Lesson",
     "NumberExercise",
     "Prediction",
+    "Route",
     "Target",
     "doctor",
     "load_lesson",

@@ -5,14 +5,21 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
+from types import FrameType
 from typing import Any
 
+from collviz.algorithms.lookup import NAMES, catalogue, get_algorithm
 from collviz.algorithms.scorecard import scorecard
+from collviz.course.borrowing import Call, Spy, collviz_call, does_not_count, module_of
 from collviz.course.exercise import Exercise, Outcome
 from collviz.schedule.algorithm import Algorithm
 from collviz.schedule.checker import AWKWARD_RANKS, prove
 from collviz.schedule.errors import CollvizError
+from collviz.schedule.record import record
+from collviz.schedule.schedule import Schedule
 from collviz.schedule.wording import count
+
+_ELEMENTS_PER_RANK = 1024
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,24 +45,48 @@ class Target:
         return ""
 
 
+@dataclass(frozen=True)
+class Route:
+    """Who may send to whom: `allows(source, to, p, **options)`, and the same `rule` in words."""
+
+    rule: str
+    allows: Callable[..., bool]
+
+    def left_by(self, schedule: Schedule, options: Mapping[str, Any]) -> str:
+        """The first message that is off this route, or '' if none is."""
+        for source, to in zip(schedule.messages.src.tolist(), schedule.messages.dst.tolist(), strict=True):
+            if not self.allows(source, to, schedule.ranks, **options):
+                return f"its rank {source} sends to rank {to}, and here {self.rule}"
+        return ""
+
+
+RING = Route("each rank sends only to its right neighbour", lambda source, to, p: to == (source + 1) % p)
+
+
 @dataclass(kw_only=True, eq=False)
 class AlgorithmExercise(Exercise):
-    """The answer must perform the same collective as `solution`, for each count in `ranks`."""
+    """The answer must perform the same collective as `solution`, for each count in `ranks`.
+
+    It may call a built-in only where the solution does: for the same collective, on a group of the same size.
+    """
 
     solution: Algorithm
     ranks: Sequence[int] = AWKWARD_RANKS
     target: Target | None = None
+    route: Route | None = None
     # Other settings of the options, each also proved, for the largest count.
     options: Sequence[Mapping[str, Any]] = ()
 
     def _judge(self, answer: Any) -> Outcome:
         collective = self.solution.collective.name
+        if isinstance(answer, str) and answer in NAMES:
+            answer = get_algorithm(answer)
+        if isinstance(answer, Algorithm) and answer.about is not None:
+            return self._failed(f"That is the built-in `{answer.name}`. The exercise is to write your own.")
         if not isinstance(answer, Algorithm) or answer.collective.name != collective:
             return self._failed(
                 f'The answer must be a function with `@cv.algorithm("{collective}")` above it.'
             )
-        if answer.about is not None:
-            return self._failed(f"That is the built-in {answer.name}. Write your own.")
         if missing := [name for name in self.solution.settings if name not in answer.settings]:
             return self._failed(f"The function needs the keyword-only option `{missing[0]}`.")
         try:
@@ -67,10 +98,60 @@ class AlgorithmExercise(Exercise):
         verdict = prove(answer, self.ranks)
         others = (prove(answer.options(**options), [max(self.ranks)]) for options in self.options)
         for tried in chain([verdict], others):
+            if tried.skipped:
+                ranks, reason = next(iter(tried.skipped.items()))
+                return self._failed(
+                    f"{tried.algorithm} refuses a case with {count(ranks, 'rank')}, and the exercise needs that "
+                    f"case too. Its reason: {reason}"
+                )
             if not tried:
                 return self._failed(f"{tried.headline}.", tried)
-        for ranks in self.ranks:
-            if self.target and ranks > 1 and (miss := self.target.missed(answer, ranks)):
+        # Largest first: with few ranks, many algorithms look alike.
+        cases: list[tuple[int, Mapping[str, Any]]] = [
+            (ranks, {}) for ranks in sorted(self.ranks, reverse=True)
+        ]
+        strays = []
+        for ranks, options in [*cases, *((max(self.ranks), options) for options in self.options)]:
+            model = self.solution.options(**options)
+            schedule, theirs = _watched(answer.options(**options), ranks)
+            if theirs.calls and (borrowed := theirs.beyond(ours := _watched(model, ranks)[1])):
+                return self._failed(_not_theirs(borrowed, ours, f"{count(ranks, 'rank')}{_and(options)}"))
+            if self.route and (stray := self.route.left_by(schedule, model.settings)):
+                strays.append((ranks, f"{_and(model.settings)} {stray}".lstrip()))
+        misses = (
+            (ranks, self.target.missed(answer, ranks)) for ranks in self.ranks if self.target and ranks > 1
+        )
+        for ranks, miss in chain(misses, sorted(strays)):
+            if miss:
                 return self._failed(f"{verdict.headline}, but **with {ranks} ranks {miss}**.", verdict)
         met = ", and it meets the cost target" if self.target else ""
         return Outcome(self, "passed", f"{verdict.headline}{met}.", verdict)
+
+
+def _and(options: Mapping[str, Any]) -> str:
+    return "".join(f" and {name}={value!r}" for name, value in options.items())
+
+
+def _not_theirs(borrowed: Call, solution: Spy, case: str) -> str:
+    if not solution.calls:
+        return does_not_count(borrowed, "Write those messages yourself, with `comm.send` and `comm.recv`.")
+    parts = "; ".join(dict.fromkeys(str(call.kind) for call in solution.calls))
+    return (
+        f"This calls {borrowed.name}. The exercise is to put the whole together yourself, so with {case} "
+        f"a built-in may do only this much: {parts}."
+    )
+
+
+def _watched(algorithm: Algorithm, ranks: int) -> tuple[Schedule, Spy]:
+    built_in = {known.function.__code__: known for known in catalogue()}
+
+    def describe(frame: FrameType) -> Call | None:
+        if known := built_in.get(frame.f_code):
+            group = count(frame.f_locals["comm"].size, "rank")
+            return Call(f"the built-in `{known.name}` on {group}", f"{known.collective.name} on {group}")
+        module = module_of(frame)
+        is_helper = module.startswith("collviz.algorithms.") and module != "collviz.algorithms.authoring"
+        return collviz_call(frame) if is_helper else None
+
+    spy = Spy(algorithm.function, describe)
+    return spy.run(record, algorithm, ranks, ranks * _ELEMENTS_PER_RANK), spy

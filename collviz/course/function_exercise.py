@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from collviz.course.borrowing import Spy, collviz_call, does_not_count
 from collviz.course.exercise import Exercise, Outcome
 from collviz.schedule.problem import Mistake
 from collviz.schedule.watchdog import Watchdog
@@ -33,22 +34,27 @@ class FunctionExercise(Exercise):
         rng = np.random.default_rng(0)
         # Shortest first, so that the failure shown is the easiest to follow by hand.
         trials = sorted((self.inputs(rng) for _ in range(self.trials)), key=lambda given: len(repr(given)))
+        ours, theirs = Spy(self.solution, collviz_call), Spy(answer, collviz_call)
         with closing(Watchdog()) as watchdog:
             for arguments in trials:
-                expected = self.solution(*copy.deepcopy(arguments))
-                call = f"`{getattr(answer, '__name__', 'f')}({', '.join(map(_brief, arguments))})`"
+                expected = ours.run(self.solution, *copy.deepcopy(arguments))
+                fault = ""
                 try:
                     with watchdog:
-                        got = answer(*copy.deepcopy(arguments))
+                        got = theirs.run(answer, *copy.deepcopy(arguments))
                 except Mistake:
-                    return self._failed(f"{call} never returns. Does a loop fail to end?")
+                    fault = "never returns. Does a loop fail to end?"
                 except (Exception, SystemExit) as error:
-                    return self._failed(f"{call} raises {type(error).__name__}: {error}")
-                if not _agree(got, expected, self.tolerance):
+                    fault = f"raises {type(error).__name__}: {error}"
+                if borrowed := theirs.beyond(ours):
+                    advice = "It is a good way to check your result, but work the result out yourself."
+                    return self._failed(does_not_count(borrowed, advice))
+                if not fault and not _agree(got, expected, self.tolerance):
                     advice = " Is a `return` missing?" if got is None else ""
-                    return self._failed(
-                        f"{call} gives `{_brief(got)}`, but should give `{_brief(expected)}`.{advice}"
-                    )
+                    fault = f"gives `{_brief(got)}`, but should give `{_brief(expected)}`.{advice}"
+                if fault:
+                    name = getattr(answer, "__name__", "f")
+                    return self._failed(f"`{name}({', '.join(map(_brief, arguments))})` {fault}")
         return Outcome(self, "passed", f"It gave the right result for all {self.trials} inputs tried.")
 
 

@@ -8,6 +8,7 @@ from functools import cache
 from importlib.util import module_from_spec, spec_from_file_location
 from typing import Any
 
+from collviz.course.borrowing import SOLUTIONS
 from collviz.course.exercise import Exercise, Note, Outcome
 from collviz.course.folder import SOURCE
 from collviz.course.prediction import Prediction
@@ -86,7 +87,7 @@ def load_lesson(name: str) -> Lesson:
     """The questions and exercises of a lesson of the course, such as "02_build_the_ring"."""
     if name not in lesson_names():
         raise unknown_name("lesson", name, lesson_names())
-    spec = spec_from_file_location(f"collviz_lesson_{name}", SOURCE / "solutions" / f"{name}.py")
+    spec = spec_from_file_location(SOLUTIONS + name, SOURCE / "solutions" / f"{name}.py")
     assert spec and spec.loader
     module = module_from_spec(spec)
     spec.loader.exec_module(module)

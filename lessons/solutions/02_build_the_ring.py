@@ -2,6 +2,7 @@
 
 import collviz as cv
 from collviz.course import AlgorithmExercise, FunctionExercise, Lesson, Prediction, Target, right, wrong
+from collviz.course.algorithm_exercise import RING
 
 
 @cv.algorithm("allreduce")
@@ -132,6 +133,7 @@ lesson = Lesson(
             title="There and back",
             solution=there_and_back,
             ranks=[2],
+            target=Target(messages=lambda p: 1),
             hints=[
                 "After the first message, rank 0 has the sum. It should send it, and rank 1 should receive it.",
                 "The sum already includes rank 1's vector. Should rank 1 add it, or replace what it has?",
@@ -142,6 +144,7 @@ lesson = Lesson(
         "reduce_scatter": AlgorithmExercise(
             title="Reduce-scatter",
             solution=my_reduce_scatter,
+            route=RING,
             target=HALF_A_RING,
             hints=[
                 "In step 0, rank `r` sends chunk `r - 1`. In each later step it sends the chunk that it has just "
@@ -156,6 +159,7 @@ lesson = Lesson(
         "allgather": AlgorithmExercise(
             title="Allgather",
             solution=my_allgather,
+            route=RING,
             target=HALF_A_RING,
             hints=[
                 'It has the same shape as the reduce-scatter: `with comm.step("allgather"):`, one send and one '

@@ -1,7 +1,7 @@
 """Questions, hints and solutions for "Trees and butterflies"."""
 
 import collviz as cv
-from collviz.course import AlgorithmExercise, Lesson, NumberExercise, Prediction, Target, right, wrong
+from collviz.course import AlgorithmExercise, Lesson, NumberExercise, Prediction, Route, Target, right, wrong
 
 
 @cv.algorithm("allreduce")
@@ -15,7 +15,7 @@ def my_doubling(comm, data):
         distance *= 2
 
 
-doubling = my_doubling
+doubling = cv.get_algorithm("allreduce/recursive_doubling")
 
 
 @cv.algorithm("allreduce")
@@ -31,6 +31,15 @@ def my_folded(comm, data):
         doubling(comm.group(range(q)), data)
         if r + q < p:
             comm.send(data, to=r + q)
+
+
+def differ_in_one_bit(source, to, p):
+    return (source ^ to).bit_count() == 1
+
+
+def folds_or_doubles(source, to, p):
+    q = 2 ** (p.bit_length() - 1)
+    return abs(source - to) == q if max(source, to) >= q else differ_in_one_bit(source, to, p)
 
 
 lesson = Lesson(
@@ -108,6 +117,7 @@ lesson = Lesson(
         "doubling": AlgorithmExercise(
             title="Recursive doubling",
             solution=my_doubling,
+            route=Route("the numbers of two peers differ in just one bit", differ_in_one_bit),
             ranks=[1, 2, 4, 8, 16, 32],
             target=Target(rounds=lambda p: p.bit_length() - 1, messages=lambda p: p.bit_length() - 1),
             hints=[
@@ -136,6 +146,9 @@ lesson = Lesson(
         "folding": AlgorithmExercise(
             title="Any number of ranks",
             solution=my_folded,
+            route=Route(
+                "a spare rank r talks only to rank r − q, and the rest form a butterfly", folds_or_doubles
+            ),
             target=Target(rounds=lambda p: p.bit_length() - 1 + (2 if p.bit_count() > 1 else 0)),
             hints=[
                 "A spare rank does two things, one after the other: it sends to `r - q`, then receives from it.",

@@ -7,6 +7,7 @@ from collviz.course import (
     Lesson,
     NumberExercise,
     Prediction,
+    Route,
     Target,
     right,
     wrong,
@@ -25,6 +26,10 @@ def two_level(comm, data, *, per_node=4):
     reduce_scatter(node, data)
     allreduce(rail, data.split(per_node)[place])
     allgather(node, data)
+
+
+def in_node_or_rail(source, to, p, per_node):
+    return source // per_node == to // per_node or source % per_node == to % per_node
 
 
 def half_speed_size(p, latency, bandwidth):
@@ -131,6 +136,7 @@ lesson = Lesson(
         "two_level": AlgorithmExercise(
             title="Use every NIC",
             solution=two_level,
+            route=Route("every message stays in its node or on its rail", in_node_or_rail),
             ranks=[8, 12, 16],
             options=[{"per_node": 8}],
             target=Target(rounds=lambda p: 2 * 3 + 2 * (p // 4 - 1), traffic=lambda p: 2 * (p - 1) / p),

@@ -2,6 +2,7 @@
 
 import collviz as cv
 from collviz.course import AlgorithmExercise, FunctionExercise, Lesson, Prediction, Target, right, wrong
+from collviz.course.algorithm_exercise import RING
 
 
 def premium(slow, fast):
@@ -107,6 +108,7 @@ lesson = Lesson(
         "ring": AlgorithmExercise(
             title="The ring, once more",
             solution=my_ring,
+            route=RING,
             target=Target(rounds=lambda p: 2 * (p - 1), traffic=lambda p: 2 * (p - 1) / p),
             hints=[
                 "There are two loops of `p - 1` steps. Each step sends a chunk right, and receives one from the left.",

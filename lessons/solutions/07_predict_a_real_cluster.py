@@ -19,7 +19,7 @@ def median_error(predicted, measured):
 
 
 def some_times(rng):
-    return rng.integers(1, 20, 5).astype(float), rng.integers(1, 20, 5).astype(float)
+    return tuple(rng.integers(1, 20, (2, rng.integers(3, 7))).astype(float))
 
 
 lesson = Lesson(

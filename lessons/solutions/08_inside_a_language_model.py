@@ -22,7 +22,7 @@ def my_part(x, up, down, r, p):
 
 def some_mlp(rng):
     tokens, hidden, p = rng.integers(1, 3), rng.integers(2, 4), int(rng.integers(2, 4))
-    units = p * rng.integers(1, 3)
+    units = rng.integers(p, 2 * p + 1)
     shapes = [(tokens, hidden), (hidden, units), (units, hidden)]
     return *(rng.integers(-3, 4, shape).astype(float) for shape in shapes), int(rng.integers(p)), p
 

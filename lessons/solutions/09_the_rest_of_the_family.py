@@ -1,7 +1,7 @@
 """Questions, hints and solutions for "The rest of the family"."""
 
 import collviz as cv
-from collviz.course import AlgorithmExercise, Lesson, NumberExercise, Prediction, Target, right, wrong
+from collviz.course import AlgorithmExercise, Lesson, NumberExercise, Prediction, Route, Target, right, wrong
 
 
 @cv.algorithm("broadcast")
@@ -26,6 +26,12 @@ def my_alltoall(comm, data):
             if peer != r:
                 comm.send(block[peer], to=peer)
                 comm.recv(block[peer], source=peer)
+
+
+def have_places_on(source, to, p, root):
+    sender, receiver = (source - root) % p, (to - root) % p
+    have = receiver - sender
+    return have > sender and have.bit_count() == 1
 
 
 def doublings(p):
@@ -93,6 +99,8 @@ lesson = Lesson(
         "broadcast": AlgorithmExercise(
             title="A binomial broadcast",
             solution=my_broadcast,
+            options=[{"root": 5}],
+            route=Route("a rank with `me < have` sends to the one `have` places further on", have_places_on),
             target=Target(rounds=doublings, messages=doublings),
             hints=[
                 "In each pass a rank sends, receives or does nothing. It sends if `me < have` and `me + have < p`.",

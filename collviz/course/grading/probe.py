@@ -6,10 +6,10 @@ import json
 from pathlib import Path
 from typing import Any
 
+from collviz.course.borrowing import SOLUTIONS
 from collviz.course.cells import CHECKS, code_cells
 from collviz.course.folder import SOURCE
 from collviz.course.lesson import load_lesson
-from collviz.course.number_exercise import NumberExercise
 
 
 class Probe:
@@ -33,9 +33,8 @@ class Probe:
                 exercise = self._ours.exercises[name]
                 outcome = exercise.check(answer)
                 # Handing in the lesson's own object is another way of revealing it.
-                copied = answer is self._theirs.exercises[name].solution and not isinstance(
-                    exercise, NumberExercise
-                )
+                home = getattr(getattr(answer, "function", answer), "__module__", None) or ""
+                copied = home.startswith(SOLUTIONS)
                 detail = outcome.message if outcome.status == "failed" else ""
                 self._write(exercise=name, status=outcome.status, detail=detail, revealed=copied)
 
