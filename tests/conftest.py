@@ -1,13 +1,35 @@
+import functools
 import os
 
 import pytest
+
+import collviz as cv
+
+
+@pytest.fixture(scope="session")
+def shared_world():
+    """Worlds that tests share, since starting one with torch takes seconds. "cuda-nccl" forces that route."""
+    made = []
+
+    @functools.cache
+    def get(ranks, backend="shm", distributed=False):
+        backend, _, route = backend.partition("-")
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("COLLVIZ_PORTABLE", str(int(backend == "portable")))
+            patch.setenv("COLLVIZ_GPU_ROUTE", route)
+            backend = backend.replace("portable", "shm")
+            made.append(cv.World(ranks, backend=backend, distributed=distributed, timeout=120))
+        return made[-1]
+
+    yield get
+    for world in made:
+        world.close()
 
 
 def pytest_ignore_collect(collection_path, config):
     """A GPU machine may have only torch and NumPy, so `-m gpu` must not import the other tests."""
     if config.option.markexpr == "gpu" and collection_path.name.startswith("test_"):
-        in_backend_suite = collection_path.parent.name == "runtime"
-        return not (in_backend_suite or "mark.gpu" in collection_path.read_text(encoding="utf-8")) or None
+        return collection_path.name not in ("test_backends.py", "test_mutations.py", "test_on_gpu.py") or None
     return None
 
 

@@ -14,6 +14,7 @@ from collviz.cli.arguments import Alg, Dtype, Json, Options, Size, load_algorith
 from collviz.cli.network_arguments import Layout, Network, with_network_options
 from collviz.cli.output import print_json
 from collviz.schedule.errors import CollvizError, InputError, RunError
+from collviz.schedule.files import check_writable
 from collviz.schedule.units import dtype_name, element_count, format_size, format_time, itemsize
 from collviz.schedule.wording import count
 
@@ -48,6 +49,7 @@ def run(
     layout: Layout,
 ) -> None:
     """Run an algorithm once on real processes, and verify its result."""
+    from collviz.algorithms.judging import flaw
     from collviz.runtime import once
     from collviz.runtime.arithmetic import op_named
 
@@ -58,17 +60,20 @@ def run(
             outcome = once.on_world(world, algorithm, length, dtype, op)
         else:
             outcome = once.under_launcher(ranks, backend, algorithm, length, dtype, op)
+    # Some mistakes leave these numbers right, as adding twice does to a maximum.
+    correct = not outcome.wrong and not flaw(algorithm, len(outcome.pids), length)
     if _speaks() and json:
-        print_json({"correct": not outcome.wrong, "algorithm": str(algorithm), **outcome._asdict()})
+        print_json({"correct": correct, "algorithm": str(algorithm), **outcome._asdict()})
     elif _speaks():
-        _report(outcome, algorithm, f"{op} of {format_size(length * itemsize(dtype))} of {dtype}")
-    raise typer.Exit(1 if outcome.wrong else 0)
+        _report(outcome, algorithm, f"{op} of {format_size(length * itemsize(dtype))} of {dtype}", correct)
+    raise typer.Exit(0 if correct else 1)
 
 
-def _report(outcome: Any, algorithm: Algorithm, what: str) -> None:
+def _report(outcome: Any, algorithm: Algorithm, what: str, correct: bool) -> None:
     what = what if algorithm.collective.reduces else what.partition(" of ")[2]
-    verdict = f"{count(outcome.wrong, 'element')} wrong" if outcome.wrong else "correct on every rank"
-    print(f"{'✗' if outcome.wrong else '✓'} {algorithm}, {what}: {verdict}.")
+    verdict = "correct on every rank" if correct else "wrong, although these values came out right"
+    verdict = f"{count(outcome.wrong, 'element')} wrong" if outcome.wrong else verdict
+    print(f"{'✓' if correct else '✗'} {algorithm}, {what}: {verdict}.")
     print(f"Time: {format_time(outcome.seconds)} ({outcome.kind}; {outcome.setting}).")
     print(f"Process ids: {', '.join(map(str, outcome.pids))}.")
     for note in outcome.notes:
@@ -99,10 +104,10 @@ def bench(
     """Time algorithms over a range of sizes, as nccl-tests does. `collviz fit` reads the output."""
     from collviz.runtime import bench as sweeping
 
-    if plot and (plot.suffix.lower() not in _PLOT_FORMATS or not plot.parent.is_dir()):
-        raise InputError(
-            f"--plot takes a {', '.join(_PLOT_FORMATS)} file in a folder that exists, not {plot}."
-        )
+    if plot and plot.suffix.lower() not in _PLOT_FORMATS:
+        raise InputError(f"--plot takes a {', '.join(_PLOT_FORMATS)} file, not {plot}.")
+    if plot:
+        check_writable(plot)
     loaded = iter(load_algorithms([name for name in algs if name != sweeping.TORCH], option))
     algorithms = [name if name == sweeping.TORCH else next(loaded) for name in algs]
     with _world(ranks, backend, network, slowdown, layout, distributed=sweeping.TORCH in algs) as world:

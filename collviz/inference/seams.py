@@ -58,7 +58,8 @@ class StagedSeam(Seam):
 
     def summed(self) -> Tensor:
         self.buffer.copy_(self.product)
-        self.rank.run(self.allreduce, self.buffer)
+        # Both callers hold the result against the unsplit model's, and say when it differs.
+        self.rank.run(self.allreduce, self.buffer, allow_wrong=True)
         return self.buffer
 
 

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from collviz.algorithms.judging import is_built_in
 from collviz.algorithms.lookup import NAMES, AlgorithmLike, get_algorithm
 from collviz.schedule.algorithm import Algorithm, algorithm
 from collviz.schedule.comm import Comm
@@ -52,6 +53,11 @@ class Strategy(NamedTuple):
     @property
     def title(self) -> str:
         return TITLES.get(self.name, self.name)
+
+    def __reduce__(self) -> Any:
+        """A built-in travels to the ranks by name, which needs no cloudpickle."""
+        by_name = self.allreduce and is_built_in(self.allreduce) and not self.allreduce.bound
+        return (get_strategy, (self.name,)) if by_name else (Strategy, tuple(self))
 
 
 def canonical(name: str) -> str:

@@ -6,15 +6,20 @@
 | gloo | host | messages |
 | cuda, with a GPU for each rank | device | messages, over NCCL |
 | cuda, with fewer GPUs | device | peer memory, through CUDA IPC |
+| cuda, where neither works | device | messages, over gloo by way of the host |
 """
 
 from __future__ import annotations
 
 import math
+import os
+import platform
+import sys
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from collviz.runtime import limits
 from collviz.runtime.engine import Engine
 from collviz.runtime.memory import HostMemory, Memory
 from collviz.runtime.processes.messages import Setup
@@ -23,8 +28,11 @@ from collviz.runtime.signals import Signals
 from collviz.runtime.transports.interface import Transport
 from collviz.runtime.transports.peer_memory import PeerMemoryRoute
 from collviz.schedule.errors import InputError, unknown_name
+from collviz.schedule.wording import count
 
 BACKENDS = ("shm", "gloo", "cuda")
+GPU_ROUTES = {"nccl": "NCCL", "ipc": "CUDA IPC", "host": "the host's memory and gloo"}
+_FORCED_ROUTE = "COLLVIZ_GPU_ROUTE"
 
 
 def backend_named(name: str) -> str:
@@ -33,6 +41,46 @@ def backend_named(name: str) -> str:
     if not isinstance(name, str) or name not in BACKENDS:
         raise unknown_name("backend", name, BACKENDS)
     return name
+
+
+def has_cuda_ipc() -> bool:
+    """Windows and WSL2 cannot open another process's GPU memory."""
+    native_linux = sys.platform == "linux" and "microsoft" not in platform.release().lower()
+    return native_linux and os.environ.get(_FORCED_ROUTE) != "host"
+
+
+def gpu_route(ranks: int) -> str:
+    """How the ranks of the cuda backend reach each other: one of GPU_ROUTES."""
+    import torch.distributed as dist
+
+    from collviz.runtime.transports.cuda import require_gpus
+
+    gpus = require_gpus()
+    if forced := os.environ.get(_FORCED_ROUTE):
+        if forced not in GPU_ROUTES:
+            raise unknown_name(_FORCED_ROUTE, forced, GPU_ROUTES)
+        return forced
+    if gpus >= ranks and dist.is_nccl_available():
+        return "nccl"
+    return "ipc" if has_cuda_ipc() else "host"
+
+
+def setting(backend: str, ranks: int) -> str:
+    """'2 cores, through shared memory'."""
+    if backend != "cuda":
+        means = "shared memory" if backend == "shm" else "gloo on loopback"
+        return f"{count(limits.cores(), 'core')}, through {means}"
+    route = gpu_route(ranks)
+    gpus = len({_gpu_of(rank, route) for rank in range(ranks)})
+    means = GPU_ROUTES[route] + " on loopback" * (route == "nccl" and gpus < ranks)
+    return f"{count(gpus, 'GPU')}, through {means}"
+
+
+def _gpu_of(rank: int, route: str) -> int:
+    """Ranks that read each other's memory all use the first GPU, as others may not be able to reach it."""
+    import torch
+
+    return 0 if route == "ipc" else rank % torch.cuda.device_count()
 
 
 def has_gpu_each(ranks: int) -> bool:
@@ -65,14 +113,16 @@ class Assembly:
         # The World keeps the deadline, since only it can see every rank.
         self.signals = Signals(setup.arena, number, setup.ranks, portable=setup.portable, timeout=math.inf)
         host = HostMemory(setup.arena, number + 1)
-        self._nccl = setup.backend == "cuda" and has_gpu_each(setup.ranks)
-        self._by_message = self._nccl or setup.backend == "gloo"
+        route = gpu_route(setup.ranks) if setup.backend == "cuda" else setup.backend
+        self._nccl, self._by_message = route == "nccl", route not in ("shm", "ipc")
+        if self._nccl and not has_gpu_each(setup.ranks):
+            # NCCL refuses two ranks on one GPU of one host, so each poses as a host and they meet on loopback.
+            os.environ.update(NCCL_HOSTID=f"rank-{number}", NCCL_NET="Socket")
         self._memory: Memory = host
-        self._connections: set[tuple[int, int]] = set()
+        self._connections: set[tuple[int, str]] = set()
         self._groupings, device = 0, "cpu"
         if setup.backend == "cuda":
-            # Ranks that read each other's memory all use the first GPU, as others may not be able to reach it.
-            gpu, readers = (number, 0) if self._nccl else (0, setup.ranks)
+            gpu, readers = _gpu_of(number, route), 0 if self._by_message else setup.ranks
             self._memory, device = device_memory(host, gpu, number, readers), f"cuda:{gpu}"
         self._engine = Engine(
             number,

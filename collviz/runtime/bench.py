@@ -17,7 +17,7 @@ from collviz.runtime.world import World
 from collviz.schedule.errors import CollvizError, InputError
 from collviz.schedule.timeline import Basis
 from collviz.schedule.units import Quantity, dtype_name, element_count, format_size, itemsize
-from collviz.schedule.wording import count
+from collviz.schedule.wording import count, join
 
 # Not an algorithm of ours, but torch.distributed.all_reduce on the same ranks and buffers.
 TORCH = "allreduce/torch"
@@ -55,6 +55,11 @@ class Benchmark(Displayed):
         return not any(row.wrong for row in self.rows)
 
     @property
+    def warning(self) -> str:
+        wrong = list(dict.fromkeys(row.algorithm for row in self.rows if row.wrong))
+        return f"Wrong results from {join(wrong)}." if wrong else ""
+
+    @property
     def title(self) -> str:
         where = f"{count(self.rows[0].ranks, 'rank')} on {count(self.rows[0].nodes, 'node')}"
         return f"{where}, {self.dtype}, {self.kind}: {self.setting}"
@@ -82,7 +87,8 @@ class Benchmark(Displayed):
             "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])])
             for row in (header, *cells)
         ]
-        return "\n".join([f"# {self.title}", *lines])
+        warning = [f"# ✗ {self.warning}"] * (not self.correct)
+        return "\n".join([*warning, f"# {self.title}", *lines])
 
     __repr__ = __str__
 

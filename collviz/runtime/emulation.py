@@ -22,7 +22,8 @@ if TYPE_CHECKING:
     from collviz.network.presets import NetworkLike
     from collviz.network.topology import SlowLinks, SlowRanks
     from collviz.schedule.algorithm import Algorithm
-    from collviz.schedule.schedule import Schedule
+    from collviz.schedule.rounds import rounds_of
+from collviz.schedule.schedule import Schedule
 
 # The default slowdown makes a typical message last this long, and leaves a lone core time for every copy.
 _MESSAGE_SECONDS = 0.005
@@ -55,7 +56,7 @@ class Forecast(NamedTuple):
         late = end - model.step_end
         allowed = max(_TOLERATED_SECONDS / self.slowdown, _TOLERATED_SHARE * model.seconds)
         overruns = tuple(
-            Overrun(int(steps.rank[s]), int(s - steps.first_of_rank[steps.rank[s]]) + 1, float(late[s]))
+            Overrun(int(steps.rank[s]), max(int(rounds_of(schedule).done[s]), 1), float(late[s]))
             for s in np.flatnonzero(late > allowed)
         )
         setting = f"real processes, slowed {self.slowdown:,g} times; {model.setting}"

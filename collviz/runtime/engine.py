@@ -22,6 +22,7 @@ from collviz.schedule.source import Source
 if TYPE_CHECKING:
     from collviz.runtime.emulation import Emulation
     from collviz.schedule.algorithm import Algorithm
+    from collviz.schedule.problem import Problem
 
 _T = TypeVar("_T")
 
@@ -47,8 +48,8 @@ class Order(NamedTuple):
     """A Schedule that is known to finish, with all else that a rank needs to run it."""
 
     schedule: Schedule
-    # Whether it may read unset memory, which must then not look like an answer.
-    suspect: bool
+    # The checker's objection, if any. It may then read unset memory, which must not look like an answer.
+    problem: Problem | None
     pace: Pace | None = None
 
     @classmethod
@@ -57,19 +58,22 @@ class Order(NamedTuple):
         from collviz.schedule.progress import require_runnable
 
         require_runnable(schedule)
-        suspect = not proved and bool(diagnose(schedule))
+        problem = None if proved else next(iter(diagnose(schedule)), None)
         # Ranks have no use for the source, and options need not be picklable.
         bare = replace(schedule, options={}, sites=(), calls=(), source=Source("", "", 0, ()), printed={})
-        return cls(bare, suspect)
+        return cls(bare, problem)
 
     @classmethod
     def record(
         cls, algorithm: Algorithm, ranks: int, length: int, width: int, emulation: Emulation | None
     ) -> Order:
         from collviz.schedule.record import record
+        from collviz.schedule.repair import explain
 
         schedule = record(emulation.fitted(algorithm) if emulation else algorithm, ranks, length)
         order = cls.of(schedule, proved=algorithm.about is not None)
+        if order.problem:
+            order = order._replace(problem=explain(schedule)[0])
         return order._replace(pace=emulation.forecast(schedule, width).pace) if emulation else order
 
 
@@ -141,7 +145,7 @@ class Engine:
                 self.memory,
                 self.signals,
                 (data, work),
-                poisoned=order.suspect,
+                poisoned=order.problem is not None,
                 clock=clock,
             )
 

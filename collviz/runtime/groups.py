@@ -69,21 +69,24 @@ def quietly() -> Iterator[None]:
         os.close(nowhere)
 
 
-def connections() -> set[tuple[int, int]]:
-    """This process's sockets, as descriptor and inode, where the system lists them."""
+def connections() -> set[tuple[int, str]]:
+    """This process's connected sockets, as descriptor and both ends, since macOS gives them no inode.
+
+    Windows lists none, so a rank that is stuck there is started afresh.
+    """
     found = set()
-    for name in os.listdir("/dev/fd") if os.path.isdir("/dev/fd") else ():
+    for descriptor in map(int, os.listdir("/dev/fd") if os.path.isdir("/dev/fd") else ()):
         with suppress(OSError):
-            if stat.S_ISSOCK((about := os.fstat(int(name))).st_mode):
-                found.add((int(name), about.st_ino))
+            if stat.S_ISSOCK(os.fstat(descriptor).st_mode):
+                with socket.socket(fileno=os.dup(descriptor)) as connection:
+                    found.add((descriptor, f"{connection.getsockname()} {connection.getpeername()}"))
     return found
 
 
-def cut(sockets: set[tuple[int, int]]) -> None:
+def cut(sockets: set[tuple[int, str]]) -> None:
     """Shut down those of `sockets` that are still open and connected. They remain gloo's to close."""
     for descriptor, _ in sockets & connections():
         with suppress(OSError), socket.socket(fileno=os.dup(descriptor)) as connection:
-            connection.getpeername()
             connection.shutdown(socket.SHUT_RDWR)
 
 

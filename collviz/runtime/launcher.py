@@ -78,12 +78,13 @@ def join(*, backend: str | None = None, ranks: int | None = None, timeout: Quant
 
 def _backend(asked: str | None) -> str:
     import torch
+    import torch.distributed as dist
 
     from collviz.runtime.backends import backend_named, has_gpu_each
 
     local = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
     if asked is None:
-        return "cuda" if torch.cuda.device_count() >= local else "gloo"
+        return "cuda" if torch.cuda.device_count() >= local and dist.is_nccl_available() else "gloo"
     if backend_named(asked) == "shm":
         raise InputError("Under torchrun the backend is gloo or cuda. For shm, leave out torchrun.")
     if asked == "cuda" and not has_gpu_each(local):
@@ -91,6 +92,8 @@ def _backend(asked: str | None) -> str:
             f"Under torchrun each rank needs its own GPU, and this node has {torch.cuda.device_count()} for "
             f"{count(local, 'rank')}. Without torchrun, ranks can share one."
         )
+    if asked == "cuda" and not dist.is_nccl_available():
+        raise InputError("Under torchrun the cuda backend needs NCCL, which this build of torch lacks.")
     return asked
 
 

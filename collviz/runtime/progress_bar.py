@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from html import escape
 from typing import Any
 
+from collviz.schedule.wording import printable
+
 
 def notebook() -> Any:
     """IPython's shell, if this is a Jupyter kernel."""
@@ -37,6 +39,8 @@ def progress_bar(total: int, *, shown: bool) -> Iterator[Callable[[int, str], No
         # Redrawing only between measurements keeps this process off the ranks' cores.
         with Progress(*columns, console=Console(stderr=True), transient=True, auto_refresh=False) as bar:
             task = bar.add_task("", total=total)
-            yield lambda done, doing: bar.update(task, completed=done, description=doing, refresh=True)
+            yield lambda done, doing: bar.update(
+                task, completed=done, description=printable(doing), refresh=True
+            )
     else:
         yield lambda done, doing: None

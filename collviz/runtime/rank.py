@@ -6,6 +6,7 @@ import math
 import threading
 import weakref
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,12 +15,13 @@ from collviz.runtime import arrays
 from collviz.runtime.arithmetic import Arithmetic, op_named
 from collviz.runtime.collective import Call, barrier
 from collviz.runtime.engine import Engine, Order, Recent
-from collviz.schedule.errors import InputError
+from collviz.schedule.errors import AlgorithmError, InputError
 from collviz.schedule.units import dtype_name, itemsize, whole_number
 
 if TYPE_CHECKING:
     from collviz.algorithms.lookup import AlgorithmLike
     from collviz.runtime.emulation import Emulation
+    from collviz.schedule.problem import Problem
 
 _SHORTCUTS = 256
 
@@ -42,24 +44,27 @@ class Rank:
         # The latest collective, for reports of who waits in what.
         self._latest: Call | None = None
 
-    def run(self, algorithm: AlgorithmLike | Order, tensor: Any, *, op: str = "sum") -> Any:
+    def run(
+        self, algorithm: AlgorithmLike | Order, tensor: Any, *, op: str = "sum", allow_wrong: bool = False
+    ) -> Any:
         """Run a collective in place on `tensor`, which is the whole vector, and return `tensor`.
 
         Every rank must make the same calls in the same order. Memory from `buffer` is used where it is; any
-        other array or tensor is copied in and out. A function is recorded once for each length.
+        other array or tensor is copied in and out. A function is recorded once for each length. If it is wrong at
+        that length, every rank raises AlgorithmError and leaves `tensor` as it was, unless `allow_wrong`.
         """
         try:
             if type(tensor) is np.ndarray:
-                key: Any = (id(algorithm), op, id(tensor))
+                key: Any = (id(algorithm), op, allow_wrong, id(tensor))
             else:
                 layout = (tensor.data_ptr(), tensor.numel(), tensor.dtype, tensor.is_contiguous())
-                key = (id(algorithm), op, layout)
+                key = (id(algorithm), op, allow_wrong, layout)
             known = self._shortcuts.get(key)
         except (AttributeError, TypeError, RuntimeError):
             key = known = None
         with self._lock:
             if known is None:
-                self._run_anew(algorithm, tensor, op, key)
+                self._run_anew(algorithm, tensor, op, key, allow_wrong)
             else:
                 self._latest = call = known[0]
                 call()
@@ -94,13 +99,18 @@ class Rank:
     def __repr__(self) -> str:
         return f"<rank {self.rank} of {self.size}, {self.backend}>"
 
-    def _run_anew(self, algorithm: AlgorithmLike | Order, tensor: Any, op: str, key: Any) -> None:
+    def _run_anew(
+        self, algorithm: AlgorithmLike | Order, tensor: Any, op: str, key: Any, allow_wrong: bool
+    ) -> None:
         if not (arrays.is_tensor(tensor) or (isinstance(tensor, np.ndarray) and tensor.flags.writeable)):
             kind = "a read-only array" if isinstance(tensor, np.ndarray) else type(tensor).__name__
             raise InputError(f"rank.run works in place on a NumPy array or a torch tensor, not on {kind}.")
         engine, dtype, length = self._engine, arrays.dtype_of(tensor), arrays.length_of(tensor)
         op = op_named(op)
         order = algorithm if isinstance(algorithm, Order) else self._order(algorithm, length, dtype)
+        # Whoever made an Order has seen its problem.
+        if order.problem and not (allow_wrong or order is algorithm):
+            raise _refusal(order, order.problem)
         arithmetic = Arithmetic(dtype, op if order.schedule.collective.reduces else "sum")
         if arithmetic.op == "average" and "int" in dtype:
             raise InputError(f"An average does not fit in place in {dtype}. Use floats, or take the sum.")
@@ -140,3 +150,10 @@ class Rank:
         return self._orders.recall(
             key, lambda: Order.record(chosen, self.size, length, width, self._emulation)
         )
+
+
+def _refusal(order: Order, problem: Problem) -> AlgorithmError:
+    case = (
+        f"{order.schedule.name} is wrong with {order.schedule.case}. To run it anyway, pass allow_wrong=True."
+    )
+    return AlgorithmError(replace(problem, hint=f"{problem.hint}\n{case}".strip()))

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import pickle
 import sys
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from collviz.runtime import arrays, jobs, limits
+from collviz.runtime.backends import has_cuda_ipc
 from collviz.runtime.engine import Order, Recent
 from collviz.runtime.host import Host
 from collviz.runtime.inputs import Inputs
@@ -16,6 +18,7 @@ from collviz.runtime.plan import working_room
 from collviz.runtime.printing import LinePrinter
 from collviz.runtime.run import Run
 from collviz.schedule.algorithm import Algorithm
+from collviz.schedule.judgement import Judgement
 from collviz.schedule.progress import require_runnable
 from collviz.schedule.record import record
 from collviz.schedule.schedule import Schedule
@@ -29,7 +32,7 @@ if TYPE_CHECKING:
 
 class _Prepared(NamedTuple):
     order: bytes
-    wrong: bool
+    judgement: Judgement
     work: int
     forecast: Forecast | None
 
@@ -73,8 +76,8 @@ class Runner:
             pids=self._host.crew().pids,
             inputs=inputs.kept(),
             samples=samples,
-            wrong=prepared.wrong,
-            **self._timing(schedule, width, prepared.forecast, clocks),
+            wrong=not prepared.judgement.correct,
+            **self._timing(schedule, width, prepared, clocks),
         )
 
     def _record(self, algorithm: Algorithm, length: int) -> Schedule:
@@ -89,12 +92,13 @@ class Runner:
         order = Order.of(schedule, proved=algorithm.about is not None)
         forecast = self._emulation.forecast(schedule, width) if self._emulation else None
         paced = order._replace(pace=forecast.pace) if forecast else order
-        return _Prepared(pickle.dumps(paced), order.suspect, working_room(schedule), forecast)
+        judgement = Judgement(schedule.name, order.problem, schedule.case)
+        return _Prepared(pickle.dumps(paced), judgement, working_room(schedule), forecast)
 
     def _vectors(self, inputs: Inputs, width: int, work: int) -> tuple[list[Any], list[Any]]:
         """Bytes for each rank's vector, and what tells the rank where they are."""
         host, size = self._host, inputs.length * width
-        if host.setup.backend == "cuda" and all(map(arrays.on_gpu, inputs.arrays)):
+        if host.setup.backend == "cuda" and has_cuda_ipc() and all(map(arrays.on_gpu, inputs.arrays)):
             from collviz.runtime.transports.cuda import share
 
             torch = sys.modules["torch"]
@@ -113,16 +117,22 @@ class Runner:
         self,
         schedule: Schedule,
         width: int,
-        forecast: Forecast | None,
+        prepared: _Prepared,
         clocks: list[tuple[float, list[float]]],
     ) -> dict[str, Any]:
+        forecast, known = prepared.forecast, prepared.judgement
         origin = clocks[0][0] if forecast else min(times[0] for _, times in clocks)
         start = np.array([time for _, times in clocks for time in times[:-1]]) - origin
         end = np.array([time for _, times in clocks for time in times[1:]]) - origin
         if forecast is None:
-            return {"timeline": Timeline.from_steps("measured", schedule, width, self._setting, start, end)}
+            timeline = Timeline.from_steps("measured", schedule, width, self._setting, start, end)
+            return {"timeline": replace(timeline, known=known)}
         timeline, overruns = forecast.outcome(schedule, start, end)
-        return {"timeline": timeline, "overruns": overruns, "slowdown": forecast.slowdown}
+        return {
+            "timeline": replace(timeline, known=known),
+            "overruns": overruns,
+            "slowdown": forecast.slowdown,
+        }
 
 
 def _settle(vectors: list[Any]) -> None:

@@ -4,6 +4,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
+from functools import cache, partial
 from typing import Any
 
 import torch
@@ -17,21 +18,27 @@ from collviz.schedule.errors import InputError
 class Reducer:
     """Runs allreduces in order on a thread of its own, so that backward goes on meanwhile."""
 
-    def __init__(self, algorithm: AlgorithmLike, rank: Rank, compress: bool) -> None:
+    def __init__(self, algorithm: AlgorithmLike, rank: Rank, compress: bool, allow_wrong: bool) -> None:
         self.algorithm, self.rank, self.compress = require_allreduce(algorithm), rank, compress
+        self._allow_wrong = allow_wrong
+        # On backward's own stream, each allreduce would queue behind the kernels that it should overlap.
+        self._stream_on = cache(partial(torch.cuda.Stream, priority=-1))
         self._worker = ThreadPoolExecutor(1, thread_name_prefix="collviz-ddp")
         self._failure: Exception | None = None
 
     def average(self, tensor: torch.Tensor) -> torch.futures.Future[torch.Tensor]:
         future: Any = torch.futures.Future(devices=[tensor.device] if tensor.is_cuda else None)
-        stream = torch.cuda.current_stream(tensor.device) if tensor.is_cuda else None
-        self._worker.submit(self._finish, future, tensor, stream)
+        filled = torch.cuda.current_stream(tensor.device).record_event() if tensor.is_cuda else None
+        self._worker.submit(self._finish, future, tensor, filled)
         # Only a chained future carries an exception into DDP's C++, which would take it for the result.
         return future.then(lambda done: done.value())
 
-    def _finish(self, future: Any, tensor: torch.Tensor, stream: Any) -> None:
-        with torch.cuda.stream(stream) if stream else nullcontext():
+    def _finish(self, future: Any, tensor: torch.Tensor, filled: Any) -> None:
+        # The future notes the stream on which it is completed, and makes whoever waits for it wait for that.
+        with torch.cuda.stream(self._stream_on(tensor.device)) if filled else nullcontext():
             try:
+                if filled:
+                    filled.wait()
                 # After one failure the ranks are out of step, and each later bucket would wait for its timeout.
                 if self._failure:
                     raise self._failure
@@ -48,7 +55,7 @@ class Reducer:
                 "A collviz allreduce takes dense gradients. Make the embedding with sparse=False."
             )
         sent = (tensor.half() if self.compress else tensor).div_(self.rank.size)
-        self.rank.run(self.algorithm, sent)
+        self.rank.run(self.algorithm, sent, allow_wrong=self._allow_wrong)
         if sent is not tensor:
             tensor.copy_(sent)
 
@@ -57,17 +64,20 @@ def collviz_hook(state: Reducer, bucket: dist.GradBucket) -> torch.futures.Futur
     return state.average(bucket.buffer())
 
 
-def ddp_hook(algorithm: AlgorithmLike, rank: Rank, *, compress: bool = False) -> tuple[Reducer, Any]:
+def ddp_hook(
+    algorithm: AlgorithmLike, rank: Rank, *, compress: bool = False, allow_wrong: bool = False
+) -> tuple[Reducer, Any]:
     """The state and the hook with which DDP averages gradients by `algorithm`, overlapped with backward.
 
     Write `ddp.register_comm_hook(*cv.ddp_hook(my_ring, rank))`, where `rank` comes from `World.call` on a World
     with `distributed=True`, or from `collviz.runtime.launcher.join()` under torchrun. `compress` sends float16.
+    An algorithm that is wrong at a bucket's length stops the step with the checker's reason, unless `allow_wrong`.
     """
     if not isinstance(rank, Rank):
         raise InputError(
             f"ddp_hook needs the `rank` object that World.call passes to your function, not {type(rank).__name__}."
         )
-    return Reducer(algorithm, rank, compress), collviz_hook
+    return Reducer(algorithm, rank, compress, allow_wrong), collviz_hook
 
 
 def require_allreduce(algorithm: AlgorithmLike) -> Any:

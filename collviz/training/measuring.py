@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import psutil
 import torch
 import torch.distributed as dist
 from torch import nn
@@ -141,7 +140,7 @@ def measure(workload: Workload, steps: int | None = None, *, together: bool = Fa
         backward=backward,
         copy_overhead=overhead,
         copy_per_byte=per_byte,
-        memory=torch.cuda.mem_get_info(device)[1] if device.type == "cuda" else psutil.virtual_memory().total,
+        memory=_memory(device),
         varies=varies,
         notes=tuple(notes),
         **inventory(
@@ -227,6 +226,14 @@ def _copy_costs(clock: Clock, size: int) -> list[float]:
     overhead = min(clock.time(lambda: [target[:4].copy_(few) for _ in range(20)]) for _ in range(3)) / 20
     whole = np.median([clock.time(lambda: torch.mul(source, 0.5, out=target)) for _ in range(5)])
     return [overhead, float(whole) / source.nbytes]
+
+
+def _memory(device: torch.device) -> int:
+    if device.type == "cuda":
+        return torch.cuda.mem_get_info(device)[1]
+    import psutil
+
+    return psutil.virtual_memory().total
 
 
 def _hardware(device: torch.device) -> str:

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
 
 from collviz.algorithms.lookup import AlgorithmLike
 from collviz.runtime import launcher, limits
+from collviz.runtime.backends import gpu_route
 from collviz.runtime.rank import Rank
 from collviz.runtime.world import World
 from collviz.schedule.errors import InputError
@@ -79,7 +81,7 @@ def real_ranks(ranks: int | None, algorithm: AlgorithmLike) -> Iterator[RealRank
             f"This machine can time at most {most} real ranks, not {ranks:,}. Name a network, such as dgx-h100, "
             "to model them, and verify under torchrun."
         )
-    backend = "cuda" if torch.cuda.device_count() >= ranks else "shm"
+    backend = "cuda" if torch.cuda.device_count() and gpu_route(ranks) == "nccl" else "shm"
     with World(ranks, backend=backend, distributed=True, timeout=_PATIENCE_SECONDS) as world:
         place = f"{count(ranks, 'rank')} on this machine's {count(limits.cores(), 'core')}"
         yield RealRanks(ranks, place, True, algorithm, lambda job, *given: world.call(job, *given)[0])
@@ -92,14 +94,22 @@ def _profile(rank: Rank, source: Any, inputs: Any, loss_fn: Any, autocast: Any) 
         if workload.device.type == "cuda" and rank.device != "cpu" and not launcher.launched():
             workload.model.to(rank.device)
             workload.inputs = map_tensors(lambda tensor: tensor.to(rank.device), workload.inputs)
-        return measure(workload, together=True)
+        return _profile_again(rank)
     except InputError as error:
         # Raised on a rank, it would be reported as a failure of the ranks.
         return error
 
 
+def _share_a_gpu(rank: Rank) -> bool:
+    return rank.backend != "cuda" or torch.cuda.device_count() < int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+
+
 def _profile_again(rank: Rank) -> Profile:
-    return measure(rank.state["workload"], together=True)
+    profile = measure(rank.state["workload"], together=True)
+    if profile.on_gpu and _share_a_gpu(rank):
+        shared = "The ranks took turns on one GPU, so these times do not hold for ranks with a GPU each."
+        return replace(profile, notes=(*profile.notes, shared))
+    return profile
 
 
 def _calibrate(rank: Rank, algorithm: AlgorithmLike, total: int, dtype: str, on_gpu: bool) -> tuple[Any, ...]:
@@ -108,15 +118,19 @@ def _calibrate(rank: Rank, algorithm: AlgorithmLike, total: int, dtype: str, on_
     if algorithm == "auto":
         launch, library = stock_allreduce, "NCCL" if device.type == "cuda" == rank.backend else "gloo"
     else:
-        launch, library = Reducer(algorithm, rank, False).average, f"{algorithm} through a hook"
+        launch, library = _timed(algorithm, rank, False).average, f"{algorithm} through a hook"
     element = getattr(torch, dtype if dtype in ("float16", "bfloat16", "float64") else "float32")
-    return f"{library} on {'GPUs' if device.type == 'cuda' else 'CPUs'}", *calibrate(
-        launch, total, element, device
-    )
+    where = "CPUs" if device.type != "cuda" else "one shared GPU" if _share_a_gpu(rank) else "GPUs"
+    return f"{library} on {where}", *calibrate(launch, total, element, device)
+
+
+def _timed(algorithm: AlgorithmLike, rank: Rank, compress: bool) -> Reducer:
+    """These gradients are thrown away, and it is the Tuning that says whether the algorithm is right."""
+    return Reducer(algorithm, rank, compress, allow_wrong=True)
 
 
 def _sweep(
     rank: Rank, algorithm: AlgorithmLike, caps: Sequence[float | None], switches: Switches, steps: int
 ) -> Any:
-    reducer = None if algorithm == "auto" else Reducer(algorithm, rank, switches.compress)
+    reducer = None if algorithm == "auto" else _timed(algorithm, rank, switches.compress)
     return sweep(rank.state["workload"], caps, switches, reducer, steps)

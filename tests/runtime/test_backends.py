@@ -37,7 +37,7 @@ def test_every_catalogue_algorithm_matches_numpy(shared_world, backend, collecti
 def test_random_shapes_types_and_ops_match_numpy(shared_world, backend):
     rng, algorithms = np.random.default_rng(2), cv.catalogue("allreduce")
     dtypes = ["float16", "float32", "float64", "int8", "uint8", "int16", "int32", "int64"]
-    dtypes += [] if backend == "cuda" else ["uint16", "uint32", "uint64"]
+    dtypes += [] if "cuda" in backend else ["uint16", "uint32", "uint64"]
     for _ in range(150):
         shape, dtype, op = (
             tuple(rng.integers(0, 7, rng.integers(0, 4))),
@@ -58,7 +58,7 @@ def test_random_shapes_types_and_ops_match_numpy(shared_world, backend):
 @pytest.mark.parametrize("op", OPS)
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16, torch.float32])
 def test_tensors_round_exactly_as_torch_does(shared_world, backend, dtype, op):
-    device = "cuda" if backend == "cuda" else "cpu"
+    device = "cuda" if "cuda" in backend else "cpu"
     torch.manual_seed(3)
     inputs = [(torch.rand(300, 200, device=device) + 0.5).to(dtype).T.requires_grad_() for _ in range(4)]
     fold = {"prod": torch.mul, "min": torch.minimum, "max": torch.maximum}.get(op, torch.add)

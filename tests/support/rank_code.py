@@ -39,3 +39,49 @@ def run_ring(rank, lengths):
 
 def pid(rank):
     return os.getpid()
+
+
+def gradients(rank, algorithm, device="cpu", **hook_options):
+    """After three steps of DDP with several buckets; with no algorithm, of stock DDP."""
+    import torch
+
+    import collviz as cv
+
+    device = rank.device if device == "cuda" else device
+    torch.manual_seed(0)
+    model = torch.nn.Sequential(*[torch.nn.Linear(31, 31) for _ in range(5)]).to(device)
+    ddp = torch.nn.parallel.DistributedDataParallel(model, bucket_cap_mb=0.005)
+    if algorithm:
+        ddp.register_comm_hook(*cv.ddp_hook(algorithm, rank, **hook_options))
+    torch.manual_seed(1 + rank.rank)
+    for _ in range(3):
+        ddp.zero_grad()
+        ddp(torch.randn(4, 31).to(device)).square().sum().backward()
+    return [parameter.grad.cpu() for parameter in model.parameters()]
+
+
+def watch_the_hook_s_stream(rank):
+    """The average of a bucket that is filled late, and whether any of it ran on backward's stream."""
+    import torch
+
+    import collviz as cv
+
+    reducer, _ = cv.ddp_hook("allreduce/ring", rank)
+    bucket, streams, run = torch.zeros(1000, device=rank.device), [], rank.run
+    rank.run = lambda *given, **options: (streams.append(torch.cuda.current_stream()), run(*given, **options))
+    try:
+        reducer.average(bucket).wait()
+        torch.cuda._sleep(10**8)
+        bucket.fill_(rank.rank)
+        average = reducer.average(bucket).wait()
+        return average.unique().tolist(), torch.cuda.current_stream() in streams
+    finally:
+        del rank.run
+
+
+def torch_s_own_sum(rank):
+    import torch
+    import torch.distributed as dist
+
+    dist.all_reduce(total := torch.full((3,), rank.rank + 1.0, device=rank.device))
+    return total.tolist(), dist.get_backend()

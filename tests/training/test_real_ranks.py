@@ -14,6 +14,7 @@ import collviz as cv
 from collviz.training import real_ranks
 from tests.support.cli import collviz
 from tests.support.needs import ROOT
+from tests.support.rank_code import gradients
 from tests.training import models
 
 TINY = """
@@ -32,19 +33,6 @@ def world():
         yield world
 
 
-def gradients(rank, algorithm, compress=False):
-    torch.manual_seed(0)
-    model = torch.nn.Sequential(*[torch.nn.Linear(31, 31) for _ in range(5)])
-    ddp = torch.nn.parallel.DistributedDataParallel(model, bucket_cap_mb=0.005)
-    if algorithm:
-        ddp.register_comm_hook(*cv.ddp_hook(algorithm, rank, compress=compress))
-    torch.manual_seed(1 + rank.rank)
-    for _ in range(3):
-        ddp.zero_grad()
-        ddp(torch.randn(4, 31)).square().sum().backward()
-    return [parameter.grad for parameter in model.parameters()]
-
-
 def test_the_hook_gives_stock_ddp_s_gradients(world):
     @cv.algorithm("allreduce")
     def mine(comm, data):
@@ -59,12 +47,14 @@ def test_the_hook_gives_stock_ddp_s_gradients(world):
     assert not torch.allclose(halved[0][0], stock[0][0], rtol=1e-6, atol=1e-7)
 
 
-def test_the_hook_really_runs_the_algorithm(world):
+def test_the_hook_runs_a_wrong_algorithm_only_when_told_to(world):
     @cv.algorithm("allreduce")
     def nothing(comm, data):
         pass
 
-    first, second, _ = world.call(gradients, nothing)
+    with pytest.raises(cv.RunError, match=r"(?s)contribution is lost.*allow_wrong=True"):
+        world.call(gradients, nothing)
+    first, second, _ = world.call(gradients, nothing, allow_wrong=True)
     assert not torch.allclose(first[0], second[0])
 
 

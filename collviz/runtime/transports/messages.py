@@ -63,15 +63,28 @@ class MessageRoute:
         actions: list[Action] = []
         for step in self._steps:
             actions += task.actions(step.packing, spaces)
-            if posts := [
-                dist.P2POp(verb, _tensor(task.space.at(*spans[0])), peer, self._group)
-                for verb, spans, peer in step.posts
-            ]:
-                actions.append((exchange, (posts,)))
+            actions += self._exchanging(step, task.space)
             actions += task.actions(step.applying, spaces)
             if task.tick:
                 actions += [(self._settle, ()), (task.tick, ())]
         return partial(_execute, actions)
+
+    def _exchanging(self, step: _Step, space: Space) -> list[Action]:
+        before: list[Action] = []
+        after: list[Action] = []
+        posts = []
+        for verb, spans, peer in step.posts:
+            tensor = posted = _tensor(space.at(*spans[0]))
+            # gloo sends and receives only the host's memory.
+            if tensor.is_cuda and dist.get_backend(self._group) == "gloo":
+                with torch.inference_mode(False):
+                    posted = torch.empty_like(tensor, device="cpu")
+                if verb is dist.isend:
+                    before.append((posted.copy_, (tensor,)))
+                else:
+                    after.append((tensor.copy_, (posted,)))
+            posts.append(dist.P2POp(verb, posted, peer, self._group))
+        return [*before, (exchange, (posts,)), *after] if posts else []
 
 
 def _tensor(raw: Any) -> torch.Tensor:

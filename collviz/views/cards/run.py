@@ -6,7 +6,7 @@ import numpy as np
 
 from collviz.runtime.arrays import to_numpy
 from collviz.runtime.run import Run
-from collviz.schedule.diagnose import diagnose
+from collviz.schedule.repair import explain
 from collviz.schedule.units import format_size, format_time
 from collviz.views import markup
 from collviz.views.markup import Markup
@@ -32,8 +32,8 @@ def html(run: Run) -> Markup:
     if run.overruns:
         parts.append(markup.paragraph(run.lateness))
     if run.wrong:
-        problem = diagnose(schedule)[0]
-        parts.append(markup.paragraph(markup.tag("b", f"{problem.title}. "), problem.what))
+        problem = explain(schedule)[0]
+        parts.insert(0, markup.paragraph(markup.tag("b", f"{problem.title}. "), problem.what))
     title = f"{schedule.name}: {format_time(run.seconds)}, {timeline.kind}"
     return markup.card(title, *parts, tone="bad" if run.wrong else "plain")
 
