@@ -15,9 +15,9 @@ def check(
     """Prove that `algorithm` performs its collective for any input values, or explain the first mistake.
 
     Without `ranks`, it tries awkward counts from 1 to 17 and reports the smallest that fails. Without
-    `length` (in elements), it tries even, uneven and very short vectors.
+    `length` (in elements), it tries even, uneven, very short and very long vectors.
     """
     if isinstance(ranks, str):
         raise InputError(f"ranks must be a whole number or a list of them, not {ranks!r}.")
     counts = None if ranks is None else list(ranks) if isinstance(ranks, Iterable) else [ranks]
-    return prove(get_algorithm(algorithm), counts, length)
+    return prove(get_algorithm(algorithm), counts, length, every_case=False)

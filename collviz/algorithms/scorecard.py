@@ -12,14 +12,14 @@ from collviz.algorithms.lookup import AlgorithmLike, get_algorithm
 from collviz.display import Displayed
 from collviz.schedule.checker import MAX_RANKS, MAX_VERBS
 from collviz.schedule.contents import Execution
-from collviz.schedule.diagnose import diagnose
+from collviz.schedule.diagnose import is_right
 from collviz.schedule.errors import InputError
 from collviz.schedule.progress import require_runnable
 from collviz.schedule.record import record
 from collviz.schedule.rounds import rounds_of
 from collviz.schedule.schedule import COPY, SEND, Schedule
 from collviz.schedule.units import Quantity, element_count, format_size, itemsize, whole_number
-from collviz.schedule.wording import count
+from collviz.schedule.wording import count, join
 
 HEADER = ("algorithm", "rounds", "messages", "bytes", "bytes / size", "scratch", "staging", "same bits")
 LEGEND = (
@@ -66,6 +66,17 @@ class Scorecards(Displayed, tuple[Scorecard, ...]):
     def title(self) -> str:
         return f"{self[0].collective} of {format_size(self[0].size)} on {count(self[0].ranks, 'rank')}"
 
+    @property
+    def warning(self) -> str:
+        """Comes before the figures, since a wrong algorithm can undercut any bound."""
+        if not (wrong := [card.algorithm for card in self if not card.correct]):
+            return ""
+        gives, its = ("give", "their") if len(wrong) > 1 else ("gives", "its")
+        return (
+            f"{join(wrong)} {gives} a wrong result here, so {its} counts cannot be compared with the bound or "
+            "with a correct algorithm's. The checker explains the mistake."
+        )
+
     def rows(self) -> list[tuple[str, ...]]:
         def share(amount: float) -> tuple[str, str]:
             return format_size(amount), f"{amount / self[0].size:.2f}" if self[0].size else ""
@@ -78,7 +89,7 @@ class Scorecards(Displayed, tuple[Scorecard, ...]):
                 *share(card.busiest_bytes),
                 format_size(card.scratch_bytes),
                 format_size(card.staging_bytes),
-                "yes" if card.same_bits else "no",
+                ("yes" if card.same_bits else "no") if card.correct else "",
             )
             for card in self
         ]
@@ -91,7 +102,9 @@ class Scorecards(Displayed, tuple[Scorecard, ...]):
         table = [HEADER, *self.rows()]
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
         lines = ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in table]
-        return "\n".join([self.title, *map(str.rstrip, lines), FOOTNOTE])
+        return "\n".join(
+            [self.title, *[f"✗ {self.warning}"] * bool(self.warning), *map(str.rstrip, lines), FOOTNOTE]
+        )
 
 
 @overload
@@ -139,7 +152,7 @@ def _score(schedule: Schedule, width: int) -> Scorecard:
         collective=schedule.collective.name,
         ranks=p,
         size=size,
-        correct=not diagnose(schedule),
+        correct=is_right(schedule),
         rounds=rounds_of(schedule).count,
         min_rounds=(p - 1).bit_length(),
         busiest_messages=max(int(np.bincount(end, minlength=p).max()) for end in ends),

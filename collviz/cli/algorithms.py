@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import asdict
 from textwrap import fill
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -57,7 +57,15 @@ def check(
         ]
         case = verdict.schedule
         failing = {"ranks": case.ranks, "length": case.length} if case and problems else {}
-        print_json({"ok": verdict.ok, "problems": problems, **failing, "printed": verdict.printed})
+        print_json(
+            {
+                "ok": verdict.ok,
+                "problems": problems,
+                **failing,
+                "scope": verdict.scope,
+                "printed": verdict.printed,
+            }
+        )
     if not verdict.ok and verdict.problems[0].kind == "unsupported":
         raise InputError(verdict.problems[0].what)
     if not json:
@@ -71,10 +79,12 @@ def trace(
     """List every message that an algorithm sends."""
     from collviz.schedule.progress import require_runnable
     from collviz.schedule.record import record
+    from collviz.schedule.repair import explain
     from collviz.schedule.rounds import step_number
 
     algorithm, length, width = load_algorithm(alg, option), element_count(size, dtype), itemsize(dtype)
     schedule = require_runnable(record(algorithm, ranks, length, max_verbs=MAX_TRACED_VERBS))
+    problems = explain(schedule)
     columns = zip(*(column.tolist() for column in schedule.messages), strict=True)
     messages = [
         {
@@ -90,10 +100,16 @@ def trace(
     ]
     messages.sort(key=lambda message: message["step"])
     if json:
-        print_json(
-            {"algorithm": str(algorithm), "ranks": ranks, "bytes": length * width, "messages": messages}
-        )
-        return
+        case = {"algorithm": str(algorithm), "ranks": ranks, "bytes": length * width}
+        print_json({**case, "correct": not problems, "messages": messages})
+    else:
+        if problems:
+            print(f"✗ {algorithm} gives a wrong result with {schedule.case}.\n\n{problems[0]}\n")
+        _print_messages(messages)
+    raise typer.Exit(1 if problems else 0)
+
+
+def _print_messages(messages: list[dict[str, Any]]) -> None:
     rows = [
         (
             m["step"],
@@ -131,6 +147,8 @@ def score(
         print_json([asdict(card) for card in cards])
     else:
         print(f"{cards.title}\n")
+        if cards.warning:
+            print(fill(f"✗ {cards.warning}", 100), end="\n\n")
         print_table(HEADER, cards.rows())
         print(f"{FOOTNOTE}\n\n{fill(LEGEND, 100)}")
     raise typer.Exit(0 if all(card.correct for card in cards) else 1)

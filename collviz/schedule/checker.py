@@ -2,30 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 
 from collviz.display import Displayed
 from collviz.schedule.algorithm import Algorithm
-from collviz.schedule.diagnose import diagnose
+from collviz.schedule.cases import (
+    Case,
+    affordable_powers,
+    in_case,
+    long_length,
+    other_roots,
+    own_root,
+    rank_counts,
+    short_lengths,
+)
+from collviz.schedule.diagnose import is_right
 from collviz.schedule.errors import InputError, Unsupported
 from collviz.schedule.problem import Problem
-from collviz.schedule.record import record
+from collviz.schedule.record import TooLarge, record
+from collviz.schedule.repair import explain
 from collviz.schedule.schedule import Schedule
 from collviz.schedule.units import whole_number
-from collviz.schedule.wording import count, number_list
+from collviz.schedule.wording import count
 
 AWKWARD_RANKS = (1, 2, 3, 4, 5, 6, 7, 8, 9, 12, 13, 16, 17)
 MAX_RANKS = 256
 MAX_VERBS = 600_000
 _RANKS_FOR_PRINTING = 4
-
-
-class Case(NamedTuple):
-    ranks: int
-    length: int
-    root: int
+_RANKS_FOR_EVERY_LONG_LENGTH = 4
 
 
 @dataclass(frozen=True, repr=False)
@@ -37,8 +43,8 @@ class Verdict(Displayed):
     proved: tuple[Case, ...]
     # The case that fails; for a proof, the one whose `print` output is shown.
     schedule: Schedule | None
-    # Rank counts that the algorithm itself refused, with its reason.
-    skipped: dict[int, str] = field(default_factory=dict)
+    # The cases that the algorithm itself refused, with its reason.
+    refused: dict[Case, str] = field(default_factory=dict)
 
     _card = "verdict"
 
@@ -50,12 +56,29 @@ class Verdict(Displayed):
         return self.ok
 
     @property
+    def skipped(self) -> dict[int, str]:
+        """The rank counts for which the algorithm refused every case, with its first reason."""
+        accepted = {case.ranks for case in self.proved} | {self.schedule.ranks if self.schedule else 0}
+        skipped: dict[int, str] = {}
+        for case, reason in self.refused.items():
+            if case.ranks not in accepted:
+                skipped.setdefault(case.ranks, reason)
+        return skipped
+
+    @property
+    def vacuous(self) -> bool:
+        """Nothing went wrong, but only 1 rank was asked for."""
+        return self.ok and all(case.ranks == 1 for case in self.proved)
+
+    @property
     def printed(self) -> dict[int, str]:
         """What each rank printed, in one case."""
         return self.schedule.printed if self.schedule else {}
 
     @property
     def headline(self) -> str:
+        if self.vacuous:
+            return f"{self.algorithm} runs with 1 rank, which proves nothing"
         if self.ok:
             return f"{self.algorithm} is a correct {self.algorithm.collective.name.replace('_', '-')}"
         if self.schedule is None:
@@ -65,29 +88,42 @@ class Verdict(Displayed):
     @property
     def scope(self) -> str:
         """What was proved, in a sentence or two."""
+        if self.vacuous:
+            return "A single rank starts with the result. Check it with 2 ranks or more."
         if self.ok:
             lengths = [case.length for case in self.proved]
             span = count(max(lengths), "element")
             if min(lengths) < max(lengths):
-                span = f"{min(lengths)} to {span}"
+                span = f"{min(lengths):,} to {span}"
             text = (
                 f"For any input values, {self.algorithm.collective.promise}. Proved for "
-                f"{_rank_counts([case.ranks for case in self.proved])}, in {count(len(self.proved), 'case')} "
+                f"{rank_counts([case.ranks for case in self.proved])}, in {count(len(self.proved), 'case')} "
                 f"with {span}."
             )
         else:
             failing = self.schedule.ranks if self.schedule else 0
             smaller = [case.ranks for case in self.proved if case.ranks < failing]
-            text = f"It is right for {_rank_counts(smaller)}." if set(smaller) - {1} else ""
+            text = (
+                f"It is right in the cases proved for {rank_counts(smaller)}." if set(smaller) - {1} else ""
+            )
             if same := [case for case in self.proved if case.ranks == failing]:
                 root = f" and root {same[0].root}" if self.algorithm.collective.rooted else ""
                 text += f" With {count(failing, 'rank')} it is right for {count(same[0].length, 'element')}{root}."
         if self.skipped and self.schedule:
-            text += f" It is not defined for {_rank_counts(list(self.skipped))}."
+            text += f" It is not defined for {rank_counts(list(self.skipped))}."
+        if (others := [case for case in self.refused if case.ranks not in self.skipped]) and self.schedule:
+            first = others[0]
+            example = f"{count(first.ranks, 'rank')} and {count(first.length, 'element')}"
+            example += f", root {first.root}" * self.algorithm.collective.rooted
+            text += (
+                f" Nothing is proved for {count(len(others), 'other case')} that it refuses"
+                f"{', such as' if len(others) > 1 else ':'} {example} ({self.refused[first].rstrip('.')})."
+            )
         return text.strip()
 
     def __str__(self) -> str:
-        parts = [f"{'✓' if self.ok else '✗'} {self.headline}. {self.scope}".strip(), *map(str, self.problems)]
+        mark = "" if self.vacuous else "✓" if self.ok else "✗"
+        parts = [f"{mark} {self.headline}. {self.scope}".strip(), *map(str, self.problems)]
         if self.schedule and self.printed:
             lines = [f"rank {r} | {line}" for r, text in self.printed.items() for line in text.splitlines()]
             parts.append("\n".join([f"Printed with {self.schedule.case}:", *lines]))
@@ -96,57 +132,102 @@ class Verdict(Displayed):
     __repr__ = __str__
 
 
-def _rank_counts(counts: list[int]) -> str:
-    return f"{number_list(counts)} rank{'' if set(counts) == {1} else 's'}"
-
-
 def prove(
-    algorithm: Algorithm, rank_counts: Sequence[int] | None = None, length: int | None = None
+    algorithm: Algorithm,
+    counts: Sequence[int] | None = None,
+    length: int | None = None,
+    *,
+    every_case: bool = True,
 ) -> Verdict:
-    """Check these rank counts, all of which must work; or the awkward ones, which the algorithm may refuse."""
-    if rank_counts is not None and not rank_counts:
+    """Check these rank counts, all of which must work; or the awkward ones, which the algorithm may refuse.
+
+    Without `every_case`, a count works even if the algorithm refuses some of its lengths and roots.
+    """
+    if counts is not None and not counts:
         raise InputError("ranks is empty, so there is nothing to check.")
-    counts = [whole_number(p, "ranks", most=MAX_RANKS) for p in rank_counts or AWKWARD_RANKS]
-    root = dict(algorithm.bound).get("root", 0) if algorithm.collective.rooted else 0
-    if rank_counts is None:
-        counts = [p for p in counts if p > whole_number(root, "root", least=0)] or [root + 1]
-        if length is not None and algorithm.collective.name == "alltoall":
-            counts = [p for p in counts if length % p == 0]
-    proved: list[Case] = []
-    skipped: dict[int, str] = {}
-    shown: Schedule | None = None
-    for ranks in sorted(set(counts)):
-        try:
-            for variant, elements in _cases(algorithm, ranks, length):
-                schedule = record(variant, ranks, elements, max_verbs=MAX_VERBS)
-                if problems := diagnose(schedule):
-                    return Verdict(algorithm, problems, tuple(proved), schedule, skipped)
-                proved.append(Case(ranks, elements, schedule.root))
-                if shown is None or shown.ranks < ranks <= _RANKS_FOR_PRINTING:
-                    shown = schedule
-        except Unsupported as refusal:
-            skipped[ranks] = str(refusal)
-            if rank_counts is not None:
-                break
-    if skipped and (rank_counts is not None or all(case.ranks == 1 for case in proved)):
-        refused = Problem("unsupported", next(iter(skipped.values())))
-        return Verdict(algorithm, (refused,), tuple(proved), None, skipped)
-    return Verdict(algorithm, (), tuple(proved), shown, skipped)
-
-
-def _cases(algorithm: Algorithm, ranks: int, length: int | None) -> Iterator[tuple[Algorithm, int]]:
-    """The plainest case first, so that a mistake that needs no odd length is shown without one."""
-    if length is not None:
-        lengths = [length]
-    elif algorithm.collective.name == "alltoall":
-        lengths = [ranks, 3 * ranks]
+    length = None if length is None else whole_number(length, "length", least=0)
+    tried = sorted({whole_number(p, "ranks", most=MAX_RANKS) for p in counts or _awkward(algorithm, length)})
+    trial = _Trial(algorithm, length)
+    for ranks in tried:
+        if failure := trial.first_failure(ranks):
+            problems = explain(failure, algorithm, tried, length)
+            return Verdict(algorithm, problems, tuple(trial.proved), failure, trial.refused)
+    verdict = Verdict(algorithm, (), tuple(trial.proved), trial.shown, trial.refused)
+    if counts is not None:
+        reasons = list((verdict.refused if every_case else verdict.skipped).values())
+    elif verdict.vacuous:
+        reasons = [reason for case, reason in verdict.refused.items() if case.ranks > 1]
+        reasons.append(
+            f"No count of ranks from 2 to {MAX_RANKS} divides the length, and 1 rank proves nothing."
+        )
     else:
-        # Even, fewer elements than ranks, uneven, and long enough that no small piece is empty.
-        lengths = list(dict.fromkeys([ranks, max(ranks // 2, 1), 2 * ranks + 1, 101 * ranks - 1]))
-    for elements in lengths:
-        yield algorithm, elements
-    if algorithm.collective.rooted and "root" in algorithm.settings and "root" not in dict(algorithm.bound):
-        roots = range(ranks) if ranks <= 8 else (0, 1, ranks // 2, ranks - 1)
-        for root in roots:
-            if root != algorithm.settings["root"]:
-                yield algorithm.options(root=root), lengths[-1]
+        reasons = []
+    return (
+        replace(verdict, problems=(Problem("unsupported", reasons[0]),), schedule=None)
+        if reasons
+        else verdict
+    )
+
+
+def _awkward(algorithm: Algorithm, length: int | None) -> list[int]:
+    root = whole_number(own_root(algorithm), "root", least=0)
+    if length is None or algorithm.collective.name != "alltoall":
+        return [p for p in AWKWARD_RANKS if p > root] or [root + 1]
+    divisors = [p for p in range(1, MAX_RANKS + 1) if length % p == 0]
+    return [p for p in divisors if p in AWKWARD_RANKS] + divisors[1:2]
+
+
+class _Trial:
+    """Tries one case after another, and remembers which were proved and which refused."""
+
+    def __init__(self, algorithm: Algorithm, length: int | None) -> None:
+        self._algorithm, self._length = algorithm, length
+        self._powers: list[int] | None = None
+        self.proved: list[Case] = []
+        self.refused: dict[Case, str] = {}
+        self.shown: Schedule | None = None
+
+    def first_failure(self, ranks: int) -> Schedule | None:
+        algorithm, root = self._algorithm, own_root(self._algorithm)
+        lengths = short_lengths(algorithm, ranks) if self._length is None else [self._length]
+        for length in lengths:
+            if failure := self._try(Case(ranks, length, root)):
+                return failure
+        for other in other_roots(algorithm, ranks):
+            # One length is enough for each other root: the most awkward that it accepts.
+            for case in (Case(ranks, length, other) for length in reversed(lengths)):
+                if failure := self._try(case):
+                    return failure
+                if case not in self.refused:
+                    break
+        for length in self._long_lengths(ranks):
+            # A long vector may outgrow the limits of a recording. That is neither a mistake nor a proof.
+            with suppress(TooLarge):
+                failure = self._try(Case(ranks, length, root))
+                if failure and not (failure.fault and failure.fault.kind == "endless_loop"):
+                    return failure
+        return None
+
+    def _long_lengths(self, ranks: int) -> list[int]:
+        if self._length is not None or ranks == 1:
+            return []
+        accepted = [case.length for case in self.proved if case.ranks == ranks]
+        even = all(length % ranks == 0 for length in accepted)
+        if self._powers is None and accepted:
+            self._powers = affordable_powers(self._algorithm, ranks, even=even)
+        powers = (self._powers or [])[0 if ranks <= _RANKS_FOR_EVERY_LONG_LENGTH else -1 :]
+        return [long_length(ranks, power, even=even) for power in powers]
+
+    def _try(self, case: Case) -> Schedule | None:
+        """The Schedule, if it is wrong."""
+        try:
+            schedule = record(in_case(self._algorithm, case), case.ranks, case.length, max_verbs=MAX_VERBS)
+        except Unsupported as refusal:
+            self.refused[case] = str(refusal)
+            return None
+        if not is_right(schedule):
+            return schedule
+        self.proved.append(case)
+        if self.shown is None or self.shown.ranks < case.ranks <= _RANKS_FOR_PRINTING:
+            self.shown = schedule
+        return None

@@ -94,7 +94,10 @@ class Comm:
         if not 0 <= number < self.size:
             known = f"the ranks are 0 to {self.size - 1}" if self.size > 1 else "the only rank is 0"
             where = "" if isinstance(self._members, range) else "in this group "
-            hint = "To wrap around, take the number `% comm.size`. If there should be no peer, skip the call."
+            hint = (
+                "Check how this number is worked out. In a ring, it needs `% comm.size`. "
+                "If there should be no peer, skip the call."
+            )
             raise Mistake("bad_peer", f"{action} rank {number}, but {where}{known}.", hint)
         return number
 
@@ -102,8 +105,6 @@ class Comm:
         if type(rank) is not int or not 0 <= rank < self.size:
             rank = self._number(rank, action)
         if rank == self.rank:
-            hint = (
-                "A rank already has its own data. Skip this case, or use `comm.copy` to move data in a rank."
-            )
+            hint = "Check how the peer is worked out. If it is meant to be this rank, skip the call or use `comm.copy`."
             raise Mistake("bad_peer", f"{action} itself.", hint)
         return self._members[rank]

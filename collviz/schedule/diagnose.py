@@ -17,8 +17,8 @@ from collviz.schedule.wording import numbered
 # Wrong algorithms are wrong in many places for few reasons, and tracing each place is slow.
 _PLACES_TRACED = 200
 _LANDING_HINT = (
-    "A message does not say which chunk it is: it lands wherever the receiver says. Work out which chunk "
-    "the sender sends in this step, and receive into that one."
+    "A message does not say which chunk it is: it lands wherever the receiver says. Compare the chunk that "
+    "is sent in this step with the one that is received into: either may be the wrong one."
 )
 
 
@@ -84,6 +84,14 @@ def diagnose(schedule: Schedule) -> tuple[Problem, ...]:
     return tuple(problems)
 
 
+def is_right(schedule: Schedule) -> bool:
+    """Whether `diagnose` would find nothing, without the work of explaining."""
+    if schedule.fault or not rounds_of(schedule).complete or obstacle(schedule):
+        return False
+    execution = Execution(schedule).run()
+    return not execution.unset_uses and not any(_wrong_places(execution))
+
+
 def _adds_before(schedule: Schedule, problem: Problem) -> bool:
     op = problem.ops[0]
     return bool(schedule.ops.reduce[:op][schedule.ops.rank[:op] == problem.rank].any())
@@ -140,7 +148,7 @@ def _unset(schedule: Schedule, op: int, position: int) -> Problem:
         hint = "A rank can pass on only what it started with or has received in an earlier step."
     else:
         deed = "adds to"
-        hint = "Unset memory is not zero. Receive or copy into it without `reduce=True` first."
+        hint = "Unset memory is not zero. The first receive or copy into it must replace, not add."
     what = (
         f"In {problem_place(schedule, op)}, rank {ops.rank[op]} {deed} its {_chunk(schedule, position)}, "
         "but nothing has been put there yet."
@@ -245,11 +253,11 @@ def _overwritten(schedule: Schedule, end: _Hop, missing: list[Term]) -> Problem 
     )
     if schedule.collective.reduces:
         hint = (
-            "To add to what is there, pass `reduce=True`. If the new values were meant to be the finished sum, "
+            "If the new values are a partial sum, they need `reduce=True`. If they were meant to be the finished sum, "
             "the steps before this one did not finish it."
         )
     else:
-        hint = "Those elements were already right. Receive into another chunk, or into `comm.scratch(n)`."
+        hint = "Those elements were already right. Check which piece is sent, and where it is received."
     return blame(schedule, "overwritten", what, hint, hop.content.op, at=hop.position)
 
 
@@ -266,11 +274,11 @@ def _lost(execution: Execution, wrong: _Wrong, missing: list[int]) -> Problem:
         op = int((receives if receives.any() else own).nonzero()[0].max(initial=-1))
     held = [memory.read(wrong.position, wrong.position + 1)[0].content for memory in execution.memories]
     holders = [rank for rank, content in enumerate(held) if content.terms == wrong.wanted]
-    question = "Is a step or a phase missing?"
+    question = "Is a step or a phase missing, or does a message go to the wrong rank?"
     if holders and schedule.collective.reduces:
         what += f" The finished sum is on {numbered('rank', holders)}."
         if schedule.collective.wanted != "all":
-            question = "The adding works, but it ends on the wrong rank. Where should it start?"
+            question = "This sum ends on the wrong rank. Does it start in the wrong place, or stop too soon?"
     hint = f"In {schedule.collective.name.replace('_', '-')}, {schedule.collective.promise}. {question}"
     problem = Problem(
         "lost",

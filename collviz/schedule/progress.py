@@ -106,6 +106,9 @@ def _waits(schedule: Schedule, op: int) -> str:
 
 
 def _deadlock(schedule: Schedule, cycle: list[int]) -> Problem:
+    # The circle closes when its last rank starts to wait, and that is the step to name.
+    last = cycle.index(max(cycle, key=lambda op: step_number(schedule, op)))
+    cycle = cycle[last:] + cycle[:last]
     same_line = len({schedule.site(op) for op in cycle}) == 1
     waits = [
         _waits(schedule, op) + ("" if same_line else f" (line {schedule.site(op).line})") for op in cycle
@@ -117,8 +120,8 @@ def _deadlock(schedule: Schedule, cycle: list[int]) -> Problem:
     if schedule.steps.bare[schedule.ops.step[cycle]].all() and len(kinds) == 1:
         verb, other = ("send", "receives") if kinds == {SEND} else ("receive", "sends")
         hint = (
-            f"Each of these ranks starts with a {verb}, which waits until the peer {other}. Put the send and "
-            "the receive in one `with comm.step():` block, so that both are posted together."
+            f"Each of these ranks starts with a {verb}, which waits until the peer {other}. If the send "
+            "and the receive are meant to happen at once, put them in one `with comm.step():` block."
         )
     else:
         hint = (

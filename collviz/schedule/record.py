@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import io
 import sysconfig
+import time
 import traceback
-from contextlib import closing, redirect_stdout
+from contextlib import closing, redirect_stdout, suppress
+from dataclasses import replace
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
 from collviz.schedule.algorithm import Algorithm
 from collviz.schedule.collectives import block
@@ -14,6 +17,7 @@ from collviz.schedule.comm import Comm
 from collviz.schedule.errors import InputError
 from collviz.schedule.piece import PieceTable
 from collviz.schedule.problem import Mistake, Problem
+from collviz.schedule.rounds import NEVER, rounds_of
 from collviz.schedule.schedule import Schedule
 from collviz.schedule.source import Site
 from collviz.schedule.tape import Tape
@@ -26,6 +30,9 @@ _PRINTED_PER_RANK = 4_000
 _STEPS_KEPT_OF_A_LOOP = 8
 _PACKAGE = str(Path(__file__).parent.parent)
 _LIBRARIES = (_PACKAGE, sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"), "<frozen")
+
+# Kept beside the Schedules, which stay plain data that can be sent to ranks.
+recorded_from: WeakKeyDictionary[Schedule, Algorithm] = WeakKeyDictionary()
 
 
 class TooLarge(InputError):
@@ -51,7 +58,7 @@ def record(algorithm: Algorithm, ranks: int, length: int, *, max_verbs: int = MA
     tape = Tape(ranks, length)
     data = tape.table.piece([(0, length)])
     printed: dict[int, str] = {}
-    fault: Problem | None = None
+    faults: dict[int, Problem] = {}
     lightest = max_verbs
     with closing(Watchdog()) as watchdog:
         for rank in range(ranks):
@@ -62,10 +69,10 @@ def record(algorithm: Algorithm, ranks: int, length: int, *, max_verbs: int = MA
             except InputError:
                 raise
             except (Mistake, Exception, SystemExit) as error:
-                fault = fault or _explain(error, tape, algorithm)
+                faults[rank] = _explain(error, tape, algorithm)
             if output.tell():
                 printed[rank] = output.getvalue()
-            if fault and fault.kind == "endless_loop":
+            if rank in faults and faults[rank].kind == "endless_loop":
                 tape.finish_rank(_STEPS_KEPT_OF_A_LOOP)
                 break
             tape.finish_rank()
@@ -78,7 +85,7 @@ def record(algorithm: Algorithm, ranks: int, length: int, *, max_verbs: int = MA
                 )
 
     ops, steps = tape.columns()
-    return Schedule(
+    schedule = Schedule(
         name=str(algorithm),
         collective=collective,
         options=settings,
@@ -94,9 +101,42 @@ def record(algorithm: Algorithm, ranks: int, length: int, *, max_verbs: int = MA
         source=algorithm.source,
         cuts=_cuts(tape.table, ranks if collective.has_blocks else 1),
         printed=printed,
-        fault=fault,
-        calls=() if fault else tuple(tape.calls),
+        calls=() if faults else tuple(tape.calls),
     )
+    if faults:
+        schedule = replace(schedule, fault=_first_fault(schedule, faults))
+    recorded_from[schedule] = algorithm
+    return schedule
+
+
+def effort(algorithm: Algorithm, ranks: int, length: int) -> tuple[int, float]:
+    """What recording rank 0 alone takes: its verbs and pieces, and seconds of CPU time."""
+    tape, start = Tape(ranks, length), time.thread_time()
+    with (
+        closing(Watchdog()) as watchdog,
+        suppress(Mistake, Exception, SystemExit),
+        redirect_stdout(_Printed()),
+        watchdog,
+    ):
+        algorithm(Comm(tape, range(ranks)), tape.table.piece([(0, length)]))
+    seconds = time.thread_time() - start
+    tape.finish_rank()
+    return tape.verbs + len(tape.table.pieces), seconds
+
+
+def _first_fault(schedule: Schedule, faults: dict[int, Problem]) -> Problem:
+    """The fault that comes first when the ranks run together, with the number that users see for its step."""
+    rounds = rounds_of(schedule)
+
+    def step(rank: int) -> int:
+        own = schedule.steps_of(rank)
+        reached = rounds.done[own[-1]] if own else 0
+        return (rounds.count if reached == NEVER else reached) + 1
+
+    rank = min(faults, key=step)
+    fault = faults[rank]
+    who = f"Rank {rank}" if fault.kind == "endless_loop" else f"In step {step(rank)}, rank {rank}"
+    return replace(fault, what=f"{who} {fault.what}", step=step(rank))
 
 
 def _cuts(table: PieceTable, blocks: int) -> tuple[int, ...]:
@@ -114,18 +154,14 @@ def _explain(error: BaseException, tape: Tape, algorithm: Algorithm) -> Problem:
     site = Site(tape.source(theirs[-1][0]), theirs[-1][1]) if theirs else None
     if not isinstance(error, Mistake):
         error = Mistake("exception", f"raises {type(error).__name__}: {error}", _hint_for(error))
-    step = len(tape.step_labels) + 1
-    if error.kind == "endless_loop":
-        step = min(step, _STEPS_KEPT_OF_A_LOOP)
-        what = f"Rank {tape.rank} {error.what}"
-    else:
-        what = f"In step {step}, rank {tape.rank} {error.what}"
-    return Problem(error.kind, what, error.hint, tape.rank, step, site=site)
+    return Problem(error.kind, error.what, error.hint, tape.rank, site=site)
 
 
 def _hint_for(error: BaseException) -> str:
     if isinstance(error, IndexError):
-        return "If this is a chunk's number, wrap it around with `% comm.size`."
+        return (
+            "Chunks are numbered from 0. If this number is meant to go round a ring, take it `% comm.size`."
+        )
     if isinstance(error, TypeError) and "Comm." in str(error):
         return (
             "The verbs are comm.send(piece, to=rank), comm.recv(piece, source=rank, reduce=False) and "

@@ -10,6 +10,8 @@ from pathlib import PurePath
 from types import CodeType
 
 _CELL_FILE = re.compile(r"ipykernel_\d+|<ipython-input")
+# The file name of code that collviz compiled itself, which has no source to look for.
+NO_FILE = "<collviz>"
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,8 @@ class Source:
 
     @classmethod
     def of(cls, code: CodeType) -> Source:
+        if code.co_filename == NO_FILE:
+            return cls(code.co_name, "", 1, ())
         try:
             lines, first = inspect.getsourcelines(code)
         except (OSError, SyntaxError, TypeError):

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import _thread
 import ctypes
-import threading
+import sys
 import time
+import traceback
 
 from collviz.schedule.problem import Mistake
 
@@ -20,14 +22,18 @@ class _Overdue(Mistake):
 
 
 class Watchdog:
-    """Raises a Mistake in the creating thread when one `with` block runs too long."""
+    """Raises a Mistake in the creating thread when one `with` block runs too long.
+
+    An interrupt can land anywhere, even before `close`. So the watch also ends once the function that made it
+    has ended, and uses bare threads and locks: an interrupt can leave those of `threading` locked for good.
+    """
 
     def __init__(self) -> None:
-        self._watched = ctypes.c_ulong(threading.get_ident())
-        self._lock = threading.Lock()
-        self._closed = threading.Event()
+        self._watched, self._maker = _thread.get_ident(), sys._getframe(1)
+        self._lock, self._open = _thread.allocate_lock(), _thread.allocate_lock()
         self._turn: object | None = None
-        threading.Thread(target=self._watch, name="collviz-watchdog", daemon=True).start()
+        self._open.acquire()
+        _thread.start_new_thread(self._watch, ())
 
     def __enter__(self) -> None:
         self._turn = object()
@@ -37,11 +43,22 @@ class Watchdog:
             self._turn = None
 
     def close(self) -> None:
-        self._closed.set()
+        self._turn = None
+        self._open.release()
+
+    def _maker_is_running(self) -> bool:
+        top = sys._current_frames().get(self._watched)
+        return top is not None and any(frame is self._maker for frame, _ in traceback.walk_stack(top))
 
     def _watch(self) -> None:
+        try:
+            self._poll()
+        finally:
+            del self._maker  # its frame refers to this object, and the cycle would keep a recording alive
+
+    def _poll(self) -> None:
         seen, polls, cpu_start = None, 0, 0.0
-        while not self._closed.wait(_POLL_SECONDS):
+        while not self._open.acquire(timeout=_POLL_SECONDS) and self._maker_is_running():
             with self._lock:
                 if self._turn is None or self._turn is not seen:
                     seen, polls, cpu_start = self._turn, 0, time.process_time()
@@ -51,5 +68,6 @@ class Watchdog:
                 polls += 1
                 waited = polls * _POLL_SECONDS
                 if min(waited, time.process_time() - cpu_start) > CPU_SECONDS or waited > WAITING_SECONDS:
-                    ctypes.pythonapi.PyThreadState_SetAsyncExc(self._watched, ctypes.py_object(_Overdue))
+                    thread = ctypes.c_ulong(self._watched)
+                    ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, ctypes.py_object(_Overdue))
                     seen = None

@@ -44,8 +44,8 @@ def test_the_unspoiled_ring_is_proved():
         ({"adds": False}, "overwritten", 1, "reduce=adds)"),
         ({"adds_again": True}, "doubled", 4, "reduce=adds_again)"),
         ({"slip": 1}, "misplaced", 1, "+ slip"),
-        ({"first_steps": -1}, "lost", 5, "comm.recv"),
-        ({"wrap": False}, "bad_peer", 1, "to=right"),
+        ({"first_steps": -1}, "lost", 5, "first_steps"),
+        ({"wrap": False}, "bad_peer", 1, "if wrap"),
     ],
 )
 def test_a_spoiled_ring_is_blamed_on_the_spoiled_line(change, kind, step, code):

@@ -9,4 +9,6 @@ def html(result: Scorecard | Scorecards) -> markup.Markup:
     *rows, bound = cards.rows()
     table = markup.table(HEADER, [*rows, [markup.tag("i", cell) for cell in bound]])
     legend = markup.folded("What the columns mean", markup.paragraph(LEGEND, faint=True))
-    return markup.card(cards.title, table, markup.paragraph(FOOTNOTE, faint=True), legend, tone="note")
+    warning = [markup.paragraph(markup.tag("b", cards.warning))] if cards.warning else []
+    footnote = markup.paragraph(FOOTNOTE, faint=True)
+    return markup.card(cards.title, *warning, table, footnote, legend, tone="bad" if warning else "note")

@@ -9,7 +9,8 @@ _CONTEXT_LINES = 2
 
 
 def html(verdict: Verdict) -> Markup:
-    return markup.card(verdict.headline, body(verdict), tone="good" if verdict.ok else "bad")
+    tone: markup.Tone = "note" if verdict.vacuous else "good" if verdict.ok else "bad"
+    return markup.card(verdict.headline, body(verdict), tone=tone)
 
 
 def body(verdict: Verdict) -> Markup:
