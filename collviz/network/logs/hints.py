@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 from collviz.schedule.errors import InputError, unknown_name
 from collviz.schedule.units import itemsize, parse_size, parse_time
 
 DECIMAL_MARKS = {"point": ".", "comma": ","}
+ELEMENTS = "elements"  # as a unit of size: those of the type that each row names
 
 
 @dataclass(frozen=True)
@@ -21,7 +23,7 @@ class Hints:
     decimal: str | None = None
 
     def __post_init__(self) -> None:
-        if self.size_unit is not None:
+        if self.size_unit is not None and self.size_unit != ELEMENTS:
             bytes_in(self.size_unit)
         if self.time_unit is not None:
             seconds_in(self.time_unit)
@@ -46,6 +48,7 @@ _TYPES |= {"fp16": "float16", "fp32": "float32", "fp64": "float64", "fp8": "int8
 _PREFIXES = {"kilo": "k", "mega": "M", "giga": "G", "kibi": "Ki", "mebi": "Mi", "gibi": "Gi"}
 
 
+@lru_cache
 def bytes_in(unit: str) -> float:
     """The bytes in one `MiB`, `megabyte` or `float32`."""
     name = str(unit).strip().lower()
@@ -62,6 +65,7 @@ def bytes_in(unit: str) -> float:
         ) from None
 
 
+@lru_cache
 def seconds_in(unit: str) -> float:
     if not str(unit).strip()[:1].isalpha():
         raise InputError(f"{unit!r} is not a unit of time. Use ns, us, ms or s.")

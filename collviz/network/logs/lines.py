@@ -24,6 +24,12 @@ _PREFIX = re.compile(
     r"|>"  # a quotation in Markdown or an email
     r")"
 )
+# A launcher writes its tag at each flush, and a benchmark flushes in the middle of a row.
+_TAG = re.compile(
+    rf"(?:(?:[A-Z][a-z]{{2}} ){{2}} ?\d+ {_CLOCK} \d{{4}})?(?:\[[^\]\[]{{1,120}}\])+<std(?:out|err|diag)>:?"  # mpirun
+    r"|\[[a-z_]{1,30}\d{1,7}\]:"  # torchrun
+)
+SPEAKER = r"([\w.-]{1,100}):\d+:\d+ \[\d+\]"
 _FENCE = re.compile(r"^\s*(?:`{3,}|~{3,})[A-Za-z]*|`+\s*$")
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?:([,. '’_])\d{3})(?:\1\d{3})*")
 _PLAIN = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?")
@@ -53,11 +59,24 @@ def clean_lines(text: str) -> list[Line]:
         line = line[:_MAX_LINE]
         if "`" in line or "~~~" in line:
             line = _FENCE.sub("", line)
-        while line and (prefix := _PREFIX.match(line)):
-            line = line[prefix.end() :]
+        line = _untagged(line)
         if line.strip(' \t,;"'):
             lines.append(Line(number, line.strip(" ")))
     return lines
+
+
+def _untagged(line: str) -> str:
+    if "]:" in line or "<std" in line:
+        line = _TAG.sub("", line)
+    while line and (prefix := _PREFIX.match(line)):
+        line, tag = line[prefix.end() :], prefix[0].strip()
+        # Tags as plain as `0:` and `[0]` are known only by standing at the line's start too.
+        if re.fullmatch(r"\[\d+\]", tag):
+            line = re.sub(r"(:\d+:\d+ \[\d+\])|\[\d+\](?: |$)", r"\1", line)
+        elif tag.endswith(":") and ":" in line:
+            line = re.sub(rf"(?<= )\d+: (?={SPEAKER})", "", line)
+            line = re.sub(r"(?<= )\d+:(?: |$)", "", f"{line} ".replace(f"{tag} ", ""))
+    return line
 
 
 def words(text: str) -> list[str]:

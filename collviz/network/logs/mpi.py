@@ -7,10 +7,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from collviz.network.logs.lines import Line, byte_count, decimal, words
-from collviz.network.logs.run import ROUND_TRIPS, STREAMS, LogRun, Row, standard_name
+from collviz.network.logs.run import ROUND_TRIPS, SIZED_BY_BLOCK, STREAMS, LogRun, Row, standard_name
 
-_OSU_TITLE = re.compile(r"\bOSU \S+ (.*?) ?Test\b")
-_OSU_HEADING = re.compile(r"#? ?\bSize ((?:Avg |Overall|Latency ?\(us|Bandwidth ?\(MB|Bi-Bandwidth|MB/s).*)")
+_OSU_TITLE = re.compile(r"\bOSU (\S+ .*?) ?Test\b")
+_OSU_HEADING = re.compile(
+    r"#? ?\bSize ((?:Avg Latency ?\(us|Overall ?\(us|Latency ?\(us|Bandwidth ?\(MB|Bi-Bandwidth|MB/s).*)"
+)
 _OSU_COLUMN = re.compile(r"[^()]+\([^()]*\)|\S+")
 _IMB_TITLE = re.compile(r"\bBenchmarking ([\w-]+)$|Intel ?\(R\) MPI Benchmark")
 _IMB_HEADING = re.compile(r"#?\bbytes #?repetitions\b.*")
@@ -23,7 +25,8 @@ _OSU_TESTS = {
     "multiple bandwidth / message rate": "mbw_mr",
     "multi": "multi_lat",
 }
-_PAIRS = (*ROUND_TRIPS, *STREAMS, "bibw")
+_ONE_SIDED = "put|get|accumulate|get_accumulate|fetch_and_op|compare_and_swap"
+_PAIRS = rf"(?:(?:{_ONE_SIDED})_)?(?:{'|'.join([*ROUND_TRIPS, *STREAMS, 'bibw'])})"
 
 
 @dataclass
@@ -69,8 +72,14 @@ def read(lines: Sequence[Line], last_line: int | None) -> list[LogRun]:
 
 
 def _osu_test(title: str) -> str:
-    name = re.sub(r"\b(personalized exchange|latency)\b", "", title.lower()).strip()
-    return _OSU_TESTS.get(name) or standard_name(name)
+    """'bw' for `MPI-CUDA Bandwidth`, and 'put_bw' for `MPI_Put Bandwidth`, which sends no messages."""
+    one_sided = re.search(r"\bmpi_([a-z_]+)\S*(.*)", title.lower())
+    library, _, rest = title.lower().partition(" ")
+    name = re.sub(r"\b(personalized exchange|latency)\b", "", one_sided[2] if one_sided else rest).strip()
+    test = _OSU_TESTS.get(name) or standard_name(name)
+    if one_sided:
+        return f"{one_sided[1]}_{test}"
+    return test if re.match("mpi|[nrx]ccl", library) else f"{library}_{test}"
 
 
 def _take_heading(table: _Table, heading: re.Match[str]) -> None:
@@ -109,8 +118,12 @@ def _finish(table: _Table) -> LogRun:
     if not table.rows and not table.problems:
         table.problems.append(f"line {table.start}: the {table.test} test has no rows of sizes and times.")
     run = LogRun(tuple(table.rows), table.test, table.ranks, tool=table.tool, problems=tuple(table.problems))
-    if table.ranks is None and table.test in _PAIRS:
+    if table.ranks is None and re.fullmatch(_PAIRS, table.test or ""):
         run = run.noting("2 ranks, as this test always has.", ranks=2)
+    if table.test in SIZED_BY_BLOCK:
+        run = run.noting(
+            "The log's sizes are those of one rank's block; the whole vector is the ranks times that."
+        )
     if table.is_rate:
         run = run.noting("The log gives MB/s only, so each time is size / bandwidth.")
     return run

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from collviz.network.logs import nccl_rows
-from collviz.network.logs.lines import Line, decimal, words
+from collviz.network.logs.lines import SPEAKER, Line, decimal, words
 from collviz.network.logs.nccl_rows import NcclRow
 from collviz.network.logs.nccl_runs import Device, Draft, describe
 from collviz.network.logs.run import LogRun
@@ -19,7 +19,8 @@ _HEADING = re.compile(r"\b(?:size count|bytes N) type\b.*\balgbw\b", re.IGNORECA
 _PROGRAM = re.compile(r"\b([a-z_]+?)_perf(?:_mpi)?\b")
 _RANK = re.compile(r"Rank (\d+)(?: Group (\d+))?(?: Pid (\d+))? on (\S+) device \d+ ?(?:\[[^\]]*\])? ?(.*)")
 _DEBUG = re.compile(r"[NR]CCL (?:INFO|WARN|TRACE|CALL)\b")
-_SPEAKER = re.compile(r"([\w.-]{1,100}):\d+:\d+ \[\d+\]")
+_SPEAKER = re.compile(SPEAKER)
+_ELISION = re.compile(r"[#\s]*[\[(<]?(?:\.{2,}|⋮|snip|truncated|omitted)", re.IGNORECASE)
 _ALGORITHM = re.compile(r"ALGO(?:=| set by environment to )(\w+)(?![\w,;:])")
 _FAILURE = re.compile(r"Test (?:NCCL|CUDA|HIP) failure.*|Test timeout.*")
 
@@ -39,8 +40,11 @@ def recognises(text: str) -> bool:
 def is_rearranged(lines: Sequence[Line]) -> bool:
     """Whether this is a table with the same cells in another order, such as the CSV of rccl-tests."""
     headings = (" ".join(words(line.text)).lower() for line in lines[:20])
+    needed = ["size|bytes|numel|count|elem|[kmg]i?b\\b", r"type\b|precision", r"time|lat|dur|[_( ][mu]?s\b"]
     return any(
-        re.search(r"\b(size|bytes)\b.*\bd?type\b.*\btime", text) and not _HEADING.search(text)
+        all(re.search(word, text) for word in needed)
+        and not re.search(r" \d|=", text)
+        and not _HEADING.search(text)
         for text in headings
     )
 
@@ -128,6 +132,7 @@ class _Reader:
             if self.draft.devices.setdefault(int(rank[1]), device) != device:
                 raise InputError(NO_MPI)
             self.hosts.add(device.host)
+            self.draft.list_is_cut = False
             self.open_jobs += int(rank[1]) == 0
         elif heading := _HEADING.search(text):
             if self.draft.rows:
@@ -144,6 +149,8 @@ class _Reader:
                 self.draft.problems.append(f"line {number}: the benchmark says that its results were wrong.")
         elif failure := _FAILURE.search(text):
             self.draft.problems.append(f"line {number}: the benchmark stopped: {failure[0][:120]}")
+        elif _ELISION.match(text) and not self.draft.heading and not self.draft.rows:
+            self.draft.list_is_cut = True
         else:
             return False
         return True

@@ -12,7 +12,9 @@ from typing import NamedTuple
 from collviz.network.logs.lines import byte_count, decimal, words
 
 TYPE = re.compile(r"u?int\d*|char|half|b?float\d*\w*|double|bf16|fp?(?:8|16|32|64)\w*", re.IGNORECASE)
-_REDUCTIONS = ("sum", "prod", "max", "min", "avg", "mulsum")
+REDUCTIONS = ("sum", "prod", "max", "min", "avg", "mulsum")
+RATIO = "busbw / algbw"
+_DEALING = ("allgather", "reduce_scatter", "alltoall", "gather", "scatter")
 _WIDTHS = {"char": 1, "half": 2, "int": 4, "float": 4, "double": 8}
 
 
@@ -58,7 +60,7 @@ def parse_row(number: int, text: str, has_root: bool | None) -> NcclRow | None:
     if (start := row_start(fields)) is None:
         return None
     size, elements, kind, *rest = fields[start:]
-    redop = rest.pop(0).lower() if rest and rest[0].lower() in (*_REDUCTIONS, "none") else None
+    redop = rest.pop(0).lower() if rest and rest[0].lower() in (*REDUCTIONS, "none") else None
     if rest and has_root is None:
         # Groups have four or eight cells, so a root makes their number odd.
         cells = list(takewhile(lambda cell: decimal(cell.rstrip("*")) is not None or cell == "N/A", rest))
@@ -105,23 +107,38 @@ def bus_ratio(rows: Sequence[NcclRow]) -> tuple[float, float] | None:
     return (low, high) if low <= high else None
 
 
-def infer_collective(rows: Sequence[NcclRow]) -> tuple[str | None, str]:
-    """The collective of a log too old to name it, and the evidence."""
+def infer_collective(rows: Sequence[NcclRow], listed: int) -> tuple[str | None, str]:
+    """The collective of a log too old to name it, and the evidence. There were at least `listed` ranks."""
     last = max(rows, key=lambda row: (row.busbw is not None, row.size))
     rooted, in_blocks = last.root is not None and last.root >= 0, last.blocks > 1.5
-    low, high = bus_ratio(rows) or (1.0, 1.0)
+    ratio = bus_ratio(rows)
+    low, high = ratio or (0.0, math.inf)
     in_blocks |= 0.4 < high < 0.9999
-    if last.redop in _REDUCTIONS:
+    # Only sendrecv and all-to-all cannot work in place, and so go unchecked there.
+    never_in_place = len(last.checks) == 2 and last.checks[0] != "N/A" == last.checks[1]
+    if last.redop in REDUCTIONS:
         if in_blocks:
             return "reduce_scatter", "it reduces, and each rank keeps one block"
         if rooted and low <= 1:
             return "reduce", "it reduces, and has a root"
+        # sendrecv prints a reduction that it never does.
+        if low <= 1 <= high:
+            if never_in_place:
+                return "sendrecv", "busbw is algbw, and only the in-place check is N/A"
+            if listed > 2 and high < 4 / 3:
+                return "sendrecv", "busbw is algbw, on more than two ranks"
+            if last.checks[1:] in ((), ("N/A",)):
+                return None, "its columns fit both allreduce and sendrecv"
         return "allreduce", "it reduces the whole vector, and has no root"
     if not in_blocks:
-        return ("broadcast", "it has a root, and no reduction") if rooted else ("sendrecv", "busbw is algbw")
+        if rooted:
+            return "broadcast", "it has a root, and no reduction"
+        return (
+            ("sendrecv", "busbw is algbw") if ratio and low <= 1 <= high else (None, "its rows do not tell")
+        )
     if rooted:
         return None, "its columns fit both gather and scatter"
-    if len(last.checks) == 2 and last.checks[0] != "N/A" == last.checks[1]:
+    if never_in_place:
         return "alltoall", "it moves blocks, and only the in-place check is N/A"
     return None, "its columns fit allgather, alltoall, gather and scatter"
 
@@ -131,12 +148,20 @@ def possible_ranks(rows: Sequence[NcclRow], collective: str | None) -> tuple[ran
     blocks = max(rows, key=lambda row: row.size).blocks
     if blocks > 1.5 and blocks.is_integer():
         return range(int(blocks), int(blocks) + 1), "size / count"
-    ratio = bus_ratio(rows)
-    if ratio is None or collective in ("broadcast", "reduce", "sendrecv"):
+    counts = ranks_at_ratio(bus_ratio(rows), collective)
+    return (counts, RATIO) if counts else None
+
+
+def ranks_at_ratio(ratio: tuple[float, float] | None, collective: str | None) -> range | None:
+    """A broadcast's busbw is its algbw on any number of ranks, and so may be that of an unknown test."""
+    if (
+        ratio is None
+        or collective not in (*_DEALING, "allreduce", None)
+        or (not collective and ratio[1] >= 1)
+    ):
         return None
     low, high = (value / (2 if collective == "allreduce" else 1) for value in ratio)
     if low >= 1:
         return None
     most = math.floor(1 / (1 - high)) if high < 1 - 1e-6 else 10**6
-    counts = range(max(math.ceil(1 / (1 - low)), 1), most + 1)
-    return (counts, "busbw / algbw") if counts else None
+    return range(max(math.ceil(1 / (1 - low)), 1), most + 1)

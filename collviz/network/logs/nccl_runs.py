@@ -9,8 +9,9 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from collviz.network.logs import nccl_rows
-from collviz.network.logs.nccl_rows import NcclRow
-from collviz.network.logs.run import LogRun, Row, standard_name
+from collviz.network.logs.lines import decimal
+from collviz.network.logs.nccl_rows import RATIO, NcclRow
+from collviz.network.logs.run import LogRun, Row, standard_name, wrong_results
 from collviz.schedule.wording import count
 
 
@@ -36,6 +37,13 @@ class Draft:
     problems: list[str] = field(default_factory=list)
     openings: set[str] = field(default_factory=set)
     closed: bool = False
+    list_is_cut: bool = False
+
+    @property
+    def members(self) -> list[Device]:
+        """The listed ranks of the first group."""
+        group = self.devices[min(self.devices)].group if self.devices else None
+        return [device for device in self.devices.values() if device.group == group]
 
 
 def describe(draft: Draft) -> LogRun:
@@ -50,7 +58,7 @@ def describe(draft: Draft) -> LogRun:
     if draft.program:
         run = replace(run, collective=standard_name(draft.program))
     else:
-        collective, evidence = nccl_rows.infer_collective(rows)
+        collective, evidence = nccl_rows.infer_collective(rows, len(draft.members))
         finding = f"Inferred to be {collective}" if collective else "The log does not name its collective"
         run = run.noting(f"{finding}: {evidence}.", collective=collective)
     run = _with_counts(run, draft, rows)
@@ -75,9 +83,10 @@ def _sound_rows(draft: Draft, unit: float) -> tuple[list[NcclRow], tuple[str, ..
                 fate = "left out, as" if lost_a_cell else "kept, but"
                 problems.append(f"line {line}: {fate} its size, time and algbw do not agree.")
         rows = [row for row in rows if not odd.get(row.line)]
-    wrong = [r.line for r in rows if any(cell.isdecimal() and int(cell) for cell in r.checks)]
-    if wrong and "wrong" in draft.heading:
-        problems.append(f"line {wrong[0]}: the results were wrong in {count(len(wrong), 'row')} (#wrong).")
+    # Before #wrong, the cell held the largest error, and rows lacked the reduction or the root.
+    counted = [r for r in rows if "wrong" in draft.heading or (r.redop and r.root is not None)]
+    if wrong := [r.line for r in counted if any((decimal(cell) or 0) >= 1 for cell in r.checks)]:
+        problems.append(wrong_results(f"line {wrong[0]}", len(wrong)))
     return rows, tuple(sorted(problems, key=lambda text: int(re.sub(r"\D", "", text[:14]) or 0)))
 
 
@@ -85,7 +94,7 @@ def _with_counts(run: LogRun, draft: Draft, rows: Sequence[NcclRow]) -> LogRun:
     allowed, columns = nccl_rows.possible_ranks(rows, run.collective) or (None, "")
     if draft.devices:
         first = draft.devices[min(draft.devices)]
-        members = [device for device in draft.devices.values() if device.group == first.group]
+        members = draft.members
         hosts = [device.host for device in members]
         run = replace(run, device=first.name or None)
         if len(members) < len(draft.devices):
@@ -93,12 +102,17 @@ def _with_counts(run: LogRun, draft: Draft, rows: Sequence[NcclRow]) -> LogRun:
             note = f"The job was split into {groups} groups that ran at once; the counts are those of one."
             return run.noting(note, ranks=len(members), nodes=len(set(hosts)))
         listed = max(draft.devices) + 1
-        if listed == len(members) and not (allowed and allowed[0] > listed):
-            return replace(run, ranks=listed, nodes=len(set(hosts)))
-        if not allowed or listed in allowed:
+        if listed == len(members) and not draft.list_is_cut and not (allowed and allowed[0] > listed):
+            run = replace(run, ranks=listed, nodes=len(set(hosts)))
+            if allowed and listed not in allowed:
+                doubt = f"it lists {count(listed, 'rank')}, but {columns} allows at most {allowed[-1]:,}."
+                run = replace(run, problems=(*run.problems, doubt))
+            return run
+        if not draft.list_is_cut and (not allowed or listed in allowed):
             run = run.noting(f"The list of ranks has gaps, and ends at rank {listed - 1}.", ranks=listed)
         else:
-            run = _with_inferred_ranks(run.noting("The list of ranks is incomplete."), allowed, columns)
+            run = run.noting(f"The list of ranks is incomplete, and ends at rank {listed - 1}.")
+            run = _with_inferred_ranks(run, allowed, columns) if allowed else run
         per_node = hosts.count(first.host)
         if run.ranks and per_node in draft.devices and run.ranks % per_node == 0:
             note = f"Nodes inferred from the {count(per_node, 'rank')} on the first host."
@@ -107,7 +121,18 @@ def _with_counts(run: LogRun, draft: Draft, rows: Sequence[NcclRow]) -> LogRun:
     if (ranks := draft.debug.get("nranks")) and (not allowed or ranks in allowed):
         note = f"{count(ranks, 'rank')}, from NCCL's debug lines."
         return run.noting(note, ranks=ranks, nodes=draft.debug.get("nnodes"))
-    return _with_inferred_ranks(run, allowed, columns) if allowed else run
+    if allowed and columns != RATIO:
+        return _with_inferred_ranks(run, allowed, columns)
+    return recounted(replace(run, _bus_ratio=nccl_rows.bus_ratio(rows)))
+
+
+def recounted(run: LogRun) -> LogRun:
+    """The run with the ranks that busbw / algbw shows for its collective, if nothing else shows them."""
+    if run._bus_ratio is None:
+        return run
+    allowed = nccl_rows.ranks_at_ratio(run._bus_ratio, run.collective)
+    run = replace(run, ranks=None, notes=tuple(note for note in run.notes if RATIO not in note))
+    return _with_inferred_ranks(run, allowed, RATIO) if allowed else run
 
 
 def _with_inferred_ranks(run: LogRun, allowed: range, columns: str) -> LogRun:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from collviz.network.cluster import MAX_RANKS
-from collviz.network.logs import mpi, nccl, records, tables
+from collviz.network.logs import mpi, nccl, nccl_runs, records, tables
 from collviz.network.logs.hints import NO_HINTS, Hints
 from collviz.network.logs.lines import Line, clean_lines, plain_text
 from collviz.network.logs.run import KNOWN_TESTS, LogRun, Logs, standard_name
@@ -99,14 +99,19 @@ def _parse(text: str, hints: Hints) -> list[LogRun]:
         raise InputError("This is a spreadsheet, an archive or a PDF. Unpack it, or save it as text or CSV.")
     text = plain_text(text)
     if (runs := records.read_json(text)) is not None:
-        return runs
+        return _without(hints, runs)
     lines = clean_lines(text)
     runs = []
     for tool, part in [] if nccl.is_rearranged(lines) else _sections(lines):
         runs += nccl.read(part) if tool == "nccl" else mpi.read(part, last_line=text.count("\n") + 1)
     if not any(run.rows or run.problems for run in runs):
-        return tables.read([line for line in lines if "CCL INFO" not in line.text], hints.time_unit)
-    return runs
+        return tables.read([line for line in lines if "CCL INFO" not in line.text], hints)
+    return _without(hints, runs)
+
+
+def _without(hints: Hints, runs: list[LogRun]) -> list[LogRun]:
+    note = "This format fixes its own columns and units, so those given for plain tables do not apply."
+    return runs if hints == NO_HINTS else [run.noting(note) for run in runs]
 
 
 def _sections(lines: Sequence[Line]) -> list[tuple[str, list[Line]]]:
@@ -140,7 +145,8 @@ def complete(
             if name not in present:
                 raise InputError(f"No run is {name}. There are: {', '.join(sorted(map(str, present)))}.")
             runs = [run for run in runs if run.collective == name]
-        runs = _given(runs, "collective", name)
+        named = zip(runs, _given(runs, "collective", name), strict=True)
+        runs = [new if new.collective == old.collective else nccl_runs.recounted(new) for old, new in named]
     for what, value in [("ranks", ranks), ("nodes", nodes)]:
         if value is not None:
             runs = _given(runs, what, whole_number(value, what, most=MAX_RANKS))
@@ -165,7 +171,8 @@ def _given(runs: list[LogRun], what: str, value: Any) -> list[LogRun]:
             run = run.noting(
                 f"{what.capitalize()}: {value} as given, though the log has {own}.", **{what: value}
             )
-        changed.append(run)
+        # Ranks that the user gave are never worked out again.
+        changed.append(replace(run, _bus_ratio=None) if what == "ranks" and run.ranks == value else run)
     return changed
 
 

@@ -9,16 +9,15 @@ from dataclasses import replace
 from typing import Any
 
 from collviz.network.cluster import MAX_RANKS
-from collviz.network.logs import nccl_runs
-from collviz.network.logs.lines import byte_count
-from collviz.network.logs.nccl_rows import parse_row
-from collviz.network.logs.run import LogRun, Row, standard_name
+from collviz.network.logs import nccl_json
+from collviz.network.logs.lines import byte_count, decimal
+from collviz.network.logs.run import LogRun, Row, standard_name, wrong_results
 from collviz.schedule.collectives import COLLECTIVES
 from collviz.schedule.errors import InputError
 from collviz.schedule.units import parse_size, parse_time, whole_number
 
 EMULATED = "These times come from an emulated network, not from a real one."
-_KEYS = ("bytes", "size", "seconds", "algorithm", "collective", "ranks", "nodes")
+_KEYS = ("bytes", "size", "seconds", "algorithm", "collective", "ranks", "nodes", "wrong")
 
 
 def as_record(item: Any) -> dict[str, Any] | None:
@@ -36,23 +35,29 @@ def as_record(item: Any) -> dict[str, Any] | None:
 def group(records: Iterable[Mapping[str, Any]], tool: str) -> list[LogRun]:
     """One run for each combination of algorithm, collective, ranks and nodes."""
     tables: dict[tuple[Any, ...], list[Row]] = {}
+    wrong: dict[tuple[Any, ...], list[str]] = {}
     notes: tuple[str, ...] = ()
     for index, record in enumerate(records, 1):
         notes = (EMULATED,) if record.get("kind") == "emulated" else notes
+        place = f"line {record['line']}" if record.get("line") else f"row {index}"
         try:
             size = parse_size(record.get("bytes", record.get("size")))
             row = Row(size, parse_time(record["seconds"]), record.get("line"))
             counts = [_count(record.get(name), name) for name in ("ranks", "nodes")]
         except InputError as error:
-            place = f"line {record['line']}" if record.get("line") else f"row {index}"
             raise InputError(f"{place}: {error}") from None
         algorithm, collective = str(record.get("algorithm") or ""), str(record.get("collective") or "")
         if algorithm.partition("/")[0] in COLLECTIVES and "/" in algorithm:
             collective, _, algorithm = algorithm.partition("/")
-        tables.setdefault((standard_name(collective) or None, *counts, algorithm or None), []).append(row)
+        key = (standard_name(collective) or None, *counts, algorithm or None)
+        tables.setdefault(key, []).append(row)
+        if decimal(str(record.get("wrong"))):
+            wrong.setdefault(key, []).append(place)
     runs = []
-    for (collective, ranks, nodes, algorithm), rows in tables.items():
-        runs.append(LogRun(tuple(rows), collective, ranks, nodes, tool, algorithm=algorithm, notes=notes))
+    for key, rows in tables.items():
+        problems = (wrong_results(wrong[key][0], len(wrong[key])),) if key in wrong else ()
+        run = LogRun(tuple(rows), key[0], key[1], key[2], tool, algorithm=key[3])
+        runs.append(replace(run, notes=notes, problems=problems))
     return runs
 
 
@@ -85,7 +90,7 @@ def read_json(text: str) -> list[LogRun] | None:
 
 def _json_runs(data: Any) -> list[LogRun]:
     if isinstance(data, dict) and "results" in data:
-        return [_nccl_run(data)]
+        return nccl_json.read(data)
     items = data if isinstance(data, list) else [data]
     if all(isinstance(item, dict) and "rows" in item for item in items):
         tables = [(item, [item | row for row in item["rows"]]) for item in items]
@@ -94,22 +99,3 @@ def _json_runs(data: Any) -> list[LogRun]:
     if None in rows:
         raise TypeError
     return group(filter(None, rows), "table")
-
-
-def _nccl_run(data: dict[str, Any]) -> LogRun:
-    """The report that nccl-tests writes with -J."""
-    program = str((data.get("args") or [""])[0]).rpartition("/")[2]
-    draft = nccl_runs.Draft(program=program if "_perf" in program else None, unit=1e-6)
-    for rank, device in enumerate(data.get("config", {}).get("devices", [])):
-        name = str(device.get("device_info", ""))
-        draft.devices[rank] = nccl_runs.Device(str(device.get("group")), None, str(device["hostname"]), name)
-    for index, result in enumerate(data["results"], 1):
-        timing = result.get("out_of_place") or result.get("in_place") or {}
-        cells = [result.get(key) for key in ("size", "count", "type", "redop", "root")]
-        cells += [timing.get(key) for key in ("time", "alg_bw", "bus_bw", "nwrong")]
-        if row := parse_row(index, " ".join(map(str, cells)), has_root=True):
-            draft.rows.append(row)
-        else:
-            draft.problems.append(f"result {index}: left out, as it has no size or no time.")
-    run = nccl_runs.describe(draft)
-    return replace(run, rows=tuple(row._replace(line=None) for row in run.rows))

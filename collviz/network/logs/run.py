@@ -24,7 +24,7 @@ _SPELLINGS = {name.replace("_", ""): name for name in KNOWN_TESTS} | {
     "bandwidth": "bw",
 }
 # For these, MPI benchmarks print the size of one rank's block.
-_SIZED_BY_BLOCK = ("allgather", "alltoall", "gather", "scatter")
+SIZED_BY_BLOCK = ("allgather", "alltoall", "gather", "scatter")
 
 
 def standard_name(test: str) -> str:
@@ -36,6 +36,10 @@ def standard_name(test: str) -> str:
 def bus_factor(test: str, ranks: int) -> float:
     """busbw / algbw, as nccl-tests defines it. Between two ranks they are the same."""
     return COLLECTIVES[test].bus_factor(ranks) if test in COLLECTIVES else 1.0
+
+
+def wrong_results(place: str, rows: int) -> str:
+    return f"{place}: the results were wrong in {count(rows, 'row')} (#wrong)."
 
 
 class Row(NamedTuple):
@@ -63,11 +67,13 @@ class LogRun(Displayed):
     algorithm: str | None = None
     notes: tuple[str, ...] = ()
     problems: tuple[str, ...] = ()
+    # The range of busbw / algbw, where nothing else tells the ranks. What it tells depends on the collective.
+    _bus_ratio: tuple[float, float] | None = None
 
     @property
     def sizes(self) -> np.ndarray:
         """Bytes of the whole vector, even where the tool printed the size of one rank's block."""
-        by_block = self.tool in ("osu", "imb") and self.collective in _SIZED_BY_BLOCK
+        by_block = self.tool in ("osu", "imb") and self.collective in SIZED_BY_BLOCK
         return np.array([row.bytes for row in self.rows], float) * ((self.ranks or 1) if by_block else 1)
 
     @property

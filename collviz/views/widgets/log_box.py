@@ -8,6 +8,7 @@ from typing import Any
 import ipywidgets as widgets
 
 from collviz.network.fitting import Fit, fit
+from collviz.network.logs.hints import DECIMAL_MARKS, Hints, option
 from collviz.network.logs.reading import MAX_BYTES, complete, read_named
 from collviz.network.logs.run import KNOWN_TESTS, LogRun, Logs
 from collviz.network.presets import networks
@@ -23,6 +24,7 @@ _PLACEHOLDER = (
     "or a table of sizes and times. Several runs may follow one another."
 )
 _FROM_LOG = "from the log"
+_FROM_TABLE = "from the table"
 _PREDICTED_NODES = [1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024]
 
 
@@ -54,6 +56,14 @@ class LogBox(widgets.VBox):
             continuous_update=False,
             **counts | {"placeholder": "per node", "layout": {"width": "120px"}},
         )
+        marks = [(_FROM_TABLE, ""), *((name, name) for name in DECIMAL_MARKS)]
+        self.table = {
+            "size_column": _table_field("Size column", "name or number"),
+            "size_unit": _table_field("Size unit", "MiB, float32…"),
+            "time_column": _table_field("Time column", "name or number"),
+            "time_unit": _table_field("Time unit", "us, ms…"),
+            "decimal": widgets.Dropdown(description="Decimal mark", options=marks, **narrow),
+        }
         self.target = widgets.SelectionSlider(
             description="Predict for nodes", options=_PREDICTED_NODES, value=16, continuous_update=False
         )
@@ -66,11 +76,12 @@ class LogBox(widgets.VBox):
         options = [self.ranks, self.nodes, self.collective, self.hardware, self.nics]
         wrapping = {"flex_flow": "row wrap", "grid_gap": "4px 8px"}
         rows = [widgets.HBox(row, layout=wrapping) for row in ([self.read, self.upload, self.clear], options)]
+        self.table_row = widgets.HBox(list(self.table.values()), layout=wrapping)
         super().__init__(
-            [monospace, self.text, *rows, self.report, self.target, self.forecast],
+            [monospace, self.text, *rows, self.table_row, self.report, self.target, self.forecast],
             layout={"max_width": "880px"},
         )
-        for control in [self.text, self.upload, *options]:
+        for control in [self.text, self.upload, *options, *self.table.values()]:
             control.observe(self._update, "value")
         self.target.observe(self._predict, "value")
         # A click takes the focus from the text, which sends it. So the button has only to exist, and to retry.
@@ -80,16 +91,19 @@ class LogBox(widgets.VBox):
 
     def _clear(self, _: Any) -> None:
         self.text.value, self.upload.value = "", ()
+        for field in self.table.values():
+            field.value = ""
 
     def _runs(self) -> list[LogRun]:
-        runs = read_named(self.text.value, "") if self.text.value.strip() else []
+        hints = Hints(**{name: field.value.strip() or None for name, field in self.table.items()})
+        runs = read_named(self.text.value, "", hints) if self.text.value.strip() else []
         for file in self.upload.value:
-            runs += read_named(decode_text(bytes(file["content"][: MAX_BYTES + 1])), file["name"])
+            runs += read_named(decode_text(bytes(file["content"][: MAX_BYTES + 1])), file["name"], hints)
         return runs
 
     def _update(self, _: Any = None) -> None:
         self.logs = self.fit = None
-        cards = []
+        cards, asked = [], False
         try:
             if runs := self._runs():
                 self.report.value = markup.paragraph("Fitting…", faint=True)
@@ -100,13 +114,26 @@ class LogBox(widgets.VBox):
                 cards.append(fit_card.html(self.fit))
         except InputError as error:
             title = "This cannot be read" if self.logs is None else "This cannot be fitted yet"
-            # The error names the command's options, and here there are fields for them.
-            reason = re.sub(r"Give --(ranks|nodes).*", "Fill that in above.", str(error))
+            reason = self._naming_fields(str(error))
+            asked = any(option(name) in str(error) for name in self.table)
             cards.insert(
                 0, markup.card(title, markup.tag("div", reason, style="white-space:pre-wrap"), tone="bad")
             )
         self.report.value = markup.join(cards)
+        # Most logs never need these fields, so they appear when a table does.
+        in_use = asked or any(field.value for field in self.table.values())
+        is_table = any(run.tool == "table" for run in self.logs or ())
+        self.table_row.layout.display = None if in_use or is_table else "none"
         self._predict()
+
+    def _naming_fields(self, message: str) -> str:
+        """Errors name the command's options, and here there are fields for them."""
+        fields = {"ranks": self.ranks, "nodes": self.nodes, "collective": self.collective, "nics": self.nics}
+        fields |= {"hardware": self.hardware, **self.table}
+        message = re.sub(r" \((?:in Python, [\w=, ]*|\w+= in read_logs)\)", "", message)
+        for name, field in fields.items():
+            message = re.sub(rf"--{name.replace('_', '-')}(?![\w-])", f"“{field.description}”", message)
+        return message.replace("Give “", "Fill in “")
 
     def _predict(self, _: Any = None) -> None:
         fitted = self.fit if self.fit and self.fit.knows_fabric else None
@@ -120,6 +147,14 @@ class LogBox(widgets.VBox):
 
     def __repr__(self) -> str:
         return "<A box for your own logs. It needs a running notebook.>"
+
+
+def _table_field(name: str, example: str) -> widgets.Text:
+    looks = {
+        "layout": {"width": f"{70 + 7 * len(name) + 4 * len(example)}px"},
+        "style": {"description_width": "initial"},
+    }
+    return widgets.Text(description=name, placeholder=example, continuous_update=False, **looks)
 
 
 def _count(field: widgets.Text) -> int | None:

@@ -20,6 +20,18 @@ def test_the_box_asks_for_what_is_missing_then_fits():
     assert (box.fit, box.logs, box.report.value, box.forecast.value) == (None, None, "", "")
 
 
+def test_the_box_names_its_own_fields_for_an_unclear_table():
+    assert cv.log_box().table_row.layout.display == "none"
+    box = cv.log_box("n,cpu_us,gpu_us\n256,3,20\n262144,3,45\n")
+    assert "Fill in “Size column” and “Time column”." in box.report.value
+    assert box.table_row.layout.display is None
+    box.table["size_column"].value, box.table["time_column"].value = "n", "3"
+    assert "“Size unit”" in box.report.value and "read_logs" not in box.report.value
+    box.table["size_unit"].value = "float32"
+    assert list(box.logs[0].sizes) == [1024, 2**20]
+    assert list(box.logs[0].seconds) == pytest.approx([20e-6, 45e-6])
+
+
 def test_an_upload_is_decoded_and_its_text_stays_text():
     box = cv.log_box()
     content = nccl_log().replace("# Out of", "8 2 float <img/src=x> $a$\n# Out of").encode("utf-16")

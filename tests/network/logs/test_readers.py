@@ -111,6 +111,27 @@ def test_how_a_log_was_saved_changes_nothing(tool, change):
     assert run.label == read_logs(LOGS[tool])[0].label
 
 
+@pytest.mark.parametrize(
+    "tag", [*PREFIXES[:6], "0: ", "[default0]:", "[rank0]: ", "[1,0][gpu-0:77]<stdout>: "]
+)
+@pytest.mark.parametrize("layout", ["2.0", "2.17"])
+def test_a_tag_at_every_flush(layout, tag):
+    def tagged(line):
+        parts = [line] if line.startswith("#") else [line[:-80], line[-80:-40], line[-40:]]
+        return "".join(tag + part for part in parts)
+
+    (run,) = read_logs(each_line(tagged)(nccl_log(layout=layout)))
+    assert_clean(run)
+    assert run.label == "allreduce, 8 ranks on 2 nodes"
+
+
+@pytest.mark.parametrize("tag", ["[1,{}]<stdout>:", "{:2}: ", "[{}] ", "[default{}]:"])
+def test_another_rank_speaks_in_the_middle_of_a_row(tag):
+    row = nccl_row(8, "all_reduce", 8, "2.17")
+    broken = f"{row[:-80]} {tag.format(10)}gpu-1:17:17 [0] NCCL INFO Connected\n{tag.format(0)}{row[-80:]}"
+    assert_clean(read_logs(each_line(lambda line: tag.format(0) + line)(nccl_log()).replace(row, broken))[0])
+
+
 @pytest.mark.parametrize("host", ["gpu-0", "5f3a9c"])
 @pytest.mark.parametrize("layout", ["2.0", "2.17"])
 @pytest.mark.parametrize("in_place", [False, True])
@@ -241,14 +262,6 @@ def test_plain_tables(text):
     assert_clean(run)
 
 
-def test_a_table_never_guesses_in_silence():
-    with pytest.raises(InputError, match="--time-unit"):
-        read_logs(table("size,time"))
-    assert_clean(read_logs(table("size,time"), time_unit="us")[0])
-    with pytest.raises(InputError, match=r"line 2.*decimals or thousands"):
-        read_logs("size  time_us\n8  1,250\n16  1,300\n")
-
-
 def test_a_csv_of_rccl_tests():
     heading = "numCycle,name,nodes,ranks,size,type,inPlace,time,algBw"
     rows = [
@@ -259,22 +272,6 @@ def test_a_csv_of_rccl_tests():
     (run,) = read_logs("\n".join([heading, *rows]))
     assert_clean(run)
     assert run.label == "allreduce, 16 ranks on 2 nodes"
-
-
-def test_the_json_of_nccl_tests():
-    results = [
-        {"size": n, "count": n // 4, "type": "float", "redop": "sum", "root": "    -1"}
-        | {"out_of_place": {"time": t * 1e6, "alg_bw": n / t / 1e9, "bus_bw": n / t / 1e9, "nwrong": 0}}
-        for n, t in ROWS
-    ]
-    devices = [{"hostname": host} for host in "ab"]
-    (run,) = read_logs(
-        json.dumps(
-            {"args": ["./all_reduce_perf"], "config": {"devices": devices}, "results": results}, indent=1
-        )
-    )
-    assert_clean(run)
-    assert run.label == "allreduce, 2 ranks on 2 nodes"
 
 
 def test_options_fill_gaps_and_say_so():

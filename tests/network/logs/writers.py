@@ -56,6 +56,21 @@ def nccl_log(program="all_reduce", *, ranks=8, nodes=2, layout="2.17", devices=T
     return "\n".join([*lines, "# Out of bounds values : 0 OK", "# Avg bus bandwidth    : 21.5", "#", ""])
 
 
+def nccl_json(program="all_reduce", hosts="ab", threads=1, gpus=8):
+    """The report of -J, from one process for each letter of `hosts`."""
+    each, results = threads * gpus, []
+    for size, seconds in ROWS:
+        algbw = size / seconds / 1e9
+        busbw = algbw * _FACTORS[program](len(hosts) * each)
+        timing = {"time": seconds * 1e6, "alg_bw": round(algbw, 6), "bus_bw": round(busbw, 6), "nwrong": 0.0}
+        redop, root = ("sum", "    -1") if "reduce" in program else ("none", "     0")
+        labels = {"size": size, "count": size // 4, "type": "float", "redop": redop, "root": root}
+        results.append(labels | {"out_of_place": timing, "in_place": dict(timing)})
+    devices = [{"rank": str(at * each), "pid": str(at), "hostname": host} for at, host in enumerate(hosts)]
+    config = {"nthreads": threads, "ngpus": gpus, "devices": devices}
+    return {"args": [f"./{program}_perf"], "config": config, "results": results}
+
+
 def osu_log(title="OSU MPI Allreduce Latency Test v7.4", heading="Avg Latency(us)", extra=""):
     rows = [f"{size:<12}{microseconds(size):>16.2f}{extra}" for size in SIZES]
     return "\n".join([f"# {title}", "# Datatype: MPI_INT.", f"# Size       {heading}", *rows, ""])
