@@ -1,11 +1,9 @@
-"""`collviz logs`, `fit` and `predict`."""
+"""`collviz fit` and `predict`."""
 
 from __future__ import annotations
 
-import shutil
 import sys
-import textwrap
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -13,53 +11,28 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from collviz.cli.arguments import Json
+from collviz.cli.logs import (
+    Collective,
+    Decimal,
+    Files,
+    NodeCounts,
+    PerNode,
+    RankCounts,
+    SizeColumn,
+    SizeUnit,
+    TimeColumn,
+    TimeUnit,
+    print_wrapped,
+    read_runs,
+)
 from collviz.cli.output import print_json, print_table
 from collviz.schedule.errors import InputError
-from collviz.schedule.units import format_bandwidth, format_size, format_time
+from collviz.schedule.files import user_path
 
 if TYPE_CHECKING:
     from collviz.network.fitting import Fit
-    from collviz.network.logs import LogRun
 
-_EACH = "One number for all files, or one for each, as in 2,4,8."
-Files = Annotated[
-    list[str], typer.Argument(metavar="FILE...", help="Benchmark logs, or - for standard input.")
-]
-Collective = Annotated[
-    str | None, typer.Option("--collective", help="What was measured, or which run to take.")
-]
-RankCounts = Annotated[str | None, typer.Option("--ranks", "-p", metavar="P", help=f"Ranks. {_EACH}")]
-NodeCounts = Annotated[str | None, typer.Option("--nodes", metavar="K", help=f"Nodes. {_EACH}")]
-PerNode = Annotated[int | None, typer.Option("--ranks-per-node", help="Ranks in each node.")]
-TimeUnit = Annotated[str | None, typer.Option("--time-unit", help="Of a plain table's times, such as us.")]
 Nics = Annotated[int | None, typer.Option("--nics", help="NICs in each node.")]
-
-
-def logs(
-    files: Files,
-    collective: Collective = None,
-    ranks: RankCounts = None,
-    nodes: NodeCounts = None,
-    ranks_per_node: PerNode = None,
-    time_unit: TimeUnit = None,
-    json: Json = False,
-) -> None:
-    """Read logs of nccl-tests, rccl-tests, the OSU or Intel MPI benchmarks, or a table of sizes and times."""
-    from collviz.network.logs.wording import ROW_HEADING, row_cells
-
-    runs = _read(files, collective, ranks, nodes, ranks_per_node, time_unit)
-    if json:
-        print_json([_run_as_json(run) for run in runs])
-    for index, run in enumerate([] if json else runs):
-        print(
-            "\n" * bool(index)
-            + f"{run.label} ({', '.join(filter(None, [run.tool, run.device, run.source]))})"
-        )
-        print_table(ROW_HEADING, row_cells(run), align="rrr")
-        _print_wrapped([run.summary, *run.notes], indent="")
-    for run in runs:
-        for problem in run.problems:
-            print(f"warning: {run.source or 'input'}: {problem}", file=sys.stderr)
 
 
 def fit(
@@ -76,22 +49,29 @@ def fit(
     ranks: RankCounts = None,
     nodes: NodeCounts = None,
     ranks_per_node: PerNode = None,
+    size_column: SizeColumn = None,
+    size_unit: SizeUnit = None,
+    time_column: TimeColumn = None,
     time_unit: TimeUnit = None,
+    decimal: Decimal = None,
     json: Json = False,
 ) -> None:
     """Calibrate a model of a cluster on its logs, and say whether they look healthy."""
     from collviz.network import fitting
     from collviz.network.fitting.fit_file import as_json
+    from collviz.network.logs.hints import Hints
 
     if output is not None:
         _refuse_to_overwrite_a_log(output)
-    runs = _read(files, collective, ranks, nodes, ranks_per_node, time_unit)
+    hints = Hints(size_column, size_unit, time_column, time_unit, decimal)
+    runs = read_runs(files, collective, ranks, nodes, ranks_per_node, hints)
     options: dict[str, Any] = {"hardware": hardware, "nics": nics, "library": library}
     result = fitting.fit(runs, name=Path(output).stem if output else "fit", **options)
     if output:
         result.save(output)
     if json:
-        print_json({key: value for key, value in as_json(result).items() if key != "samples"})
+        saved = {key: value for key, value in as_json(result).items() if key != "samples"}
+        print_json({"warnings": result.warnings} | saved)
         return
     _print_fit(result)
     print(f"\nSaved to {output}." if output else "\nAdd -o FIT.json to keep it for `collviz predict`.")
@@ -113,6 +93,11 @@ def predict(
     compare: Annotated[
         str | None, typer.Option(metavar="FILE", help="Predict the run in this log, and show the errors.")
     ] = None,
+    size_column: SizeColumn = None,
+    size_unit: SizeUnit = None,
+    time_column: TimeColumn = None,
+    time_unit: TimeUnit = None,
+    decimal: Decimal = None,
     json: Json = False,
 ) -> None:
     """Predict a fitted cluster on another number of nodes, with an error band."""
@@ -131,28 +116,35 @@ def predict(
     if compare is None:
         result = fitted.predict(sizes=None if sizes is None else sizes.strip(", ").split(","), **layout)
     elif sizes is None:
-        result = fitted.compare(read_logs(compare, **layout))
+        hints: dict[str, Any] = {"size_column": size_column, "size_unit": size_unit, "decimal": decimal}
+        hints |= {"time_column": time_column, "time_unit": time_unit}
+        result = fitted.compare(read_logs(compare, **layout, **hints))
     else:
         raise InputError("--compare takes the sizes from its log, so leave out --sizes.")
     if json:
         columns = {"bytes": result.sizes, "seconds": result.seconds, "low": result.low, "high": result.high}
         columns |= {} if result.measured is None else {"measured": result.measured}
         rows = zip(*(column.tolist() for column in columns.values()), strict=True)
-        print_json([dict(zip(columns, row, strict=True)) for row in rows])
+        warned = {"warnings": result.warnings} if result.warnings else {}
+        for warning in result.warnings:
+            print(f"warning: {warning}", file=sys.stderr)
+        print_json([warned | dict(zip(columns, row, strict=True)) for row in rows])
         for note in result.notes:
             print(f"note: {note}", file=sys.stderr)
         return
-    _print_wrapped([f"{result.label} (modelled): {result.setting}.", ""], indent="")
+    for warning in result.warnings:
+        print_wrapped([f"Warning: {warning}", ""], indent="")
+    print_wrapped([f"{result.label} (modelled): {result.setting}.", ""], indent="")
     heading, cells = forecast_table(result)
     print_table(heading, cells, align="r" * len(heading))
-    _print_wrapped(["", BAND if result.measured is None else result.verdict, *result.notes], indent="")
+    print_wrapped(["", BAND if result.measured is None else result.verdict, *result.notes], indent="")
 
 
 def _refuse_to_overwrite_a_log(output: str) -> None:
     """`collviz fit -o *.log` is an easy slip, and a cluster's log is hard to make again."""
     from collviz.network.fitting.fit_file import FORMAT
 
-    start, path = b"", Path(output).expanduser()
+    start, path = b"", user_path(output, "write")
     with suppress(OSError, ValueError):
         if path.is_file():
             with path.open("rb") as file:
@@ -161,78 +153,24 @@ def _refuse_to_overwrite_a_log(output: str) -> None:
         raise InputError(f"{output} exists and is not a fit, so it may be a log. Choose another name.")
 
 
-def _read(
-    files: list[str],
-    collective: str | None,
-    ranks: str | None,
-    nodes: str | None,
-    per_node: int | None,
-    time_unit: str | None,
-) -> list[LogRun]:
-    from collviz.network.logs.reading import MAX_BYTES, as_runs, complete
-
-    def source(file: str) -> Path | bytes:
-        return sys.stdin.buffer.read(MAX_BYTES + 1) if file == "-" else Path(file)
-
-    groups = [as_runs(source(file), time_unit=time_unit) for file in files]
-    shared: dict[str, int | None] = {}
-    for name, text in [("ranks", ranks), ("nodes", nodes)]:
-        counts = _counts(text, name, len(files))
-        shared[name] = counts[0] if len(counts) == 1 else None
-        if len(counts) > 1:
-            pairs = zip(groups, counts, strict=True)
-            groups = [complete(runs, **{name: number}) for runs, number in pairs]
-    runs = [run for group in groups for run in group]
-    return complete(runs, collective=collective, per_node=per_node, **shared)
-
-
-def _counts(text: str | None, name: str, files: int) -> list[Any]:
-    if text is None:
-        return []
-    parts = [part.strip() for part in text.split(",")]
-    if not all(part.isdecimal() and len(part) < 12 for part in parts) or len(parts) not in (1, files):
-        raise InputError(f"--{name} takes one whole number, or one for each file, not {text!r}.")
-    return [int(part) for part in parts]
-
-
-def _run_as_json(run: LogRun) -> dict[str, Any]:
-    keys = ("collective", "ranks", "nodes", "tool", "device", "algorithm", "notes", "problems")
-    rows = [{"bytes": row.bytes, "seconds": float(f"{row.seconds:.12g}")} for row in run.rows]
-    return {key: getattr(run, key) for key in keys} | {"rows": rows}
-
-
 def _print_fit(result: Fit) -> None:
     from collviz.network.fitting import wording
 
+    for title, sentences in wording.verdicts(result):
+        print(title)
+        print_wrapped(sentences, indent="  - ")
+        print()
     print_table(wording.PARAMETER_HEADING, wording.parameter_rows(result), align="lrrl")
     print()
     print_table(wording.RESIDUAL_HEADING, wording.residual_rows(result))
-    _print_wrapped([wording.CORRECTION], indent="")
+    print_wrapped([wording.CORRECTION], indent="")
     if len(result.residuals) == 1:
-        (curve, modelled), errors = result.residuals[0], result.residuals[0].errors
-        columns = zip(curve.sizes, curve.seconds, curve.busbw, modelled, errors, curve.suspect, strict=True)
-        rows = [
-            (
-                format_size(n),
-                format_time(t),
-                format_bandwidth(bw),
-                format_time(m),
-                f"{e:+.0%}",
-                "fault?" * bool(s),
-            )
-            for n, t, bw, m, e, s in columns
-        ]
+        heading, rows = wording.size_table(result)
         print()
-        print_table(["size", "measured", "busbw", "modelled", "error", ""], rows, align="rrrrrl")
+        print_table(heading, rows, align="l".rjust(len(heading), "r"))
     for title, sentences in wording.sections(result):
         print(f"\n{title}")
-        _print_wrapped(sentences, indent="  - ")
+        print_wrapped(sentences, indent="  - ")
 
 
-def _print_wrapped(paragraphs: Iterable[str], *, indent: str) -> None:
-    width = min(shutil.get_terminal_size((110, 24)).columns, 110) if sys.stdout.isatty() else 10_000
-    for text in paragraphs:
-        print(textwrap.fill(text, width, initial_indent=indent, subsequent_indent=" " * len(indent)))
-
-
-COMMANDS: dict[str, Callable[..., None]] = {"logs": logs, "fit": fit, "predict": predict}
+COMMANDS: dict[str, Callable[..., None]] = {"fit": fit, "predict": predict}

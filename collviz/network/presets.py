@@ -14,13 +14,14 @@ from collviz.network.cluster_file import read_cluster
 from collviz.network.link import Link
 from collviz.network.links import LINKS, canonical, get_link
 from collviz.schedule.errors import InputError, unknown_name
+from collviz.schedule.files import user_path
 from collviz.schedule.units import Quantity, whole_number
 from collviz.schedule.wording import count
 
 # A name, a Link, a Cluster, a Fit, or the path of a cluster's TOML file or a fit's JSON file.
 NetworkLike = Any
 
-_INSIDE_UNLESS_TOLD = "nvlink4"
+INSIDE_UNLESS_TOLD = "nvlink4"
 
 
 def _pod(name: str, inside: str, nics: int, fabric: str, source: str) -> Cluster:
@@ -126,7 +127,7 @@ def get_network(
         cluster = _with_figures(cluster, figures)
     width = _node_width(cluster, isinstance(found, Link), ranks, nodes, ranks_per_node)
     if isinstance(found, Link) and found.datasheet and not found.in_node and width > 1:
-        inside = inside or _INSIDE_UNLESS_TOLD
+        inside = inside or INSIDE_UNLESS_TOLD
     if inside is not None:
         cluster = replace(cluster, inside=get_link(inside))
     if reduction is not None:
@@ -159,7 +160,7 @@ def _find(network: NetworkLike) -> Link | Cluster:
     suffix = Path(text).suffix.lower()
     if suffix == ".json":
         return _find(import_module("collviz.network.fitting").load_fit(text))
-    if suffix == ".toml" or os.path.isfile(text):
+    if suffix == ".toml" or user_path(text).is_file():
         return read_cluster(text)
     raise unknown_name("network", text, presets)
 

@@ -11,7 +11,8 @@ import numpy as np
 from collviz.algorithms.lookup import get_algorithm
 from collviz.network.fitting import findings
 from collviz.network.fitting.curves import Curve, built_in, curves_of, usable_runs, with_slow_points
-from collviz.network.fitting.health import Hardware, judge, named_hardware
+from collviz.network.fitting.hardware import Hardware, expected_busbw, named_hardware
+from collviz.network.fitting.health import TOLERATED_TRANSFER, compare, judge
 from collviz.network.fitting.model import Job, model_seconds
 from collviz.network.fitting.parameters import LIBRARIES, NAMES, Library, Prior, priors
 from collviz.network.fitting.result import Fit
@@ -64,8 +65,8 @@ def fit(
     runs, left_out = usable_runs(runs, library, machine.ranks_per_node if machine else None)
     curves = curves_of(runs, library)
     width = max(curve.width for curve in curves)
-    machine = machine and machine.suited_to(curves)
     device = next((run.device for run in runs if run.device), None)
+    machine = machine and machine.suited_to(curves, library, device)
 
     beliefs = priors(library, device, width) | _hardware_priors(machine, curves)
     values, samples = _calibrate(curves, beliefs, library, width)
@@ -83,16 +84,26 @@ def fit(
         step_costs=_step_costs(runs),
     )
     notes = [*findings.about_the_logs(runs), *left_out, *findings.about_the_fit(result)]
-    return replace(result, notes=tuple(notes), health=judge(result, machine) if machine else None)
+    if machine:
+        health = judge(curves, machine, result.collective)
+        result = replace(result, health=health, comparisons=compare(curves, machine))
+    return replace(result, notes=tuple(notes))
 
 
 def _hardware_priors(machine: Hardware | None, curves: Sequence[Curve]) -> dict[str, Prior]:
     """A data sheet settles what a small log leaves open. Where the log disagrees, the log prevails."""
     beliefs = {}
     if machine and machine.inside:
-        beliefs["inside_bandwidth"] = Prior(machine.inside.bandwidth, 0.4)
+        widest = max(curves, key=lambda curve: (curve.collective == "allreduce", curve.width))
+        one_node = widest.job._replace(ranks=max(widest.width, 2), nodes=1)
+        beliefs["inside_bandwidth"] = Prior(expected_busbw(machine, one_node), 0.4)
     if machine and machine.fabric:
         rate = machine.fabric.bandwidth * (machine.nics or 1)
+        spanning = [c for c in compare(curves, machine) if c.curve.nodes > 1]
+        reached = max((c.curve.busbw.max() / c.busbw for c in spanning), default=1)
+        # A fabric falls short of its data sheet far more often than the links in a node do.
+        if reached * TOLERATED_TRANSFER < 1 and any(c.slow[-1] and c.is_long for c in spanning):
+            rate = reached * min(rate, max(c.busbw for c in spanning))
         beliefs["fabric_bandwidth"] = Prior(rate, 0.5)
         # A busbw that stops just at the NICs' rate is the mark of a ring: on two nodes a tree would pass it.
         pairs = [c for c in curves if c.nodes == 2 and c.width > 2 and c.collective == "allreduce"]

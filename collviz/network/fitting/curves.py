@@ -13,6 +13,7 @@ from collviz.network.fitting.parameters import Library
 from collviz.network.logs.reading import with_ranks_per_node
 from collviz.network.logs.run import ROUND_TRIPS, STREAMS, LogRun, bus_factor
 from collviz.schedule.errors import InputError
+from collviz.schedule.units import format_size
 from collviz.schedule.wording import count, join
 
 MAX_CURVES = 40
@@ -49,6 +50,30 @@ class Curve:
     @property
     def label(self) -> str:
         return LogRun((), self.collective, self.ranks, self.nodes, algorithm=self.algorithm).label
+
+    @property
+    def proven_rate(self) -> float:
+        """The bytes per second that must have left a node, whatever the algorithm."""
+        if self.nodes == 1:
+            return 0.0
+        share = 1.0 if self.collective == "allreduce" else bus_factor(self.collective, self.nodes)
+        share *= self.width if self.collective == "alltoall" else 1
+        return float(share * (self.sizes / self.seconds).max())
+
+    @property
+    def collapsed(self) -> np.ndarray:
+        """Marks a tail that never regains half the best busbw. No link explains that: it could go in pieces."""
+        return np.maximum.accumulate(self.busbw[::-1])[::-1] < self.busbw.max() / 2
+
+    def span(self, at: np.ndarray) -> str:
+        """The sizes of a stretch of points, in words."""
+        return " to ".join(dict.fromkeys(format_size(self.sizes[i]) for i in (at[0], at[-1])))
+
+
+def stretches(marks: np.ndarray) -> list[np.ndarray]:
+    """The indices of each unbroken stretch of marks."""
+    at = np.flatnonzero(marks)
+    return np.split(at, np.flatnonzero(np.diff(at) > 1) + 1) if len(at) else []
 
 
 def usable_runs(
@@ -132,13 +157,13 @@ def curves_of(runs: Sequence[LogRun], library: Library) -> list[Curve]:
         )
     curves = []
     for (collective, nodes, ranks, forced), members in sorted(groups.items(), key=lambda item: item[0][:3]):
-        sizes, seconds = _merged(members)
+        sizes, seconds = merged(members)
         source = ", ".join(dict.fromkeys(filter(None, (run.source for run in members))))
         curves.append(Curve(collective, ranks, nodes, forced, source, sizes, seconds, _out_of_order(seconds)))
     return curves
 
 
-def _merged(runs: Sequence[LogRun]) -> tuple[np.ndarray, np.ndarray]:
+def merged(runs: Sequence[LogRun]) -> tuple[np.ndarray, np.ndarray]:
     """At most two points for each doubling of the size, so that linear steps do not outvote the rest."""
     bins: dict[int, dict[str | None, list[tuple[float, float]]]] = {}
     for run in runs:
@@ -165,7 +190,7 @@ def _out_of_order(seconds: np.ndarray) -> np.ndarray:
 
 
 def with_slow_points(curve: Curve, modelled: np.ndarray) -> Curve:
-    """Also suspects points that take twice the model's time, unless that is most of the curve."""
-    slow = curve.seconds > 2 * modelled
+    """Also suspects points that take twice the model's time, unless that is most of the curve or a collapse."""
+    slow = (curve.seconds > 2 * modelled) & ~curve.collapsed
     suspect = curve.suspect | slow
     return replace(curve, suspect=suspect) if suspect.mean() < 0.5 else curve

@@ -1,4 +1,4 @@
-"""FIT.json: a Fit on disk. docs/logs.md describes the format."""
+"""FIT.json: a Fit on disk. docs/fits.md describes the format."""
 
 from __future__ import annotations
 

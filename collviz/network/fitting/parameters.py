@@ -68,7 +68,7 @@ NAMES = tuple(PARAMETERS)
 HARDWARE = NAMES[:5]
 
 _DEVICE_LINKS = [
-    (r"PCIE|\bL4|\bA10G?\b|\bA40\b|\bT4\b|RTX", "pcie4", 0.7),
+    (r"PCIE|\bL4|\bA10G?\b|\bA40\b|\bT4\b|RTX|\bNVL\b", "pcie4", 0.7),
     (r"A100", "nvlink3", 0.3),
     (r"H[12]00", "nvlink4", 0.3),
     (r"B[23]00", "nvlink5", 0.3),
@@ -80,11 +80,17 @@ def priors(library: Library, device: str | None, ranks_per_node: int) -> dict[st
     if library == "mpi":
         # The ranks of a node share its memory, taken to move about 50 GB/s.
         chosen["inside_bandwidth"] = Prior(5e10 / max(ranks_per_node, 4), 1.8)
+    if found := device_link(device):
+        chosen["inside_bandwidth"] = Prior(LINKS[found[0]].bandwidth, found[1])
+    return chosen
+
+
+def device_link(device: str | None) -> tuple[str, float] | None:
+    """The link that joins GPUs of this name, and the spread of a prior on its bandwidth."""
     for pattern, link, spread in _DEVICE_LINKS:
         if re.search(pattern, device or "", re.IGNORECASE):
-            chosen["inside_bandwidth"] = Prior(LINKS[link].bandwidth, spread)
-            break
-    return chosen
+            return link, spread
+    return None
 
 
 def format_value(name: str, value: float) -> str:

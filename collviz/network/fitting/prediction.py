@@ -10,6 +10,7 @@ import numpy as np
 
 from collviz.display import Displayed
 from collviz.network.cluster import MAX_RANKS
+from collviz.network.fitting import findings
 from collviz.network.fitting.curves import Curve, usable_runs
 from collviz.network.fitting.model import Job, model_seconds
 from collviz.network.fitting.parameters import NAMES
@@ -65,6 +66,8 @@ class Forecast(Displayed):
     high: np.ndarray
     setting: str
     notes: tuple[str, ...]
+    # These change what the times mean, so they are shown first.
+    warnings: tuple[str, ...] = ()
     measured: np.ndarray | None = None
 
     kind: ClassVar[str] = "modelled"
@@ -114,7 +117,10 @@ class Forecast(Displayed):
             for n, t, a, b in rows
         ]
         verdict = [] if self.measured is None else [self.verdict]
-        return "\n".join([f"{self.label} (modelled; {self.setting})", *lines, *verdict, *self.notes])
+        warnings = [f"Warning: {warning}" for warning in self.warnings]
+        return "\n".join(
+            [*warnings, f"{self.label} (modelled; {self.setting})", *lines, *verdict, *self.notes]
+        )
 
     __repr__ = __str__
 
@@ -151,7 +157,29 @@ def _doublings(curves: Iterable[Curve], job: Job) -> np.ndarray:
 
 
 def correction(fit: Fit, job: Job) -> Any:
-    """The logarithm of the factor on the physical time. Far from the measured layouts, half of it is kept."""
+    """The logarithm of the factor on the physical time. With it, the time never falls as the size grows."""
+    learnt = [found.log_sizes for (name, _), found in fit.corrections.items() if name == job.collective]
+    if not learnt:
+        return 0.0
+    knots = 2 ** np.unique(np.concatenate(learnt))
+    size, ranks, nodes = np.broadcast_arrays(job.size, job.ranks, job.nodes)
+    layouts, row = np.unique((ranks + 1j * nodes).ravel(), return_inverse=True)
+    grid = job._replace(size=knots, ranks=layouts.real[:, None], nodes=layouts.imag[:, None])
+    physical = np.log(fit.physical_seconds(grid))
+    # A vector can always be padded, so it takes no longer than a longer one does.
+    times = np.minimum.accumulate((physical + _learnt(fit, grid))[:, ::-1], axis=1)[:, ::-1]
+    # From one knot to the next, the time rises in step with the physical time.
+    row, after = row.reshape(size.shape), np.searchsorted(knots, size)
+    low, high = (row, np.maximum(after - 1, 0)), (row, np.minimum(after, len(knots) - 1))
+    progress = (np.log(fit.physical_seconds(job)) - physical[low]) / np.maximum(
+        physical[high] - physical[low], 1e-12
+    )
+    factors = times - physical
+    return factors[low] + np.clip(progress, 0, 1) * (factors[high] - factors[low])
+
+
+def _learnt(fit: Fit, job: Job) -> Any:
+    """The correction as the residuals gave it. Far from the measured layouts, half of it is kept."""
     total: Any = 0.0
     for between in (False, True):
         if found := fit.corrections.get((job.collective, between)):
@@ -225,6 +253,7 @@ def forecast(
         high=seconds * np.exp(up),
         setting=replace(fit.cluster, ranks_per_node=-(-ranks // nodes)).describe(ranks),
         notes=tuple(_caveats(fit, job)),
+        warnings=tuple(_warnings(fit, nodes)),
     )
 
 
@@ -270,6 +299,14 @@ def _sizes(fit: Fit, sizes: Quantity | Iterable[Quantity] | None) -> np.ndarray:
     return np.array([parse_size(size) for size in listed], float)
 
 
+def _warnings(fit: Fit, nodes: int) -> Iterable[str]:
+    if nodes == 1 and all(curve.nodes > 1 for curve in fit.curves):
+        yield from findings.disagreements(fit)
+        yield "No log ran on one node, so the speed of the links inside it is largely assumed."
+    else:
+        yield from fit.warnings
+
+
 def _caveats(fit: Fit, job: Job) -> Iterable[str]:
     nodes, width = int(job.nodes[0]), job.ranks[0] / job.nodes[0]
     most = max(curve.nodes for curve in fit.curves)
@@ -283,8 +320,6 @@ def _caveats(fit: Fit, job: Job) -> Iterable[str]:
             f"This is {nodes / most:.3g} times the largest measured run. The band allows for gradual congestion, "
             "but not for an oversubscribed tier of switches that the logs never crossed."
         )
-    if nodes == 1 and all(curve.nodes > 1 for curve in fit.curves):
-        yield "No log ran on one node, so the links inside it are known only roughly."
     if width > fit.ranks_per_node and nodes > 1:
         yield f"The logs have at most {count(fit.ranks_per_node, 'rank')} in a node. More are given no more NICs."
     if job.size.max() > 2 * sizes.max() or max(job.size.min(), 1024) < sizes.min() / 2:

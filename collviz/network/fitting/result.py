@@ -25,7 +25,7 @@ from collviz.schedule.files import PathLike
 from collviz.schedule.units import Quantity, parse_size, whole_number
 
 if TYPE_CHECKING:
-    from collviz.network.fitting.health import Health
+    from collviz.network.fitting.health import Comparison, Health
     from collviz.network.fitting.prediction import Forecast
 
 
@@ -61,6 +61,8 @@ class Fit(Displayed):
     step_costs: tuple[float, float] | None = None
     notes: tuple[str, ...] = ()
     health: Health | None = None
+    # The curves behind `health`, for its picture. They are not saved.
+    comparisons: tuple[Comparison, ...] = ()
     # The link that took the place of the measured one between nodes.
     swapped: Link | None = None
 
@@ -145,7 +147,8 @@ class Fit(Displayed):
         for name, value in changes.items():
             samples[:, NAMES.index(name)] = value
         parameters = self.parameters | changes
-        return replace(self, parameters=parameters, samples=samples, nics=nics, swapped=link, health=None)
+        unjudged = replace(self, health=None, comparisons=())
+        return replace(unjudged, parameters=parameters, samples=samples, nics=nics, swapped=link)
 
     def save(self, path: PathLike) -> None:
         """Write the fit as JSON, for `load_fit`, `collviz predict` and `--network`."""
@@ -163,6 +166,11 @@ class Fit(Displayed):
     @cached_property
     def corrections(self) -> dict[tuple[str, bool], prediction.Correction]:
         return prediction.corrections(self)
+
+    @cached_property
+    def warnings(self) -> tuple[str, ...]:
+        """What to know before trusting any prediction: the logs disagree, or the cluster is sick."""
+        return (*findings.disagreements(self), *findings.sickness(self))
 
     @property
     def undetermined(self) -> dict[str, str]:

@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from collviz.network.fitting import findings
+from collviz.network.fitting.curves import Curve, stretches
 from collviz.network.fitting.parameters import HARDWARE, PARAMETERS, format_value
 from collviz.network.fitting.prediction import Forecast, median_error
 from collviz.schedule.units import format_bandwidth, format_size, format_time
 from collviz.schedule.wording import count, join
 
 if TYPE_CHECKING:
-    from collviz.network.fitting.curves import Curve
     from collviz.network.fitting.result import Fit
 
 PARAMETER_HEADING = ("parameter", "value", "plausible range", "")
@@ -38,7 +39,8 @@ def fault_sentences(fit: Fit) -> list[str]:
         if curve.suspect.any():
             worst = np.argmax(curve.seconds / modelled * curve.suspect)
             sentences.append(
-                f"{curve.label}: slow at {_suspect_sizes(curve)}. {format_size(curve.sizes[worst])} took "
+                f"{curve.label}: slow at {join([curve.span(at) for at in stretches(curve.suspect)])}. "
+                f"{format_size(curve.sizes[worst])} took "
                 f"{format_time(curve.seconds[worst])}, {curve.seconds[worst] / modelled[worst]:.1f} times the "
                 f"model's time{_overtaker(curve, int(worst))}."
             )
@@ -49,15 +51,6 @@ def fault_sentences(fit: Fit) -> list[str]:
             f"try {setting}. Predictions leave them out, but the band allows for them."
         )
     return sentences
-
-
-def _suspect_sizes(curve: Curve) -> str:
-    at = np.flatnonzero(curve.suspect)
-    stretches = np.split(at, np.flatnonzero(np.diff(at) > 1) + 1)
-    ends = [
-        dict.fromkeys(format_size(curve.sizes[i]) for i in (stretch[0], stretch[-1])) for stretch in stretches
-    ]
-    return join([" to ".join(pair) for pair in ends])
 
 
 def _overtaker(curve: Curve, at: int) -> str:
@@ -93,34 +86,72 @@ def residual_rows(fit: Fit) -> list[tuple[str, ...]]:
     for residuals in fit.residuals:
         curve, errors = residuals.curve, residuals.errors
         worst = np.abs(np.log1p(errors)).argmax()
-        sizes = f"{format_size(curve.sizes[0])} to {format_size(curve.sizes[-1])}"
-        at = f"{errors[worst]:+.0%} at {format_size(curve.sizes[worst])}"
+        sizes = curve.span(np.arange(len(curve.sizes)))
+        at = f"{errors[worst]:+z.0%} at {format_size(curve.sizes[worst])}"
         uncorrected = median_error(fit.physical_seconds(curve.job), curve.seconds)
         rows.append((curve.label, sizes, f"{residuals.median_error:.0%}", f"{uncorrected:.0%}", at))
     return rows
 
 
+def verdicts(fit: Fit) -> list[tuple[str, Sequence[str]]]:
+    """The titled lists of sentences that come before any figure, the gravest first."""
+    titled: list[tuple[str, Sequence[str]]] = [("Warning: the logs disagree", [*findings.disagreements(fit)])]
+    collapses = [*findings.collapses(fit)]
+    if fit.health and fit.health.status == "unhealthy":
+        titled.append((fit.health.headline, [*collapses, *fit.health.reasons]))
+    else:
+        titled.append(("Warning: long vectors collapse", collapses))
+        if fit.health:
+            scope = _scope(fit) if fit.health.status == "healthy" else ""
+            titled.append((fit.health.headline + scope, fit.health.reasons))
+    return [(title, sentences) for title, sentences in titled if sentences]
+
+
+def _scope(fit: Fit) -> str:
+    sizes, nodes = np.concatenate([c.sizes for c in fit.curves]), max(c.nodes for c in fit.curves)
+    span = " to ".join(dict.fromkeys(map(format_size, (sizes.min(), sizes.max()))))
+    return f", as far as measured: {span} on {count(nodes, 'node')}"
+
+
+def size_table(fit: Fit) -> tuple[list[str], list[tuple[str, ...]]]:
+    """The heading and the rows for a fit's first run, size by size."""
+    curve, modelled = fit.residuals[0]
+    columns = {
+        "size": list(map(format_size, curve.sizes)),
+        "measured": list(map(format_time, curve.seconds)),
+        "busbw": list(map(format_bandwidth, curve.busbw)),
+        "modelled": list(map(format_time, modelled)),
+        "error": [f"{error:+z.0%}" for error in fit.residuals[0].errors],
+    }
+    marks = np.where(curve.suspect, "fault?", "")
+    if fit.comparisons:
+        columns["expected"] = list(map(format_time, fit.comparisons[0].expected))
+        marks = np.where(fit.comparisons[0].slow, "slow", marks)
+    columns[""] = np.where(curve.collapsed & any(findings.collapses(fit)), "collapse", marks).tolist()
+    return list(columns), list(zip(*columns.values(), strict=True))
+
+
 def sections(fit: Fit) -> list[tuple[str, Sequence[str]]]:
     """The titled lists of sentences that follow the tables."""
-    health = [(fit.health.headline, fit.health.reasons)] if fit.health else []
     titled: list[tuple[str, Sequence[str]]] = [
-        *health,
         ("Points that look like faults", fault_sentences(fit)),
         ("What these logs cannot determine", undetermined_sentences(fit)),
-        ("Notes", fit.notes),
+        ("Notes", [note for note in fit.notes if not findings.is_warning(note)]),
     ]
     return [(title, sentences) for title, sentences in titled if sentences]
 
 
 def report(fit: Fit) -> str:
-    lines = [f"Fit to {count(len(fit.curves), 'measured run')}"]
+    lines = [*_listed(verdicts(fit)), f"Fit to {count(len(fit.curves), 'measured run')}"]
     lines += [f"  {meaning}: {value} ({status})" for meaning, value, _, status in parameter_rows(fit)]
     lines += [
         f"  {run}: median error {median}, worst {worst}" for run, _, median, _, worst in residual_rows(fit)
     ]
-    for title, sentences in sections(fit):
-        lines += [title, *(f"  {sentence}" for sentence in sentences)]
-    return "\n".join(lines)
+    return "\n".join([*lines, *_listed(sections(fit))])
+
+
+def _listed(titled: list[tuple[str, Sequence[str]]]) -> list[str]:
+    return [line for title, sentences in titled for line in (title, *(f"  {text}" for text in sentences))]
 
 
 def forecast_table(forecast: Forecast) -> tuple[list[str], list[tuple[str, ...]]]:
@@ -134,5 +165,5 @@ def forecast_table(forecast: Forecast) -> tuple[list[str], list[tuple[str, ...]]
     }
     if forecast.measured is not None:
         columns["measured"] = list(map(format_time, forecast.measured))
-        columns["error"] = [f"{error:+.0%}" for error in forecast.errors]
+        columns["error"] = [f"{error:+z.0%}" for error in forecast.errors]
     return list(columns), list(zip(*columns.values(), strict=True))

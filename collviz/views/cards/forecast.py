@@ -14,7 +14,8 @@ def html(forecast: Forecast) -> Markup:
     heading, rows = wording.forecast_table(forecast)
     table = markup.table(heading, rows[:_MAX_ROWS], align="r" * len(heading))
     compared = forecast.measured is not None
-    parts = [markup.paragraph(forecast.verdict if compared else wording.BAND)]
+    parts = [markup.paragraph(markup.tag("b", "Warning: "), warning) for warning in forecast.warnings]
+    parts.append(markup.paragraph(forecast.verdict if compared else wording.BAND))
     if len(set(forecast.sizes.tolist())) >= _ENOUGH_FOR_A_CURVE:
         parts.append(
             forecast_figure(forecast).markup("Predicted time and bus bandwidth against size, in a band")

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 MAX_CURVES = 8
 _MARKERS = "osD^vP<>"
 _FAULT: dict[str, Any] = {"marker": "x", "markersize": 6, "markeredgewidth": 1.6, "linestyle": "none"}
+_EXPECTED: dict[str, Any] = {"linestyle": "--", "linewidth": 1.0}
+_LIMIT: dict[str, Any] = {"linestyle": ":", "linewidth": 1.2}
 
 
 def runs_figure(runs: Sequence[LogRun]) -> ShownFigure | None:
@@ -45,25 +47,41 @@ def runs_figure(runs: Sequence[LogRun]) -> ShownFigure | None:
 
 
 def fit_figure(fit: Fit) -> ShownFigure | None:
-    """Each fitted run beside the model, and the ratio of the two."""
+    """Each fitted run beside the model, and its ratio to the named hardware's times or else to the model's."""
     shown = fit.residuals[:MAX_CURVES]
     if not shown:
         return None
+    compared = {comparison.curve: comparison for comparison in fit.comparisons}
+    judged = any(curve in compared for curve, _ in shown)
     figure, time, ratio = _panels(
-        "Time: measured (points), modelled (lines)", "Residuals: measured ÷ modelled"
+        "Time: measured (points), modelled (lines)",
+        "Measured time ÷ what this hardware reaches" if judged else "Residuals: measured ÷ modelled",
     )
-    names = _short_names([curve for curve, _ in shown])
+    names, any_marked = _short_names([curve for curve, _ in shown]), False
     for index, ((curve, modelled), name) in enumerate(zip(shown, names, strict=True)):
-        colour, sound = LIGHT.curve(index), ~curve.suspect
+        colour, comparison = LIGHT.curve(index), compared.get(curve)
+        marked = comparison.slow if comparison else curve.suspect
+        any_marked |= marked.any()
         time.plot(curve.sizes, modelled, color=colour, linewidth=1.4)
-        for axes, values in [(time, curve.seconds), (ratio, curve.seconds / modelled)]:
-            axes.plot(curve.sizes[sound], values[sound], label=name, **_points(index))
-            axes.plot(curve.sizes[~sound], values[~sound], color=colour, **_FAULT)
-    if any(curve.suspect.any() for curve, _ in shown):
-        time.plot([], [], color=LIGHT.text, label="suspected fault", **_FAULT)
+        drawn = [(time, curve.seconds)]
+        if comparison:
+            time.plot(curve.sizes, comparison.expected, color=colour, **_EXPECTED)
+            ratio.plot(curve.sizes, comparison.tolerated, color=colour, **_LIMIT)
+            drawn.append((ratio, comparison.ratios))
+        elif not judged:
+            drawn.append((ratio, curve.seconds / modelled))
+        for axes, values in drawn:
+            label = name if axes is time else None
+            axes.plot(curve.sizes[~marked], values[~marked], label=label, **_points(index))
+            axes.plot(curve.sizes[marked], values[marked], color=colour, **_FAULT)
+    if any_marked:
+        time.plot([], [], color=LIGHT.text, label="too slow" if judged else "suspected fault", **_FAULT)
+    low, high = min(ratio.dataLim.y0 / 1.1, 0.48), max(ratio.dataLim.y1 * 1.15, 2.1)
+    if judged:
+        time.plot([], [], color=LIGHT.text, label="what this hardware reaches", **_EXPECTED)
+        ratio.plot([], [], color=LIGHT.text, label="limit of healthy", **_LIMIT)
+        ratio.legend(loc="lower left", frameon=False, fontsize=style.FONT_SIZE, labelcolor=LIGHT.text)
     _finish(time, None, legend=True)
-    ratios = np.concatenate([curve.seconds / modelled for curve, modelled in shown])
-    low, high = min(ratios.min() / 1.1, 0.48), max(ratios.max() * 1.15, 2.1)
     style.set_axis(ratio, "x", "size", *time.get_xlim(), most=5)
     style.set_axis(ratio, "y", "count", low, high)
     ratio.axhline(1, color=LIGHT.faint, linewidth=1)

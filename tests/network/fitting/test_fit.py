@@ -163,6 +163,7 @@ def test_one_node_cannot_predict_a_fabric():
 def test_real_clusters_are_predicted(cluster, fitted, unseen):
     fit = cv.fit([sample_log(f"{cluster}-{nodes}") for nodes in fitted])
     assert max(residuals.median_error for residuals in fit.residuals) <= 0.12
+    assert not fit.warnings
     for nodes in unseen:
         result = fit.compare(sample_log(f"{cluster}-{nodes}"))
         assert result.median_error <= 0.25
