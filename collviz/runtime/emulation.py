@@ -16,14 +16,14 @@ from collviz.network.topology import Topology
 from collviz.runtime.pacing import Pace
 from collviz.runtime.run import Overrun
 from collviz.schedule.errors import InputError
+from collviz.schedule.rounds import rounds_of
 from collviz.schedule.timeline import Timeline
 
 if TYPE_CHECKING:
     from collviz.network.presets import NetworkLike
     from collviz.network.topology import SlowLinks, SlowRanks
     from collviz.schedule.algorithm import Algorithm
-    from collviz.schedule.rounds import rounds_of
-from collviz.schedule.schedule import Schedule
+    from collviz.schedule.schedule import Schedule
 
 # The default slowdown makes a typical message last this long, and leaves a lone core time for every copy.
 _MESSAGE_SECONDS = 0.005
