@@ -32,7 +32,7 @@ def inference(
     ranks: Annotated[
         int | None,
         typer.Option(
-            "--ranks", "-p", "--tp", help="Tensor-parallel degree. By default up to 8, as heads allow."
+            "--ranks", "-p", "--tp", help="Tensor-parallel degree. By default up to 8, as it splits."
         ),
     ] = None,
     batch: Annotated[int, typer.Option(help="Sequences served together.")] = 1,
@@ -66,14 +66,16 @@ def _print_estimate(estimate: InferenceEstimate) -> None:
     from collviz.inference import report
 
     print(report.headline(estimate))
-    _say(f"{report.verdict(estimate)} {estimate.obstacle}")
+    for text in (*report.warnings(estimate), report.verdict(estimate)):
+        _say(text)
     if not estimate.obstacle:
         for phase in (estimate.prefill, estimate.decode):
-            _say(report.phase_heading(phase))
-            print_table(report.STRATEGY_HEADER, report.strategy_rows(phase))
+            _say(report.phase_heading(estimate, phase))
+            print_table(report.STRATEGY_HEADER, report.strategy_rows(estimate, phase))
             for reason in report.reasons(phase):
                 print(fill(reason, _WIDTH, subsequent_indent="  "))
-        _say(report.memory_text(estimate))
+    if memory := report.memory_text(estimate):
+        _say(memory)
     if estimate.crossover:
         _say(str(estimate.crossover))
     _say("By tensor-parallel degree, with the fastest strategies")

@@ -21,12 +21,12 @@ from collviz.inference.strategies import canonical as canonical_strategy
 from collviz.network.architecture import Architecture
 from collviz.network.architectures import ModelLike, get_architecture
 from collviz.network.cluster import MAX_RANKS, Cluster
-from collviz.network.gpus import GPUS, Gpu, get_gpu
+from collviz.network.gpus import GPUS, Gpu, get_gpu, gpus_in
 from collviz.network.link import Link
 from collviz.network.links import LINKS, canonical
 from collviz.network.presets import NetworkLike, NetworkOptions, get_network, place
 from collviz.schedule.errors import InputError, unknown_name
-from collviz.schedule.units import Quantity, parse_size, whole_number
+from collviz.schedule.units import Quantity, format_size, parse_size, whole_number
 
 MAX_BATCH, MAX_CONTEXT = 1_000_000, 100_000_000
 MAP_TOKENS = 2 ** np.arange(16)
@@ -34,7 +34,7 @@ _IN_ONE_NODE = (1, 2, 4, 8)
 
 
 class MapRow(NamedTuple):
-    """The fastest strategy at each of MAP_TOKENS, or why the model cannot be split over so many ranks."""
+    """The fastest strategy at each of MAP_TOKENS, or why the model cannot run on so many ranks."""
 
     ranks: int
     nodes: int
@@ -81,6 +81,14 @@ class InferenceEstimate(Displayed):
             None if self.obstacle else memory_of(self._deployment, self.batch, self.context, self.weight_bits)
         )
 
+    @property
+    def _hindrance(self) -> str:
+        """In a few words, why this set-up cannot run, or ''."""
+        if (memory := self.memory) is None or memory.fits:
+            return why_not_split(self.model, self.ranks)
+        needed = format_size(memory.weights + memory.kv_cache)
+        return f"does not fit: each GPU would hold {needed}, and has {format_size(memory.capacity)}"
+
     @cached_property
     def crossover(self) -> Crossover | None:
         return crossover(self._deployment)
@@ -121,13 +129,15 @@ class InferenceEstimate(Displayed):
         return [self.with_ranks(ranks) for ranks in sorted({*usual, self.ranks})]
 
     def winner_map(self) -> list[MapRow]:
-        """The fastest strategy over tokens in a pass × ranks."""
+        """The fastest strategy over tokens in a pass × ranks, for the ranks on which this batch can run."""
         return [
             MapRow(
                 other.ranks,
                 other._deployment.nodes,
-                other._deployment.winners(MAP_TOKENS.astype(float)),
-                why_not_split(self.model, other.ranks),
+                [None] * len(MAP_TOKENS)
+                if other._hindrance
+                else other._deployment.winners(MAP_TOKENS.astype(float)),
+                other._hindrance,
             )
             for other in self.other_degrees()
             if other.ranks > 1
@@ -135,6 +145,8 @@ class InferenceEstimate(Displayed):
 
     def as_dict(self) -> dict[str, Any]:
         """Plain data in bytes and seconds, as `collviz inference --json` prints it."""
+        from collviz.inference.report import warnings
+
         shape = ("name", "hidden", "layers", "heads", "kv_heads", "head_size", "intermediate", "vocabulary")
         sizes = self.crossover and self.crossover._asdict()
         return {
@@ -143,6 +155,7 @@ class InferenceEstimate(Displayed):
             "gpu": self.gpu.name,
             **{key: getattr(self, key) for key in ("ranks", "batch", "context", "weight_bits", "setting")},
             "obstacle": self.obstacle or None,
+            "warnings": warnings(self),
             "prefill": self.prefill.as_dict(),
             "decode": self.decode.as_dict(),
             "memory": self.memory and self.memory._asdict() | {"fits": self.memory.fits},
@@ -173,12 +186,14 @@ def estimate_inference(
 
     model: a name such as "qwen2.5-72b", or a Hugging Face config: its path, its folder or a dict.
     gpu: a100, a100-pcie, h100, h100-pcie, h200 or b200. By default, the one that goes with `network`, or h100.
-    ranks: the tensor-parallel degree. By default, the most of 8, 4, 2 and 1 that the heads allow.
+    ranks: the tensor-parallel degree. By default, the most of 8, 4, 2 and 1 that the model allows.
     batch, context: how many sequences are served together, and the tokens in each.
     weight_bits: of the layers' matrices: 16, unless the config says that they are quantised.
     network: by default, the GPU's usual node. `options` are those of `get_network`.
     """
     architecture = get_architecture(model)
+    if weight_bits is not None and whole_number(weight_bits, "weight_bits", most=32) >= 16:
+        architecture = replace(architecture, group_size=None, scale_bits=0.0, unquantised=frozenset())
     device = get_gpu(gpu) if gpu is not None else None
     if network is None and options.get("latency") is None and options.get("bandwidth") is None:
         usual = device or GPUS["h100"]
@@ -191,7 +206,7 @@ def estimate_inference(
             filled if filled and filled < MAX_RANKS else max(set(_IN_ONE_NODE) & set(degrees(architecture)))
         )
     cluster, ranks = place(network, _degree(ranks), options)
-    device = device or next((g for g in GPUS.values() if g.link == cluster.inside.name), GPUS["h100"])
+    device = device or next(iter(gpus_in(cluster)), GPUS["h100"])
     if cluster.fit and not cluster.inside.datasheet:
         # A fit knows how long its library takes, but not what kind of link the other kernels would have.
         cluster = replace(cluster, inside=LINKS[device.link])

@@ -30,8 +30,9 @@ def headline(estimate: InferenceEstimate) -> str:
     return f"{e.model} on {e.ranks:,} × {e.gpu}: {load}{weights} (modelled)"
 
 
-def phase_heading(phase: Phase) -> str:
+def phase_heading(estimate: InferenceEstimate, phase: Phase) -> str:
     what = "Prefill" if phase.name == "prefill" else "Decode, per token"
+    what += ", if it did fit" * bool(estimate._hindrance)
     return f"{what}: {_sums(phase) if phase.allreduces else 'no allreduce'}"
 
 
@@ -39,8 +40,26 @@ def _sums(phase: Phase) -> str:
     return f"{count(phase.allreduces, 'allreduce')} of {format_size(phase.size)}"
 
 
+def warnings(estimate: InferenceEstimate) -> list[str]:
+    """What rules the set-up out or puts the figures in doubt, and so comes before them."""
+    model, found = estimate.model, [estimate.obstacle] * bool(estimate.obstacle)
+    if estimate.memory and not estimate.memory.fits:
+        found.append(f"It does not fit. {_memory(estimate)}")
+    if model.quantised_bits == 0 and estimate.weight_bits == 16:
+        found.append(
+            "The config is quantised, but not to one stated number of bits, so 16 stand in. Give the weight bits."
+        )
+    if estimate.context > (longest := model.positions or model.longest or estimate.context):
+        found.append(f"{model} has positions for only {longest:,} tokens.")
+    return found + model.notes
+
+
 def verdict(estimate: InferenceEstimate) -> str:
     """The fastest way through each phase, and whatever is too close to it for the model to tell apart."""
+    if estimate.memory and not estimate.memory.fits:
+        return (
+            "No strategy can run it. Try more ranks, fewer or shorter sequences, or fewer bits to a weight."
+        )
     parts = []
     for phase, what in ((estimate.decode, "Each token"), (estimate.prefill, "The prefill")):
         if phase.best is None:
@@ -55,10 +74,13 @@ def verdict(estimate: InferenceEstimate) -> str:
     return " ".join(parts)
 
 
-def strategy_rows(phase: Phase) -> list[list[str]]:
+def strategy_rows(estimate: InferenceEstimate, phase: Phase) -> list[list[str]]:
     """A row under STRATEGY_HEADER for each strategy that is available."""
     return [
-        [title(name) + " (fastest)" * (name == phase.best and len(phase.times) > 1)]
+        [
+            title(name)
+            + " (fastest)" * (name == phase.best and len(phase.times) > 1 and not estimate._hindrance)
+        ]
         + [format_time(getattr(times, part)) for part in (*PARTS, "seconds", "call")]
         for name, times in phase.times.items()
     ]
@@ -74,9 +96,12 @@ def degree_rows(estimate: InferenceEstimate) -> list[list[str]]:
     for other in estimate.other_degrees():
         if (memory := other.memory) and (best := other.decode.best):
             step = other.decode[best]
-            used = format_size(memory.weights + memory.kv_cache) + " (too much)" * (not memory.fits)
+            used = format_size(memory.weights + memory.kv_cache)
             times = map(format_time, [other.prefill.seconds or 0, step.seconds])
-            rows.append([str(other.ranks), *times, f"{step.allreduce / step.seconds:.0%}", used])
+            figures = (
+                [*times, f"{step.allreduce / step.seconds:.0%}"] if memory.fits else ["does not fit", "", ""]
+            )
+            rows.append([str(other.ranks), *figures, used])
     return rows
 
 
@@ -93,9 +118,14 @@ def runs_of(row: MapRow) -> list[tuple[str, int, int]]:
 
 
 def memory_text(estimate: InferenceEstimate) -> str:
-    if (memory := estimate.memory) is None:
-        return ""
-    verdict = "within" if memory.fits else "which does not fit in"
+    """For a set-up that runs. Any other has its warning."""
+    return "" if estimate._hindrance else _memory(estimate)
+
+
+def _memory(estimate: InferenceEstimate) -> str:
+    memory = estimate.memory
+    assert memory
+    verdict = "within" if memory.fits else f"{format_size(memory.weights + memory.kv_cache)} in all, against"
     copies = f"; with only {count(estimate.model.kv_heads, 'KV head')}, {memory.kv_copies} GPUs hold each one"
     return (
         f"Each GPU holds {format_size(memory.weights)} of weights and {format_size(memory.kv_cache)} of KV cache, "
@@ -108,22 +138,19 @@ def footnotes(estimate: InferenceEstimate) -> list[str]:
     notes = [f"Topology: {estimate.setting}.", SUMMARY]
     if estimate.weight_bits < 16:
         notes.append("Quantised weights are taken to save memory traffic, but no arithmetic.")
-    if estimate.model.quantised_bits == 0:
-        notes.append(
-            "The config is quantised, but does not say to how many bits. Give the weight bits yourself."
-        )
-    if estimate.context > estimate.model.positions > 0:
-        notes.append(f"{estimate.model} has positions for only {estimate.model.positions:,} tokens.")
+    if estimate.model.dtype in ("float32", "float64") and estimate.weight_bits == 16:
+        notes.append(f"The config's {estimate.model.dtype} is taken to be served in 16 bits.")
     if {"nvls", USER_BUFFERS} & set(estimate.decode):
         notes.append("NCCL multicast and user buffers add inside the NVSwitch, which collviz can only model.")
     return notes
 
 
 def summary(estimate: InferenceEstimate) -> str:
-    if estimate.obstacle:
-        return f"{headline(estimate)}\n{estimate.obstacle}"
-    lines = [headline(estimate)]
-    for phase in (estimate.prefill, estimate.decode):
+    lines = [headline(estimate), *warnings(estimate)]
+    for phase in () if estimate.obstacle else (estimate.prefill, estimate.decode):
         times = ", ".join(f"{title(name)} {format_time(phase[name].seconds)}" for name in phase)
-        lines += [f"{phase_heading(phase)}. {sentence(times)}.", *(f"  {line}" for line in reasons(phase))]
-    return "\n".join([*lines, memory_text(estimate)])
+        lines += [
+            f"{phase_heading(estimate, phase)}. {sentence(times)}.",
+            *(f"  {line}" for line in reasons(phase)),
+        ]
+    return "\n".join([*lines, memory_text(estimate)]).rstrip()

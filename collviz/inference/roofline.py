@@ -44,6 +44,14 @@ def _matrices(model: Architecture, ranks: int) -> list[tuple[float, float]]:
     ]
 
 
+def _weight_bytes(model: Architecture, ranks: int, bits: int) -> list[float]:
+    """Of each of `_matrices`, averaged over the layers."""
+    return [
+        inputs * outputs * (share * (bits + model.scale_bits) + (1 - share) * 16) / 8
+        for (inputs, outputs), share in zip(_matrices(model, ranks), model.quantised_shares, strict=True)
+    ]
+
+
 def _reaches(model: Architecture, context: int) -> list[tuple[int, int]]:
     """Numbers of layers, each with how many tokens they keep."""
     windowed = model.windowed_layers
@@ -60,8 +68,9 @@ def work_of(
 ) -> list[Work]:
     """A pass over the last `new` of each sequence's `context` tokens."""
     tokens, work = batch * new, []
-    for inputs, outputs in _matrices(model, ranks):
-        moved = inputs * outputs * weight_bits / 8 + tokens * (inputs + outputs) * ACTIVATION_BYTES
+    sizes = _weight_bytes(model, ranks, weight_bits)
+    for (inputs, outputs), size in zip(_matrices(model, ranks), sizes, strict=True):
+        moved = size + tokens * (inputs + outputs) * ACTIVATION_BYTES
         work.append(Work(model.layers * 2 * tokens * inputs * outputs, model.layers * moved))
     queries = model.heads * model.head_size / ranks
     for layers, reach in _reaches(model, context):
@@ -91,12 +100,12 @@ def own_seconds(deployment: Deployment, work: list[Work]) -> tuple[float, float,
 
 def memory_of(deployment: Deployment, batch: int, context: int, weight_bits: int) -> Memory:
     model, ranks = deployment.model, deployment.ranks
-
-    def in_products(ways: int) -> float:
-        return model.layers * sum(inputs * outputs for inputs, outputs in _matrices(model, ways))
-
+    in_products = model.layers * sum(inputs * outputs for inputs, outputs in _matrices(model, 1))
     # The tables, norms and biases stay in 16 bits, and are taken to be split like the rest.
-    weights = in_products(ranks) * weight_bits / 8 + (model.parameters - in_products(1)) * 2 / ranks
+    weights = (
+        model.layers * sum(_weight_bytes(model, ranks, weight_bits))
+        + (model.parameters - in_products) * 2 / ranks
+    )
     kept = batch * sum(layers * reach for layers, reach in _reaches(model, context))
     return Memory(
         weights=round(weights),

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from collviz.schedule.wording import join
+
 
 class Weight(NamedTuple):
     """One parameter, named and shaped as `model.named_parameters()` gives it."""
@@ -46,6 +48,11 @@ class Architecture:
     windowed_layers: int = 0
     dtype: str | None = None  # as the config gives it
     quantised_bits: int | None = None  # bits to a weight in the layers, if the config says it is quantised
+    group_size: int | None = None  # inputs of a quantised matrix that share a scale
+    scale_bits: float = 0.0  # what the scales add to each quantised weight
+    unquantised: frozenset[str] = frozenset()  # the names of weights that keep their 16 bits
+    longest: int | None = None  # the most tokens that the config allows for
+    ignored: tuple[str, ...] = ()  # what the config holds that may matter, and is not modelled
     source: str = ""
 
     @property
@@ -76,8 +83,27 @@ class Architecture:
     def parameters(self) -> int:
         return sum(weight.elements for weight in self.weights)
 
+    @cached_property
+    def quantised_shares(self) -> tuple[float, ...]:
+        """The share of weights that is quantised, in the products into and out of attention, and then the MLP."""
+        every, quantised = [0] * 4, [0] * 4
+        for weight in self.weights:
+            if weight.kind == "matrix" and weight.layer is not None:
+                product = 2 * (".mlp." in weight.name) + (weight.name.split(".")[-2] in _OUTPUTS)
+                every[product] += weight.elements
+                quantised[product] += weight.elements * (weight.name not in self.unquantised)
+        return tuple(part / whole for part, whole in zip(quantised, every, strict=True))
+
+    @property
+    def notes(self) -> list[str]:
+        names = [*self.ignored[:8], *[f"{len(self.ignored) - 8:,} more"] * (len(self.ignored) > 8)]
+        return [f"Ignored in the config, though it may change the answer: {join(names)}."] * bool(names)
+
     def __str__(self) -> str:
         return self.name
+
+
+_OUTPUTS = ("o_proj", "dense", "c_proj", "down_proj", "dense_4h_to_h")
 
 
 class _Names(NamedTuple):

@@ -10,6 +10,7 @@ from typing import Any
 from collviz.network.architecture import Architecture
 from collviz.network.model_config import from_config, parse_config, read_config
 from collviz.schedule.errors import InputError, unknown_name
+from collviz.schedule.files import user_path
 
 # A name, an Architecture, or a Hugging Face config: its path, its folder, its text, a dict or the object.
 ModelLike = Any
@@ -82,5 +83,6 @@ def get_architecture(model: ModelLike) -> Architecture:
         return named
     if os.path.exists(path) or text.lower().endswith(".json"):
         return read_config(text)
+    user_path(text)
     error = unknown_name("built-in model", text.lower(), ARCHITECTURES)
     raise InputError(f"{error} For any other model, give the path of its Hugging Face config.json.")

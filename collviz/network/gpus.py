@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
+from collviz.network.cluster import Cluster
 from collviz.schedule.errors import InputError, unknown_name
 
 TERA, GIB = 1e12, 2**30
@@ -63,6 +64,7 @@ def _gpu(
 
 
 _MEASURED = f"{_QUOTED} The best matrix product is its author's measurement."
+_SYSTEMS = "Peak FLOP/s and memory bandwidth as in NVIDIA's ai-dynamo/aiconfigurator (0.12.0)."
 _AS_H100 = "Assumed: matrix products reach the same share of the peak as on the H100 SXM."
 
 GPUS = {
@@ -72,18 +74,26 @@ GPUS = {
         _gpu("a100-pcie", "A100 80GB PCIe", 80, (312, 253), (80, 1.94), ("pcie4", None), _MEASURED),
         _gpu("h100", "H100 SXM", 90, (989, 795), (80, 3.35), ("nvlink4", "dgx-h100"), _MEASURED),
         _gpu("h100-pcie", "H100 PCIe", 90, (756, 608), (80, 2.0), ("pcie5", None), f"{_QUOTED} {_AS_H100}"),
-        _gpu("h200", "H200 SXM", 90, (989, 795), (141, 4.8), ("nvlink4", "dgx-h100"), _MEASURED),
+        _gpu(
+            "h200", "H200 SXM", 90, (989, 795), (141, 4.8), ("nvlink4", "dgx-h100"), f"{_QUOTED} {_AS_H100}"
+        ),
+        # As in an HGX or DGX board. The GPU in a GB200 is faster: 2,500 TFLOP/s and 8 TB/s.
         _gpu(
             "b200",
             "B200 SXM",
             100,
             (2250, 1809),
-            (180, 8.0),
+            (180, 7.7),
             ("nvlink5", "dgx-b200"),
-            f"Assumed: the commonly quoted peak FLOP/s and memory bandwidth. {_AS_H100}",
+            f"{_SYSTEMS} {_AS_H100}",
         ),
     ]
 }
+
+
+def gpus_in(cluster: Cluster) -> list[Gpu]:
+    """The GPUs that come with the link inside the cluster's nodes, the usual one first."""
+    return [gpu for gpu in GPUS.values() if re.match(rf"{gpu.link}\b", cluster.inside.name)]
 
 
 def get_gpu(gpu: Gpu | str) -> Gpu:

@@ -5,21 +5,22 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from collviz.network.architecture import Architecture
+from collviz.network.config_fields import Fields
+from collviz.network.quantisation import quantised
 from collviz.schedule.errors import InputError
-from collviz.schedule.files import PathLike, read_text
-from collviz.schedule.units import whole_number
+from collviz.schedule.files import PathLike, read_text, user_path
 
 _MAX_BYTES = 5_000_000
-_MAX_LAYERS, _MAX_WIDTH = 2_000, 10_000_000
+_MAX_LAYERS = 2_000
 _LLAMA_LIKE = ("llama", "mistral", "qwen2", "qwen3", "gemma", "gemma2", "phi3", "glm")
+_WINDOWED = ("mistral", "phi3", "gemma2")
+_LENGTHS = ("max_position_embeddings", "seq_length", "max_sequence_length")
 _COVERED = f"Covered are the dense decoders whose model_type is {', '.join(_LLAMA_LIKE)}, chatglm or gpt2."
 # Markdown fences, comment lines and commas that end a list. None of these can be inside a JSON string.
 _HAND_EDITS = re.compile(r"^[ \t]*(```|//|#).*|,(?=[ \t]*\n\s*[}\]])", re.MULTILINE)
-_WHOLE = re.compile(r"[0-9]{1,15}(\.0)?")
 _EXPERT_FIELDS = ("num_local_experts", "num_experts", "n_routed_experts", "moe_num_experts")
 _OTHER_DESIGNS = {
     "kv_lora_rank": "a model with latent attention",
@@ -27,40 +28,23 @@ _OTHER_DESIGNS = {
     "is_encoder_decoder": "an encoder-decoder model",
     "add_cross_attention": "a model with cross-attention",
 }
-
-
-class _Fields:
-    """A config's values, each checked as it is taken."""
-
-    def __init__(self, values: Mapping[str, Any], label: str) -> None:
-        self.values, self.label = values, label
-
-    def number(self, *keys: str, default: int | None = None, least: int = 1, most: int = _MAX_WIDTH) -> int:
-        """The first of `keys` that is given. It is needed unless there is a default."""
-        for key in keys:
-            if (value := self.values.get(key)) is not None:
-                value = int(float(value)) if _WHOLE.fullmatch(str(value)) else value
-                return whole_number(value, f"{key} in {self.label}", least=least, most=most)
-        if default is None:
-            raise InputError(f"{self.label} lacks the field {keys[0]!r}, which is needed to size the model.")
-        return default
-
-    def flag(self, key: str, default: bool = False) -> bool:
-        value = self.values.get(key)
-        if value is not None and not isinstance(value, bool):
-            raise InputError(f"{key} in {self.label} must be true or false, not {value!r}.")
-        return default if value is None else value
-
-    def head_size(self, hidden: int, heads: int, key: str = "") -> int:
-        if self.values.get(key) is None and hidden % heads:
-            lack = f", and no {key!r} is given" if key else ""
-            raise InputError(f"In {self.label}, {heads} heads do not divide the hidden size {hidden}{lack}.")
-        return self.number(key, default=hidden // heads)
+# Each of these changes the weights or the cache in a way that is not modelled.
+_NOT_MODELLED = (
+    "attention_chunk_size",
+    "kv_cache_dtype",
+    "num_kv_shared_layers",
+    "num_nextn_predict_layers",
+    "per_layer_config",
+    "pre_seq_len",
+    "pruned_heads",
+    "quantization",
+    "sparsity_config",
+)
 
 
 def read_config(path: PathLike) -> Architecture:
     """The architecture in a `config.json`, or in the folder that holds one."""
-    file = Path(path).expanduser()
+    file = user_path(path)
     file = file / "config.json" if file.is_dir() else file
     text = read_text(file, max_bytes=_MAX_BYTES)
     name = file.resolve().parent.name if file.name == "config.json" else file.stem
@@ -91,7 +75,7 @@ def parse_config(text: str, *, label: str = "the config", name: str = "") -> Arc
 
 def from_config(values: Mapping[str, Any], *, label: str = "the config", name: str = "") -> Architecture:
     """The architecture in a config that is already parsed."""
-    fields = _Fields(values, label)
+    fields = Fields(values, label)
     family = _family(values, label)
     shape = {"gpt2": _gpt2, "chatglm": _chatglm}.get(family, _llama_like)(fields, family)
     if shape["heads"] % shape["kv_heads"]:
@@ -101,13 +85,34 @@ def from_config(values: Mapping[str, Any], *, label: str = "the config", name: s
         )
     given, dtype = values.get("_name_or_path"), values.get("dtype") or values.get("torch_dtype")
     given = given.rstrip("/").rpartition("/")[2].strip(". ") if isinstance(given, str) else ""
-    return Architecture(
+    model = Architecture(
         name=" ".join((given or name or family).split())[:80],
         dtype=dtype if isinstance(dtype, str) else None,
-        quantised_bits=_quantised_bits(fields),
+        # Scaled rotary positions reach further than the field says.
+        longest=None if _is_stretched(values) else fields.number(*_LENGTHS, default=0, most=10**12) or None,
+        ignored=_ignored(values, shape["family"]),
         source=f"Read from {label}.",
         **shape,
     )
+    return quantised(model, fields)
+
+
+def _is_stretched(values: Mapping[str, Any]) -> bool:
+    rope = values.get("rope_scaling") or values.get("rope_parameters")
+    return isinstance(rope, Mapping) and rope.get("rope_type", rope.get("type")) in (
+        "yarn",
+        "linear",
+        "dynamic",
+    )
+
+
+def _ignored(values: Mapping[str, Any], family: str) -> tuple[str, ...]:
+    found = [key for key in _NOT_MODELLED if values.get(key)]
+    if values.get("sliding_window") and not family.startswith("qwen") and family not in _WINDOWED:
+        found.append("sliding_window")
+    if head := re.search(r"For\w{0,40}(Classification|QuestionAnswering)", str(values.get("architectures"))):
+        found.append(f"the head {head[0]}, for which a language model's stands in")
+    return tuple(found)
 
 
 def _family(values: Mapping[str, Any], label: str) -> str:
@@ -127,7 +132,7 @@ def _family(values: Mapping[str, Any], label: str) -> str:
     return family.lower()
 
 
-def _llama_like(f: _Fields, family: str) -> dict[str, Any]:
+def _llama_like(f: Fields, family: str) -> dict[str, Any]:
     hidden, heads = f.number("hidden_size"), f.number("num_attention_heads")
     layers = f.number("num_hidden_layers", most=_MAX_LAYERS)
     # Elsewhere transformers fills these two in from one particular model, which would be a silent guess.
@@ -152,9 +157,9 @@ def _llama_like(f: _Fields, family: str) -> dict[str, Any]:
     }
 
 
-def _sliding_window(f: _Fields, family: str, layers: int) -> dict[str, Any]:
+def _sliding_window(f: Fields, family: str, layers: int) -> dict[str, Any]:
     qwen = family.startswith("qwen")
-    used = f.flag("use_sliding_window") if qwen else family in ("mistral", "phi3", "gemma2")
+    used = f.flag("use_sliding_window") if qwen else family in _WINDOWED
     if not used or not f.values.get("sliding_window"):
         return {}
     if isinstance(kinds := f.values.get("layer_types"), list):
@@ -166,14 +171,14 @@ def _sliding_window(f: _Fields, family: str, layers: int) -> dict[str, Any]:
     return {"window": f.number("sliding_window"), "windowed_layers": windowed} if windowed else {}
 
 
-def _ungrouped(f: _Fields, hidden: int, heads: int) -> dict[str, Any]:
+def _ungrouped(f: Fields, hidden: int, heads: int) -> dict[str, Any]:
     """What GPT-2 and the first ChatGLM share: a key and a value for every head, and biases everywhere."""
     sizes = {"hidden": hidden, "heads": heads, "kv_heads": heads, "head_size": f.head_size(hidden, heads)}
     flags = dict.fromkeys(["qkv_bias", "output_bias", "mlp_bias"], True)
     return sizes | flags | {"vocabulary": f.number("vocab_size"), "tied": f.flag("tie_word_embeddings", True)}
 
 
-def _gpt2(f: _Fields, family: str) -> dict[str, Any]:
+def _gpt2(f: Fields, family: str) -> dict[str, Any]:
     hidden = f.number("n_embd", "hidden_size")
     return _ungrouped(f, hidden, f.number("n_head", "num_attention_heads")) | {
         "family": family,
@@ -183,7 +188,7 @@ def _gpt2(f: _Fields, family: str) -> dict[str, Any]:
     }
 
 
-def _chatglm(f: _Fields, family: str) -> dict[str, Any]:
+def _chatglm(f: Fields, family: str) -> dict[str, Any]:
     hidden, heads = f.number("hidden_size"), f.number("num_attention_heads")
     layers = f.number("num_layers", "num_hidden_layers", most=_MAX_LAYERS)
     if not {"ffn_hidden_size", "padded_vocab_size", "multi_query_attention", "kv_channels"} & set(f.values):
@@ -207,16 +212,3 @@ def _chatglm(f: _Fields, family: str) -> dict[str, Any]:
         "output_bias": bias,
         "mlp_bias": bias,
     }
-
-
-def _quantised_bits(f: _Fields) -> int | None:
-    """The width of a quantised weight. 0 means quantised in a way that does not say how wide."""
-    if f.values.get("quantization_bit"):
-        return f.number("quantization_bit", most=32)
-    if not isinstance(how := f.values.get("quantization_config"), dict):
-        return None
-    if how.get("load_in_4bit"):
-        return 4
-    if how.get("load_in_8bit") or "fp8" in str(how.get("quant_method")):
-        return 8
-    return _Fields(how, f.label).number("bits", "w_bit", default=0, most=32)

@@ -11,13 +11,14 @@ def html(estimate: InferenceEstimate) -> Markup:
     tables: list[Markup] = []
     for phase in () if estimate.obstacle else (estimate.decode, estimate.prefill):
         tables += [
-            markup.paragraph(markup.tag("b", report.phase_heading(phase))),
-            markup.table(report.STRATEGY_HEADER, report.strategy_rows(phase)),
+            markup.paragraph(markup.tag("b", report.phase_heading(estimate, phase))),
+            markup.table(report.STRATEGY_HEADER, report.strategy_rows(estimate, phase)),
             markup.paragraph(" ".join(report.reasons(phase)), faint=True),
         ]
     degrees = markup.table(report.DEGREE_HEADER, report.degree_rows(estimate))
     return markup.card(
         report.headline(estimate),
+        warnings(estimate),
         figure(estimate).markup(ALT),
         findings(estimate),
         markup.folded("The numbers", *tables, markup.paragraph(report.COLUMNS_NOTE, faint=True))
@@ -28,15 +29,17 @@ def html(estimate: InferenceEstimate) -> Markup:
     )
 
 
+def warnings(estimate: InferenceEstimate) -> Markup:
+    return markup.join(markup.paragraph(markup.tag("b", text)) for text in report.warnings(estimate))
+
+
 def findings(estimate: InferenceEstimate) -> Markup:
     """The words under the picture, here and in the explorer."""
-    fits = estimate.memory and estimate.memory.fits
-    memory = estimate.obstacle or report.memory_text(estimate)
     notes = [*map(str, filter(None, [estimate.crossover])), *report.footnotes(estimate)]
     return markup.join(
         [
             markup.paragraph(report.verdict(estimate)),
-            markup.paragraph(memory if fits else markup.tag("b", memory)),
+            markup.paragraph(report.memory_text(estimate)),
             markup.paragraph(" ".join(notes), faint=True),
         ]
     )

@@ -18,7 +18,7 @@ from matplotlib.text import Text
 from collviz.inference import report
 from collviz.inference.estimates import MAP_TOKENS, InferenceEstimate
 from collviz.inference.phases import PARTS, Phase, title
-from collviz.schedule.units import format_time
+from collviz.schedule.units import format_size, format_time
 from collviz.views import palette
 from collviz.views.figures import style
 from collviz.views.figures.style import FONT_SIZE, ShownFigure, Theme
@@ -102,6 +102,15 @@ class _Bars(_Panel):
                 self.say(edges[-2:].mean(), y, share, ha="center", color="white", fontsize=_SMALL)
         self.boxes.set_verts(boxes)
 
+    def refuse(self, heading: str, words: str) -> None:
+        """In place of the bars."""
+        self.clear()
+        self.boxes.set_verts([])
+        self.say(
+            0, 0.25, heading, color=self.theme.ink(palette.VERMILION), weight="bold", fontsize=FONT_SIZE + 3
+        )
+        self.say(0, 0.55, words)
+
 
 class _Map(_Panel):
     def __init__(self, axes: Axes, theme: Theme) -> None:
@@ -177,8 +186,14 @@ class InferenceChart:
         ]
 
     def show(self, estimate: InferenceEstimate) -> None:
-        self._decode.show(estimate.decode)
-        self._prefill.show(estimate.prefill)
+        if (memory := estimate.memory) and not memory.fits:
+            weights, cache, capacity = map(format_size, (memory.weights, memory.kv_cache, memory.capacity))
+            held = f"Each GPU would hold {weights} of weights\nand {cache} of KV cache, and has {capacity}."
+            self._decode.refuse("Does not fit in memory", held)
+            self._prefill.refuse("", fill(report.verdict(estimate), 50))
+        else:
+            self._decode.show(estimate.decode)
+            self._prefill.show(estimate.prefill)
         self._map.show(estimate)
 
 

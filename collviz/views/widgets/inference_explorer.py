@@ -9,7 +9,8 @@ from collviz.network.architecture import Architecture
 from collviz.network.architectures import ARCHITECTURES, ModelLike, get_architecture
 from collviz.network.gpus import GPUS, Gpu, get_gpu
 from collviz.network.presets import NetworkLike, NetworkOptions
-from collviz.views.cards.inference_estimate import findings
+from collviz.views import markup
+from collviz.views.cards.inference_estimate import findings, warnings
 from collviz.views.figures import style
 from collviz.views.figures.inference import ALT, INCHES, InferenceChart
 from collviz.views.widgets import controls
@@ -93,4 +94,4 @@ class InferenceExplorer(SliderFigure):
             **load,
         )
         self._chart.show(self.estimate)
-        return findings(self.estimate)
+        return markup.join([warnings(self.estimate), findings(self.estimate)])
