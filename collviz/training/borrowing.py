@@ -11,7 +11,8 @@ import numpy as np
 import torch
 from torch import nn
 
-from collviz.training.workload import Workload
+from collviz.schedule.errors import InputError
+from collviz.training.workload import Workload, explain
 
 
 @contextmanager
@@ -35,7 +36,10 @@ def borrowed(workload: Workload) -> Iterator[None]:
             stack.enter_context(_restoring(owner))
         # A model that is in training mode may keep some layers in evaluation mode on purpose.
         if not workload.model.training:
-            workload.model.train()
+            try:
+                workload.model.train()
+            except Exception as error:
+                raise InputError(f"The model's train() fails with {explain(error)}") from error
         yield
 
 

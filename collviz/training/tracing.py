@@ -15,7 +15,7 @@ from collviz.network.gpus import Gpu
 from collviz.schedule.errors import InputError
 from collviz.training.borrowing import borrowed
 from collviz.training.measuring import Clock, inventory, one_pass, remarks
-from collviz.training.profiles import Profile
+from collviz.training.profiles import Profile, some_names
 from collviz.training.shapes import MODELLED_DEVICE, gradient_seconds, on_gpu, product_seconds
 from collviz.training.workload import Workload, describe, map_tensors, tensors_in
 
@@ -27,6 +27,7 @@ class _FlopClock(TorchDispatchMode, Clock):
         super().__init__()
         self.flops = self.outputs = 0
         self.guessed = False
+        self.uncounted: set[str] = set()
 
     def __torch_dispatch__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         # Libraries ask such things as whether a mask is all ones, to take a short cut.
@@ -40,9 +41,15 @@ class _FlopClock(TorchDispatchMode, Clock):
         # A loss function often holds real targets.
         if any(tensor.is_meta for tensor in tensors_in(args)):
             args = map_tensors(lambda tensor: tensor if tensor.is_meta else tensor.to("meta"), args)
-        result = function(*args, **(kwargs or {}))
-        if formula := flop_registry.get(function.overloadpacket):
-            self.flops += formula(*args, **(kwargs or {}), out_val=result)
+        if function.name() == "aten::_grouped_mm":
+            result, flops = _grouped_product(*args[:3], **(kwargs or {}))
+        else:
+            result, formula = function(*args, **(kwargs or {})), flop_registry.get(function.overloadpacket)
+            flops = formula(*args, **(kwargs or {}), out_val=result) if formula else 0
+            if not formula and function.namespace not in ("aten", "prim", "prims", "profiler"):
+                self.uncounted.add(function.name())
+        if flops:
+            self.flops += flops
             # A fused kernel never writes attention's scores, which are batched products.
             forward = torch._C._current_autograd_node() is None
             if forward and isinstance(result, torch.Tensor) and "bmm" not in function.name():
@@ -54,6 +61,19 @@ class _FlopClock(TorchDispatchMode, Clock):
 
     def between(self, start: int, end: int) -> float:
         return end - start
+
+
+def _grouped_product(
+    a: torch.Tensor, b: torch.Tensor, offs: Any = None, **_: Any
+) -> tuple[torch.Tensor, int]:
+    """Experts' products. torch has no count for them, and on the meta device takes only bfloat16.
+
+    A matrix of two dimensions is divided among the groups, so the work is the same however tokens are routed.
+    """
+    (rows, inner), columns = a.shape[-2:], b.shape[-1]
+    groups = [] if a.dim() != b.dim() else [len(a) if a.dim() == 3 else len(offs)]
+    repeats = len(a) if a.dim() == b.dim() == 3 else 1
+    return a.new_empty([*groups, rows, columns]), 2 * repeats * rows * inner * columns
 
 
 def trace(workload: Workload, gpu: Gpu) -> Profile:
@@ -76,6 +96,14 @@ def trace(workload: Workload, gpu: Gpu) -> Profile:
     if clock.guessed:
         notes.append(
             "The model branches on the values in a tensor. Shapes have none, so each test was taken to fail."
+        )
+        if missed := [name for name in sizes if name not in ready]:
+            notes[-1] += (
+                f" If such a test guards {some_names(missed)}, as it may an expert, that work is missing."
+            )
+    if clock.uncounted:
+        notes.append(
+            f"The work of {some_names(sorted(clock.uncounted))} is unknown, and is left out of these times."
         )
     if any(isinstance(module, nn.RNNBase) for module in ghost.model.modules()):
         notes.append(
@@ -101,6 +129,16 @@ def _without_storage(workload: Workload) -> Workload:
         raise InputError(
             f"The model cannot be copied to trace its shapes: {error}. Leave out the GPU and measure it."
         ) from None
+    for module in ghost.modules():
+        _untie_from_hardware(module)
     return replace(
         workload, model=ghost, inputs=map_tensors(lambda tensor: tensor.to("meta"), workload.inputs)
     )
+
+
+def _untie_from_hardware(module: nn.Module) -> None:
+    """transformers picks kernels for the device in `train()`, and may loop over the experts that real tokens chose."""
+    vars(module).pop("_use_kernels", None)
+    config = getattr(module, "config", None)
+    if hasattr(module, "num_experts") and hasattr(config, "_experts_implementation"):
+        config._experts_implementation = "grouped_mm"  # type: ignore[union-attr]

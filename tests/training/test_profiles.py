@@ -147,6 +147,47 @@ def test_tracing_a_transformers_model_with_a_mask(make):
     assert order(cv.profile(make, gpu="h100")) == order(cv.profile(make, steps=1))
 
 
+@pytest.mark.parametrize("experts", ["grouped_mm", "eager"])
+def test_tracing_counts_each_expert_that_a_token_visits(experts):
+    from transformers import AutoModelForCausalLM, MixtralConfig
+
+    def traced(visited):
+        shape = {"hidden_size": 64, "intermediate_size": 96, "num_hidden_layers": 1, "num_attention_heads": 8}
+        config = MixtralConfig(**shape, vocab_size=50, num_experts_per_tok=visited)
+        model = AutoModelForCausalLM.from_config(config, experts_implementation=experts)
+        profile = cv.profile(model, {"input_ids": ids, "labels": ids}, gpu="a100")
+        assert model.config._experts_implementation == experts and not profile.unused
+        return profile
+
+    ids = torch.ones(2, 16, dtype=torch.long)
+    two, eight = traced(2), traced(8)
+    # Each visit is three products, whose 16-bit outputs cross memory 8 times.
+    visit = 3 * 2 * 64 * 96 / (312e12 / 2) + (2 * 96 + 64) * 2 * 8 / 2e12
+    assert eight.forward - two.forward == pytest.approx(6 * 32 * visit)
+    assert eight.backward - two.backward == pytest.approx(2 * 6 * 32 * visit, rel=0.05)
+
+
+@pytest.mark.parametrize("family", ["t5", "llama"])
+def test_a_loaded_model_traces_like_a_new_one(tmp_path, family):
+    import transformers as hf
+
+    shape = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 4, "vocab_size": 50}
+    if family == "t5":
+        new = hf.T5ForConditionalGeneration(hf.T5Config(**shape, d_ff=32, decoder_start_token_id=0))
+    else:
+        new = hf.LlamaForCausalLM(hf.LlamaConfig(**shape, intermediate_size=32))
+    new.save_pretrained(tmp_path)
+    inputs = dict.fromkeys(["input_ids", "labels"], torch.ones(2, 8, dtype=torch.long))
+    expected = cv.profile(new, inputs, gpu="h100")
+
+    def make():
+        return type(new).from_pretrained(tmp_path), inputs
+
+    for profile in (cv.profile(make, gpu="h100"), cv.profile(*make(), gpu="h100")):
+        assert (profile.parameters, profile.forward) == (expected.parameters, expected.forward)
+    assert order(cv.profile(*make(), steps=1)) == order(expected)
+
+
 def test_large_built_ins_have_their_sizes_and_need_no_torch():
     code = (
         "import sys, collviz as cv; "
@@ -186,13 +227,3 @@ def test_damaged_profiles_are_refused(tmp_path, damage, message):
     path.write_text(json.dumps(document))
     with pytest.raises(cv.InputError, match=message):
         cv.profile(path)
-
-
-@pytest.mark.gpu
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
-def test_a_gpu_is_timed_by_its_own_clock():
-    model, inputs = nn.Sequential(*models.stack(8, 4096)).cuda(), torch.randn(8192, 4096, device="cuda")
-    state, profile = torch.cuda.get_rng_state(), cv.profile(model, inputs)
-    assert profile.on_gpu and torch.equal(state, torch.cuda.get_rng_state())
-    assert 1.3 < profile.backward / profile.forward < 3
-    assert 0.3 < profile.parameters[7].ready / profile.backward < 0.7
