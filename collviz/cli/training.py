@@ -16,6 +16,7 @@ from collviz.cli.user_code import is_file_reference, load_object
 from collviz.schedule.errors import InputError
 
 if TYPE_CHECKING:
+    from collviz.training.comparison import Comparison
     from collviz.training.curve import Tuning
 
 
@@ -32,7 +33,10 @@ Model = Annotated[
     ),
 ]
 Gpu = Annotated[
-    str | None, _option("Model", "--gpu", "Model the times for this GPU, such as h100, from shapes.")
+    str | None,
+    _option(
+        "Model", "--gpu", "Model the times from shapes, for this GPU. Configs take the network's, or h100."
+    ),
 ]
 Batch = Annotated[int | None, _option("Model", "--batch", "For shapes: sequences or images on each rank.")]
 Sequence = Annotated[int | None, _option("Model", "--sequence", "For shapes: tokens in a sequence.")]
@@ -102,7 +106,8 @@ def profile(
 
     if output and not output.lower().endswith(".json"):
         raise InputError(f"A profile is JSON, so its name should end in .json, unlike {output}.")
-    if output and os.path.exists(output) and os.path.exists(model) and os.path.samefile(output, model):
+    paths = [os.path.expanduser(path) for path in (output or "", model)]
+    if all(map(os.path.exists, paths)) and os.path.samefile(*paths):
         raise InputError(f"{output} is the model itself. Save the profile under another name.")
     with redirect_stdout(sys.stderr):
         options: dict[str, Any] = {"gpu": gpu, "batch": batch, "sequence": sequence, "dtype": dtype}
@@ -152,7 +157,11 @@ def tune(
         print(f"Calibrating real ranks{' and timing DDP' * verify}...", file=sys.stderr)
     with redirect_stdout(sys.stderr):
         result = tuning.tune(
-            _load(model, gpu=gpu, batch=batch, sequence=sequence, dtype=dtype),
+            _load(model),
+            gpu=gpu,
+            batch=batch,
+            sequence=sequence,
+            dtype=dtype,
             ranks=ranks,
             network=network,
             algorithm=_algorithm(algorithm, option),
@@ -166,12 +175,12 @@ def tune(
             verify=verify if steps is None else whole_number(steps, "--steps"),
             **layout,
         )
-    if launched() and os.environ.get("RANK") != "0":
-        return
-    if json:
-        print_json(_tuning_json(result))
-    else:
-        _print_tuning(result)
+    if not launched() or os.environ.get("RANK") == "0":
+        if json:
+            print_json(_tuning_json(result))
+        else:
+            _print_tuning(result)
+    raise typer.Exit(0 if result.correct else 1)
 
 
 @with_network_options
@@ -206,7 +215,11 @@ def compare(
 
     with redirect_stdout(sys.stderr):
         result = comparison.compare(
-            _load(model, gpu=gpu, batch=batch, sequence=sequence, dtype=dtype),
+            _load(model),
+            gpu=gpu,
+            batch=batch,
+            sequence=sequence,
+            dtype=dtype,
             networks=",".join(networks),
             ranks=ranks,
             algorithm=_algorithm(algorithm, option),
@@ -220,31 +233,21 @@ def compare(
             **layout,
         )
     if json:
-        rows = [
-            {
-                "network": one.network,
-                "ranks": one.tuning.ranks,
-                "best_cap_mb": one.best_cap_mb,
-                "seconds": one.seconds,
-            }
-            | {"efficiency": one.efficiency, "premium": one.premium, "setting": one.tuning.setting}
-            for one in result
-        ]
-        print_json({"networks": rows, "kind": result.kind, "notes": result.notes})
-        return
-    print(f"{result.title}\n")
-    print_table(result.HEADER, result.rows())
-    print(f"\n{fill(result.legend, 100)}\n")
-    for one in result:
-        print(fill(f"{one.network}: {one.tuning.setting}.", 100, subsequent_indent="  "))
-    _print_notes(result.notes)
+        print_json(_comparison_json(result))
+    else:
+        _print_comparison(result)
+    raise typer.Exit(0 if result.correct else 1)
 
 
 def _load(model: str, **shape_options: Any) -> Any:
     """What MODEL names. With any option for shapes, that is its modelled profile."""
     from collviz.training import profiling
 
-    is_code = is_file_reference(model) and not model.lower().endswith(".json") and not os.path.isdir(model)
+    is_code = (
+        is_file_reference(model)
+        and not model.lower().endswith(".json")
+        and not os.path.isdir(os.path.expanduser(model))
+    )
     source = load_object(model) if is_code else model
     given = any(value is not None for value in shape_options.values())
     return profiling.profile(source, **shape_options) if given else source
@@ -256,10 +259,35 @@ def _algorithm(name: str, options: list[str] | None) -> Any:
     return name if is_closed_form_only(name) and not options else load_algorithm(name, options)
 
 
+def _comparison_json(comparison: "Comparison") -> dict[str, Any]:
+    rows = [
+        {key: getattr(one, key) for key in ("network", "best_cap_mb", "seconds", "efficiency", "premium")}
+        | {key: getattr(one.tuning, key) for key in ("ranks", "setting", "correct", "fits")}
+        | {"obstacle": one.tuning.obstacle or None, "profile": one.tuning.profile.origin}
+        for one in comparison
+    ]
+    return {
+        "correct": comparison.correct,
+        "networks": rows,
+        "kind": comparison.kind,
+        "notes": comparison.notes,
+    }
+
+
+def _print_comparison(comparison: "Comparison") -> None:
+    _print_warnings(comparison.warnings)
+    print(f"{comparison.title}\n")
+    print_table(comparison.HEADER, comparison.rows())
+    print(f"\n{fill(comparison.legend, 100)}\n")
+    for network, setting in comparison.settings():
+        print(fill(f"{network}: {setting}.", 100, subsequent_indent="  "))
+    _print_notes(comparison.remarks)
+
+
 def _tuning_json(tuning: "Tuning") -> dict[str, Any]:
     keys = "best_cap_mb best_seconds near_best_mb default_seconds gain hardly_matters keeps_default "
-    keys += "square_root_mb efficiency ranks kind setting lines notes"
-    result = {key: getattr(tuning, key) for key in keys.split()}
+    keys += "correct fits near_ranges square_root_mb efficiency ranks kind setting lines notes"
+    result = {"obstacle": tuning.obstacle or None} | {key: getattr(tuning, key) for key in keys.split()}
     result |= {"profile": tuning.profile.origin, "curve": [point._asdict() for point in tuning.curve]}
     if tuning.trials:
         result |= {
@@ -273,16 +301,25 @@ def _tuning_json(tuning: "Tuning") -> dict[str, Any]:
 def _print_tuning(tuning: "Tuning") -> None:
     from collviz.training import advice
 
-    print(f"{advice.headline(tuning)} (modelled).\n{fill(advice.findings(tuning), 100)}\n")
-    print_table(advice.LANDMARK_HEADER, advice.landmark_rows(tuning))
-    print(f"\n{fill(advice.basis(tuning), 100)}\n")
-    for key, line in tuning.lines.items():
-        print(f"{advice.PASTE_LABELS[key] + ':':<14}{line}")
+    _print_warnings(tuning.warnings)
+    print(f"{advice.title(tuning)}.\n{fill(advice.findings(tuning), 100)}\n")
+    if tuning.obstacle:
+        print(fill(advice.basis(tuning), 100))
+    else:
+        print_table(advice.LANDMARK_HEADER, advice.landmark_rows(tuning))
+        print(f"\n{fill(advice.basis(tuning), 100)}\n")
+        for key, line in tuning.lines.items():
+            print(f"{advice.PASTE_LABELS[key] + ':':<14}{line}")
     if tuning.trials:
         print(f"\nReal DDP, on {tuning.trial_setting}:\n")
         print_table(advice.TRIAL_HEADER, advice.trial_rows(tuning))
         print(f"\n{fill(advice.trial_verdict(tuning), 100)}")
-    _print_notes(tuning.notes)
+    _print_notes(advice.remarks(tuning))
+
+
+def _print_warnings(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        print(f"{fill(warning, 100, break_on_hyphens=False)}\n")
 
 
 def _print_notes(notes: Iterable[str]) -> None:

@@ -7,10 +7,9 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from collviz.schedule.units import format_size, format_time
-from collviz.training.costs import Costs, Modelled
 from collviz.training.overlap import Overlap, Switches
 from collviz.training.packing import format_cap
-from collviz.training.profiles import Profile, some_names
+from collviz.training.profiles import some_names
 
 if TYPE_CHECKING:
     from collviz.training.curve import Tuning
@@ -22,24 +21,31 @@ PASTE_LABELS = {"ddp": "PyTorch", "trainer": "Hugging Face"}
 
 
 def headline(tuning: Tuning) -> str:
+    if tuning.obstacle:
+        return f"No cap is recommended: {tuning.obstacle}"
     if tuning.keeps_default:
         reason = "the default is within 2% of the best" if tuning.gain > 0 else "no cap beats the default"
         return f"{'The cap hardly matters here' if tuning.hardly_matters else 'Leave the cap as it is'}: {reason}"
     return f"Set the cap to {format_cap(tuning.best_cap_mb)}: a step is {tuning.gain:.1%} shorter than with the default"
 
 
+def title(tuning: Tuning) -> str:
+    return headline(tuning) + " (modelled)" * (not tuning.obstacle)
+
+
 def findings(tuning: Tuning) -> str:
-    low, high = tuning.near_best_mb
-    if high == tuning.curve[-1].cap_mb:
-        near = f"Every cap from {format_cap(low)} up is"
-    else:
-        near = (
-            f"Caps from {format_cap(low)} to {format_cap(high)} are"
-            if low < high
-            else "No neighbouring cap is"
-        )
+    if tuning.obstacle:
+        seconds = format_time(tuning.default_seconds)
+        return f"Timed regardless, a step takes {seconds} with the default cap (modelled)."
+
+    def span(low: float, high: float) -> str:
+        if high == tuning.curve[-1].cap_mb:
+            return f"{format_cap(low)} and up"
+        return format_cap(low) + f" to {format_cap(high)}" * (low < high)
+
     return (
-        f"{near} within 2% of the best, {format_cap(tuning.best_cap_mb)}. Without DDP a step takes "
+        f"The best explicit cap is {format_cap(tuning.best_cap_mb)}. Of those tried, these are within 2% of it: "
+        f"{'; '.join(span(*near) for near in tuning.near_ranges)}. Without DDP a step takes "
         f"{format_time(tuning.best_seconds * tuning.efficiency)}, so the scaling efficiency is {tuning.efficiency:.0%}."
     )
 
@@ -104,8 +110,9 @@ def trial_verdict(tuning: Tuning) -> str:
 
 def summary(tuning: Tuning) -> str:
     measured = [f"Real DDP on {tuning.trial_setting}. {trial_verdict(tuning)}"] if tuning.trials else []
-    parts = [f"{headline(tuning)} (modelled).", findings(tuning), basis(tuning), *tuning.lines.values()]
-    return "\n".join([*parts, *measured, *tuning.notes])
+    parts = [*tuning.warnings, f"{title(tuning)}.", findings(tuning), basis(tuning)]
+    pasted = [] if tuning.obstacle else tuning.lines.values()
+    return "\n".join([*parts, *pasted, *measured, *remarks(tuning)])
 
 
 def lines(cap_mb: float | None, whole_cap_mb: float | None, switches: Switches) -> dict[str, str]:
@@ -124,9 +131,12 @@ def lines(cap_mb: float | None, whole_cap_mb: float | None, switches: Switches) 
     }
 
 
-def notes(tuning: Tuning, overlap: Overlap) -> list[str]:
-    profile, switches = overlap.profile, overlap.switches
-    found = warnings(profile, overlap.costs, switches)
+def remarks(tuning: Tuning) -> list[str]:
+    """The notes that follow the conclusion."""
+    overlap = tuning._overlap
+    profile, switches, found = overlap.profile, overlap.switches, idle_settings(overlap)
+    if tuning.obstacle:
+        return found + list(profile.notes)
     step = tuning.step(tuning.best_cap_mb)
     largest = max(profile.parameters, key=lambda parameter: parameter.bytes)
     if step.exposed > 0.1 * step.seconds:
@@ -162,36 +172,10 @@ def notes(tuning: Tuning, overlap: Overlap) -> list[str]:
     return found + list(profile.notes)
 
 
-def warnings(profile: Profile, costs: Costs, switches: Switches) -> list[str]:
-    """Reasons why the numbers may not apply at all."""
-    found = []
-    copies = 4 if switches.gradient_as_bucket_view else 5
-    needed = copies * profile.bytes + profile.frozen_bytes + profile.buffer_bytes
-    if profile.memory and needed > profile.memory:
-        found.append(
-            f"{profile.name} would not fit under DDP. Every rank holds the weights, gradients, buckets and Adam's two "
-            f"moments: {format_size(needed)} before any activations, and the device has {format_size(profile.memory)}. "
-            "Such models are trained with FSDP or DeepSpeed, which ignore this cap."
-        )
-    if isinstance(costs, Modelled) and not profile.on_gpu and _is_for_gpus(costs):
-        found.append(
-            "This profile was measured on a CPU, and this network is for GPUs. A GPU's backward is far shorter, so "
-            "less would be hidden. Profile on the GPU, or name one, such as h100, to model it."
-        )
-    if not isinstance(costs, Modelled) and profile.on_gpu and costs.setting.endswith("CPUs"):
-        found.append(
-            "This profile is of a GPU, and the calibration is of CPUs. Name the network that you train on, such as "
-            "dgx-h100, or run under torchrun there."
-        )
+def idle_settings(overlap: Overlap) -> list[str]:
+    profile, costs, switches, found = overlap.profile, overlap.costs, overlap.switches, []
     if costs.ranks == 1:
         found.append("With one rank nothing is sent, so only DDP's own overhead is left.")
     if switches.compress and all(p.bytes <= 2 * p.elements for p in profile.parameters):
         found.append("The gradients already have 16 bits, so compression saves nothing.")
     return found
-
-
-def _is_for_gpus(costs: Modelled) -> bool:
-    """NVLink, PCIe and RDMA fabrics join GPUs. Plain TCP, or a link given by its figures, may join anything."""
-    cluster = costs.cluster
-    rdma = cluster.fabric.datasheet is not None and not cluster.fabric.name.startswith("tcp")
-    return cluster.inside.in_node or rdma or cluster.fit is not None

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
 from collviz.display import Displayed
+from collviz.network.cluster import Cluster
 from collviz.network.presets import NetworkLike, get_network
 from collviz.schedule.errors import InputError
 from collviz.schedule.units import format_time
@@ -27,6 +28,10 @@ class Contender(NamedTuple):
     # How much more a device with its network may cost than in the slowest cluster, at equal cost per sample.
     premium: float
     tuning: Tuning
+
+    @property
+    def correct(self) -> bool:
+        return self.tuning.correct
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,48 +55,83 @@ class Comparison(Displayed):
         )
 
     @property
+    def correct(self) -> bool:
+        return all(one.correct for one in self.contenders)
+
+    @property
+    def _mixed(self) -> bool:
+        return len({one.tuning.profile.hardware for one in self.contenders}) > 1
+
+    @property
     def title(self) -> str:
         profile = self.contenders[0].tuning.profile
-        return f"{profile.name}, {profile.origin}"
+        return f"{profile.name}, {'modelled for the GPU of each cluster' if self._mixed else profile.origin}"
 
     @property
     def legend(self) -> str:
-        slowest = min(self.contenders, key=lambda one: one.premium).network
+        efficiency = "Scaling efficiency: the step on one device, divided by the step here."
+        if not (usable := [one for one in self.contenders if not one.tuning.obstacle]):
+            return efficiency
+        slowest = max(usable, key=lambda one: one.seconds).network
         return (
             f"Breaks even at: how much more than with {slowest} a device and its network together may cost, before "
-            "a sample costs more to train on. Scaling efficiency: the step on one device, divided by the step here."
+            f"a sample costs more to train on. {efficiency}"
         )
 
     @property
-    def notes(self) -> list[str]:
-        overlaps = [one.tuning._overlap for one in self.contenders]
-        found = [note for o in overlaps for note in advice.warnings(o.profile, o.costs, o.switches)]
+    def warnings(self) -> list[str]:
+        """Those of the `notes` that come before the table."""
+        found = [warning for one in self.contenders for warning in one.tuning.warnings]
+        if self._mixed:
+            found.append(
+                "These differ in their GPUs as well as their networks. To compare networks alone, name one GPU."
+            )
         if len({one.tuning.ranks for one in self.contenders}) > 1:
             found.append(
                 "These hold different numbers of ranks. To compare like with like, give the ranks per node."
             )
-        return [*dict.fromkeys(found), *overlaps[0].profile.notes]
+        return list(dict.fromkeys(found))
 
-    def rows(self) -> list[tuple[str, ...]]:
+    @property
+    def remarks(self) -> list[str]:
+        found = [note for one in self.contenders for note in advice.idle_settings(one.tuning._overlap)]
+        return [*dict.fromkeys(found), *self.contenders[0].tuning.profile.notes]
+
+    @property
+    def notes(self) -> list[str]:
+        return [*self.warnings, *self.remarks]
+
+    def settings(self) -> list[tuple[str, str]]:
         return [
-            (
-                one.network,
-                f"{one.tuning.ranks:,}",
-                format_cap(one.best_cap_mb) + ", or default" * (one.tuning.gain <= 0),
-                format_time(one.seconds),
-                f"{one.efficiency:.0%}",
-                f"{one.premium:+,.{0 if one.premium >= 0.1 else 1}%}" if one.premium else "baseline",
-            )
+            (one.network, f"{one.tuning.profile.hardware}; " * self._mixed + one.tuning.setting)
             for one in self.contenders
         ]
+
+    def rows(self) -> list[tuple[str, ...]]:
+        return [_row(one) for one in self.contenders]
 
     def __str__(self) -> str:
         rows = [self.HEADER, *self.rows()]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         table = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-        return "\n".join([self.title, *table, self.legend, *self.notes])
+        return "\n".join([*self.warnings, self.title, *table, self.legend, *self.remarks])
 
     __repr__ = __str__
+
+
+def _row(one: Contender) -> tuple[str, ...]:
+    cap = format_cap(one.best_cap_mb) + ", or default" * one.tuning.keeps_default
+    premium = f"{one.premium:+,.{0 if one.premium >= 0.1 else 1}%}" if one.premium else "baseline"
+    if one.tuning.obstacle:
+        cap, premium = "none", "would not fit" if one.correct else "wrong"
+    return (
+        one.network,
+        f"{one.tuning.ranks:,}",
+        cap,
+        format_time(one.seconds),
+        f"{one.efficiency:.0%}",
+        premium,
+    )
 
 
 def compare(
@@ -102,10 +142,11 @@ def compare(
     networks: Iterable[NetworkLike] | Mapping[str, NetworkLike],
     **options: Any,
 ) -> Comparison:
-    """Each network's best cap, step time, scaling efficiency and break-even premium, from one profile.
+    """Each network's best cap, step time, scaling efficiency and break-even premium.
 
     `networks` is a list, or a dict from labels to networks. `options` are those of `tune`, such as `nodes`,
-    `ranks`, `ranks_per_node` and `compress`, and apply to all.
+    `ranks`, `ranks_per_node` and `compress`, and apply to all. Shapes are modelled for each cluster's own GPU,
+    unless `gpu` names one.
     """
     if isinstance(networks, str):
         networks = [name.strip() for name in networks.split(",") if name.strip()]
@@ -120,18 +161,37 @@ def compare(
         )
     if refused := options.keys() & {"verify", "network"}:
         raise InputError(f"compare has no option {refused.pop()!r}. It models each of `networks`.")
-    profile = profiling.profile(model, inputs, loss_fn, autocast=options.pop("autocast", None))
-    return compared([(str(label), tune(profile, network=network, **options)) for label, network in labelled])
+    how = {key: options.pop(key, None) for key in profiling.OPTIONS}
+    clusters = [nodes_of(network, options) for _, network in labelled]
+    profiles = profiling.profiles_on(clusters, profiling.find(model, inputs, loss_fn), inputs, loss_fn, **how)
+    pairs = zip(labelled, profiles, strict=True)
+    return compared(
+        [(str(label), tune(profile, network=network, **options)) for (label, network), profile in pairs]
+    )
 
 
 def compared(tunings: list[tuple[str, Tuning]]) -> Comparison:
-    slowest = max(tuning.best_seconds for _, tuning in tunings)
+    """What cannot train is no baseline, and wrong sums are worth no premium."""
+    usable = [t for _, t in tunings if not t.obstacle] or [t for _, t in tunings]
+    slowest = max(tuning.best_seconds for tuning in usable)
     return Comparison(
         tuple(
-            Contender(label, t.best_cap_mb, t.best_seconds, t.efficiency, slowest / t.best_seconds - 1, t)
+            Contender(
+                label,
+                t.best_cap_mb,
+                t.best_seconds,
+                t.efficiency,
+                slowest / t.best_seconds - 1 if t.correct else 0.0,
+                t,
+            )
             for label, t in tunings
         )
     )
+
+
+def nodes_of(network: NetworkLike, options: Mapping[str, Any]) -> Cluster:
+    """Enough of the cluster to tell which GPUs it has."""
+    return get_network(network, inside=options.get("inside"))
 
 
 def label_of(network: NetworkLike) -> str:

@@ -64,6 +64,7 @@ class Calibrated:
     sizes: np.ndarray
     measured: Prices
     overhead: float = 0.0  # launching is part of what is stolen
+    algorithm: AlgorithmLike = "auto"
 
     def prices(self, sizes: np.ndarray) -> Prices:
         beyond = np.maximum(sizes / self.sizes[-1], 1)

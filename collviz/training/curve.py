@@ -5,13 +5,15 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import groupby
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from collviz.display import Displayed
+from collviz.schedule.problem import Problem
 from collviz.schedule.units import Quantity
-from collviz.training import advice
+from collviz.training import advice, cautions
 from collviz.training.overlap import Overlap, Step
 from collviz.training.packing import DEFAULT_CAP_MB, MIB, parse_cap
 from collviz.training.profiles import Profile
@@ -118,11 +120,45 @@ class Tuning(Displayed):
         """The share of the default's step that the best cap saves. It is negative if the default is better still."""
         return 1 - self.best_seconds / self.default_seconds
 
+    @cached_property
+    def near_ranges(self) -> list[tuple[float, float]]:
+        """Every unbroken range of caps that are within 2% of the best."""
+        limit = self.best_seconds * (1 + NEAR)
+        runs = [list(run) for near, run in groupby(self.curve, lambda point: point.seconds <= limit) if near]
+        return [(run[0].cap_mb, run[-1].cap_mb) for run in runs]
+
     @property
     def near_best_mb(self) -> tuple[float, float]:
-        """The range of caps around the best that are all within 2% of it."""
-        stretch = _stretch(self.curve, best_of(self.curve), NEAR)
-        return stretch[0].cap_mb, stretch[-1].cap_mb
+        """The one of `near_ranges` that holds the best cap."""
+        return next((low, high) for low, high in self.near_ranges if low <= self.best_cap_mb <= high)
+
+    @cached_property
+    def _judged(self) -> tuple[Problem | None, str]:
+        return cautions.judged(self._overlap, [self.best_cap_mb, None, self.curve[-1].cap_mb])
+
+    @property
+    def problem(self) -> Problem | None:
+        """The algorithm's first mistake on this model's buckets."""
+        return self._judged[0]
+
+    @property
+    def correct(self) -> bool:
+        return self.problem is None
+
+    @property
+    def fits(self) -> bool:
+        return not cautions.too_large(self._overlap)
+
+    @property
+    def obstacle(self) -> str:
+        """Why no cap is recommended, or ''."""
+        return "the algorithm is wrong" if not self.correct else "the model would not fit" * (not self.fits)
+
+    @cached_property
+    def warnings(self) -> list[str]:
+        """Those of the `notes` that come before the conclusion."""
+        mismatch = cautions.mismatch(self.profile, self._overlap.costs)
+        return list(filter(None, [self._judged[1], cautions.too_large(self._overlap), mismatch]))
 
     @property
     def hardly_matters(self) -> bool:
@@ -149,15 +185,20 @@ class Tuning(Displayed):
 
     @cached_property
     def lines(self) -> dict[str, str]:
-        """The line to paste, for "ddp" and for Hugging Face's "trainer"."""
+        """The line to paste, for "ddp" and for Hugging Face's "trainer". With an obstacle, it is only a comment."""
+        if self.obstacle:
+            return dict.fromkeys(advice.PASTE_LABELS, f"# {advice.headline(self)}.")
         best, wholes = best_of(self.curve), [point for point in self.curve if isinstance(point.cap_mb, int)]
         whole = best if best in wholes else best_of(wholes)
-        cap, whole_cap = (p.cap_mb if p.seconds < self.default_seconds else None for p in (best, whole))
+        cap, whole_cap = (
+            p.cap_mb if p.seconds < self.default_seconds and not self.keeps_default else None
+            for p in (best, whole)
+        )
         return advice.lines(cap, whole_cap, self._overlap.switches)
 
     @cached_property
     def notes(self) -> list[str]:
-        return advice.notes(self, self._overlap)
+        return [*self.warnings, *advice.remarks(self)]
 
     def seconds(self, cap_mb: Quantity | None = None) -> float:
         """The step time at any cap. None is DDP's default."""

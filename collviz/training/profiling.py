@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from collviz.network.architecture import Architecture
 from collviz.network.architectures import ARCHITECTURES, get_architecture, named_architecture
-from collviz.network.gpus import get_gpu
+from collviz.network.cluster import Cluster
+from collviz.network.gpus import get_gpu, gpus_in
 from collviz.network.model_config import read_config
 from collviz.schedule.errors import InputError, unknown_name
+from collviz.schedule.files import user_path
 from collviz.schedule.units import dtype_name, whole_number
 from collviz.training import shapes
 from collviz.training.profile_file import read_profile
@@ -28,6 +30,8 @@ LossFunction = Callable[[Any], Any]
 RUNNABLE = ("mlp", "transformer")
 SHAPES = ("resnet-50", "gpt-2", "llama-1b", "llama-3-8b")
 DEFAULT_GPU = "h100"
+# The options of `tune` that it passes to `profile`.
+OPTIONS = ("autocast", "gpu", "batch", "sequence", "dtype")
 
 
 def profile(
@@ -73,9 +77,28 @@ def profile(
 
     _refuse("a named GPU, for which nothing is run", steps=steps)
     device = get_gpu(gpu)
-    with torch.device("meta"):
+    try:
+        with torch.device("meta"):
+            workload = workload_of(source, inputs, loss_fn, autocast)
+    except InputError as error:
+        # transformers refuses to load weights onto the meta device.
+        if "from_pretrained" not in str(error.__cause__):
+            raise
         workload = workload_of(source, inputs, loss_fn, autocast)
     return trace(workload, device)
+
+
+def profiles_on(
+    clusters: Sequence[Cluster | None], source: Any, inputs: Any = None, loss_fn: Any = None, **options: Any
+) -> list[Profile]:
+    """A profile for each cluster. Shapes are modelled for the cluster's own GPU, unless one is named."""
+    if not is_shapes(source) or options.get("gpu") is not None:
+        return [profile(source, inputs, loss_fn, **options)] * len(clusters)
+    names = [next((gpu.name for gpu in gpus_in(cluster)), None) if cluster else None for cluster in clusters]
+    # A network that says nothing of its GPUs is given the others', so that like is compared with like.
+    usual = next(filter(None, names), None)
+    made = {name: profile(source, **options | {"gpu": name}) for name in {name or usual for name in names}}
+    return [made[name or usual] for name in names]
 
 
 def find(model: ModelLike, inputs: Any = None, loss_fn: Any = None) -> Any:
@@ -98,6 +121,7 @@ def find(model: ModelLike, inputs: Any = None, loss_fn: Any = None) -> Any:
     if not os.path.isfile(path) and (built_in := _built_in(text)):
         return built_in
     if not (os.path.exists(path) or text.lower().endswith(".json")):
+        user_path(text)
         error = unknown_name("built-in model", text, dict.fromkeys([*RUNNABLE, *SHAPES, *ARCHITECTURES]))
         raise InputError(f"{error} A model can also be a saved profile, a config.json or your own module.")
     return read_profile(text) or read_config(text)
@@ -106,6 +130,11 @@ def find(model: ModelLike, inputs: Any = None, loss_fn: Any = None) -> Any:
 def is_runnable(source: Any) -> bool:
     """Whether what `find` returned has real weights."""
     return source in RUNNABLE if isinstance(source, str) else not isinstance(source, Profile | Architecture)
+
+
+def is_shapes(source: Any) -> bool:
+    """Whether what `find` returned has no device yet."""
+    return not (isinstance(source, Profile) or is_runnable(source))
 
 
 def workload_of(source: Any, inputs: Any = None, loss_fn: Any = None, autocast: Any = None) -> Workload:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -15,7 +16,7 @@ from collviz.training.profiles import MAX_PARAMETERS, Parameter, Profile
 
 # All three are assumptions. The passes stand for the norms, activations and sums that follow a product.
 SHARE_OF_PEAK, PASSES_PER_OUTPUT, LAUNCH_SECONDS = 0.5, 8, 3e-6
-MODELLED_DEVICE = "cuda:0"
+MODELLED_DEVICE, IDEAL_DEVICE = "cuda:0", "an ideal device"
 
 LLAMA_1B = Architecture(
     name="Llama-1B",
@@ -77,7 +78,7 @@ def on_gpu(gpu: Gpu, batch: str) -> dict[str, Any]:
 def decoder_profile(
     model: Architecture, gpu: Gpu, batch: int | None, sequence: int | None, dtype: str | None
 ) -> Profile:
-    if model.quantised_bits:
+    if model.quantised_bits is not None:
         raise InputError(
             f"{model.name} is quantised, so its weights have no gradients. Profile the model that you train."
         )
@@ -87,7 +88,7 @@ def decoder_profile(
         )
     sequence = sequence or model.positions or 2048
     batch = batch or max(1, 8192 // sequence)
-    return _profile(
+    modelled = _profile(
         model.name,
         list(_decoder(model, batch * sequence, sequence)),
         [weight.name for weight in model.weights],
@@ -95,6 +96,7 @@ def decoder_profile(
         gpu,
         f"{count(batch, 'sequence')} of {count(sequence, 'token')}",
     )
+    return replace(modelled, notes=tuple(model.notes))
 
 
 def resnet_profile(gpu: Gpu, batch: int | None, dtype: str | None) -> Profile:
@@ -127,7 +129,7 @@ def toy_model(*, layers: int, layer_size: Quantity, backward: Quantity, embeddin
     return Profile(
         name="Toy model",
         kind="modelled",
-        hardware="an ideal device",
+        hardware=IDEAL_DEVICE,
         parameters=parameters,
         forward=seconds / 2,
         backward=seconds,

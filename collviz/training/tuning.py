@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import os
+from dataclasses import replace
 from typing import Any, Unpack
 
 from collviz.algorithms.lookup import AlgorithmLike
@@ -37,6 +38,10 @@ def tune(
     gradient_as_bucket_view: bool = False,
     bucket_overhead: Quantity | None = None,
     autocast: Any = None,
+    gpu: str | None = None,
+    batch: int | None = None,
+    sequence: int | None = None,
+    dtype: Any = None,
     verify: bool | int = False,
     **options: Unpack[NetworkOptions],
 ) -> Tuning:
@@ -48,13 +53,22 @@ def tune(
     compress: send float16. accumulation: the number of batches to a step; only the last one communicates.
     find_unused_parameters, static_graph, gradient_as_bucket_view: as in DDP. The first is on only if needed.
     bucket_overhead: the device's time to launch one allreduce on a modelled network. 50 µs is assumed.
+    autocast, gpu, batch, sequence, dtype: as for `profile`. Shapes are modelled for the network's own GPU.
     verify: also time real DDP at several caps, for 9 steps each, or for this many.
     """
     source = profiling.find(model, inputs, loss_fn)
     accumulation = whole_number(accumulation, "accumulation", most=10_000)
     ranks = None if ranks is None else whole_number(ranks, "ranks")
     steps = _STEPS * verify if isinstance(verify, bool) else whole_number(verify, "verify", most=10_000)
-    if steps and not profiling.is_runnable(source):
+    how: dict[str, Any] = {
+        "autocast": autocast,
+        "gpu": gpu,
+        "batch": batch,
+        "sequence": sequence,
+        "dtype": dtype,
+    }
+    runs = profiling.is_runnable(source) and all(how[key] is None for key in how if key != "autocast")
+    if steps and not runs:
         raise InputError(
             "Verifying runs real DDP, so it needs the model itself: a profile or shapes have no weights."
         )
@@ -70,25 +84,28 @@ def tune(
         return Tuning(Overlap(profile, costs, switches))
 
     named = _named_costs(network, ranks, algorithm, bucket_overhead, options)
-    if named and not steps:
-        return tuned(profiling.profile(source, inputs, loss_fn, autocast=autocast), named)
+    # Ranks on this machine compete for its cores or its GPU, so the answer for a named network is profiled alone.
+    if named and not (steps and launcher.launched()):
+        alone = tuned(profiling.profiles_on([named.cluster], source, inputs, loss_fn, **how)[0], named)
+        if not steps:
+            return alone
 
     from collviz.training.real_ranks import real_ranks
 
+    given = None if runs else profiling.profile(source, inputs, loss_fn, **how)
     with real_ranks(named.ranks if named else ranks, algorithm) as real:
-        costs: Costs
-        if not profiling.is_runnable(source):
-            profile = profiling.profile(source, autocast=autocast)
-            costs = real.calibrate(profile, compress)
-        elif named and not real.local:
-            profile, costs = real.profile(source, inputs, loss_fn, autocast), named
+        profile = given or real.profile(source, inputs, loss_fn, autocast)
+        if named and not real.local:
+            tuning = predictor = tuned(profile, named)
         else:
-            # Ranks on this machine say nothing of a named network, so they are compared with their own calibration.
-            profile, costs = real.calibrate_steadily(
-                real.profile(source, inputs, loss_fn, autocast), compress
+            profile, costs = (
+                (given, real.calibrate(given, compress))
+                if given
+                else real.calibrate_steadily(profile, compress)
             )
-        predictor = tuned(profile, costs)
-        tuning = tuned(profile, named) if named else predictor
+            predictor = tuned(profile, replace(costs, algorithm=algorithm))
+            # Ranks on this machine say nothing of a named network, so they are compared with their own calibration.
+            tuning = alone if named else predictor
         if not steps:
             return tuning
         caps = caps_to_try(predictor)

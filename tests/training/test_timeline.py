@@ -111,7 +111,9 @@ def test_the_advice_follows_from_the_curve():
 def test_the_trainer_line_uses_real_arguments():
     from transformers import TrainingArguments
 
-    tuning = cv.tune("gpt-2", nodes=2, network="dgx-h100", static_graph=True, accumulation=2)
+    tuning = cv.tune(
+        "gpt-2", ranks=16, network="infiniband-ndr", static_graph=True, accumulation=2, bucket_overhead="5ms"
+    )
     given = eval(tuning.lines["trainer"], {"TrainingArguments": lambda _, **given: given})
     assert len(given) == 4 and given.keys() <= TrainingArguments.__dataclass_fields__.keys()
 

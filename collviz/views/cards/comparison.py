@@ -2,15 +2,16 @@
 
 from collviz.training.comparison import Comparison
 from collviz.views import markup
-from collviz.views.cards.profile import notes
+from collviz.views.cards.profile import notes, warnings
 
 
 def html(comparison: Comparison) -> markup.Markup:
-    return markup.card(comparison.title, table(comparison), notes(comparison.notes), tone="note")
+    card = markup.card(comparison.title, table(comparison), notes(comparison.remarks), tone="note")
+    return markup.join([warnings(comparison.warnings), card])
 
 
 def table(comparison: Comparison) -> markup.Markup:
-    settings = markup.table([], [(one.network, one.tuning.setting) for one in comparison], align="ll")
+    settings = markup.table([], comparison.settings(), align="ll")
     return markup.join(
         [
             markup.table(comparison.HEADER, comparison.rows()),

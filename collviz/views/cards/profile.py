@@ -1,6 +1,6 @@
 """A profile: its facts, and how the gradients build up through backward."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from collviz.training.profiles import Profile
 from collviz.views import markup
@@ -13,6 +13,12 @@ def html(profile: Profile) -> markup.Markup:
     )
     facts = markup.table([], profile.facts(), align="ll")
     return markup.card(f"{profile.name}, {profile.origin}", facts, picture, notes(profile.notes), tone="note")
+
+
+def warnings(texts: Sequence[str]) -> markup.Markup:
+    """A card of its own, to stand above the result."""
+    paragraphs = [markup.paragraph(markup.tag("b", "Warning: "), markup.prose(text)) for text in texts]
+    return markup.card("", *paragraphs, tone="bad") if texts else markup.Markup()
 
 
 def notes(texts: Iterable[str]) -> markup.Markup:

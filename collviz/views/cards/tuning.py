@@ -3,7 +3,7 @@
 from collviz.training import advice
 from collviz.training.curve import Tuning
 from collviz.views import markup
-from collviz.views.cards.profile import notes
+from collviz.views.cards.profile import notes, warnings
 from collviz.views.figures.cap_curve import curve_figure
 
 
@@ -21,9 +21,8 @@ def html(tuning: Tuning) -> markup.Markup:
         ]
     lines = [text for key, line in tuning.lines.items() for text in (f"# {advice.PASTE_LABELS[key]}", line)]
     details = markup.table(advice.LANDMARK_HEADER, advice.landmark_rows(tuning))
-    parts += [
-        notes(tuning.notes),
-        markup.code(lines),
-        markup.folded("The marked caps in figures", details),
-    ]
-    return markup.card(f"{advice.headline(tuning)} (modelled)", *parts, tone="note")
+    parts.append(notes(advice.remarks(tuning)))
+    if not tuning.obstacle:
+        parts += [markup.code(lines), markup.folded("The marked caps in figures", details)]
+    card = markup.card(advice.title(tuning), *parts, tone="bad" if tuning.obstacle else "note")
+    return markup.join([warnings(tuning.warnings), card])

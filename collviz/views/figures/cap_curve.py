@@ -6,11 +6,11 @@ import math
 from collections.abc import Sequence
 
 from matplotlib.artist import Artist
-from matplotlib.collections import LineCollection
-from matplotlib.patches import Rectangle
+from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.ticker import FixedLocator, FuncFormatter, NullLocator
 
 from collviz.schedule.units import format_time
+from collviz.training import advice
 from collviz.training.curve import Trial, Tuning
 from collviz.training.packing import DEFAULT_CAP_MB, format_cap
 from collviz.views import palette
@@ -36,10 +36,17 @@ class CapCurve:
         axes.xaxis.set_major_locator(FixedLocator([10.0**power for power in range(-3, 9)]))
         axes.xaxis.set_major_formatter(FuncFormatter(lambda cap, _: format_cap(cap)))
         shade = theme.wash(palette.GREEN, 0.14)
-        self._near = Rectangle(
-            (1, 0), 0, 1, transform=axes.get_xaxis_transform(), color=shade, linewidth=0, zorder=0.6
+        self._near = PolyCollection(
+            [], transform=axes.get_xaxis_transform(), color=shade, linewidth=0, zorder=0.6
         )
-        axes.add_artist(self._near)
+        axes.add_collection(self._near, autolim=False)
+        alarm = theme.ink(palette.VERMILION)
+        self._refusal = style.write(
+            axes, 0.5, 0.88, "", alarm, transform=axes.transAxes, ha="center", weight="bold", zorder=8
+        )
+        self._refusal.set_bbox(
+            {"facecolor": theme.background, "edgecolor": alarm, "boxstyle": "round,pad=0.4"}
+        )
         self._curve = axes.plot([], [], color=theme.curve(0), linewidth=2)[0]
         self._floor = axes.axhline(0, color=theme.faint, linewidth=0.9, linestyle=(0, (4, 3)))
         self._floor_label = style.write(
@@ -65,6 +72,7 @@ class CapCurve:
         self._measured = axes.plot([], [], zorder=5, **ring)[0]  # type: ignore[arg-type]
         self._measured_default = axes.plot([], [], zorder=5, **ring | {"marker": "s"})[0]  # type: ignore[arg-type]
         self._points, self._texts = {}, {}
+        self._advice: list[Artist] = [self._near]
         beside = {"transform": axes.transAxes, "clip_on": False}
         for row, (name, (marker, size, colour)) in enumerate(_MARKS.items()):
             look = {
@@ -74,18 +82,28 @@ class CapCurve:
                 "markeredgecolor": theme.background,
             }
             self._points[name] = axes.plot([], [], zorder=7 - row / 2, markeredgewidth=0.6, **look)[0]  # type: ignore[arg-type]
-            axes.plot([1.04], [0.96 - 0.19 * row], **look, **beside)  # type: ignore[arg-type]
+            self._advice += axes.plot([1.04], [0.96 - 0.19 * row], **look, **beside)  # type: ignore[arg-type]
             # The default, with its small first bucket, can beat every cap that is given.
             title = "best explicit cap" if name == "best" else name
-            style.write(
+            label = style.write(
                 axes, 1.065, 0.96 - 0.19 * row, title, theme.ink(colour), va="center", weight="bold", **beside
             )
             self._texts[name] = style.write(
                 axes, 1.065, 0.88 - 0.19 * row, "", theme.text, va="center", fontsize=8, **beside
             )
-        axes.plot([1.04], [0.18], marker="s", markersize=9, color=shade, **beside)  # type: ignore[arg-type]
-        style.write(
-            axes, 1.065, 0.18, "within 2% of the best", theme.faint, va="center", fontsize=8, **beside
+            self._advice += [label, self._points[name], self._texts[name]]
+        self._advice += axes.plot([1.04], [0.18], marker="s", markersize=9, color=shade, **beside)  # type: ignore[arg-type]
+        self._advice.append(
+            style.write(
+                axes,
+                1.065,
+                0.18,
+                "caps within 2% of the best",
+                theme.faint,
+                va="center",
+                fontsize=8,
+                **beside,
+            )
         )
         self._key: list[Artist] = [
             axes.plot([1.04], [0.06], **ring, **beside)[0],  # type: ignore[arg-type]
@@ -100,9 +118,15 @@ class CapCurve:
                 **beside,
             ),
         ]
-        self.artists: list[Artist] = [self._near, self._curve, self._floor, self._floor_label, self._cursor]
+        self.artists: list[Artist] = [
+            self._refusal,
+            self._curve,
+            self._floor,
+            self._floor_label,
+            self._cursor,
+        ]
         self.artists += [self._spreads, self._measured, self._measured_default, *self._key]
-        self.artists += [*self._points.values(), *self._texts.values()]
+        self.artists += self._advice
 
     def show(self, tuning: Tuning, trials: Sequence[Trial]) -> None:
         caps, seconds = zip(*tuning.curve, strict=True)
@@ -119,8 +143,11 @@ class CapCurve:
         self._curve.set_data(caps, seconds)
         self._floor.set_ydata([compute] * 2)
         self._floor_label.set_y(compute + 0.015 * self._axes.viewLim.height)
-        low, high = tuning.near_best_mb
-        self._near.set(x=low / 1.05, width=high * 1.05 - low / 1.05)
+        edges = [(low / 1.08, high * 1.08) for low, high in tuning.near_ranges]
+        self._near.set_verts([[(low, 0), (low, 1), (high, 1), (high, 0)] for low, high in edges])
+        self._refusal.set(text=advice.headline(tuning), visible=bool(tuning.obstacle))
+        for artist in self._advice:
+            artist.set_visible(not tuning.obstacle)
         for name, (cap, time) in marks.items():
             self._points[name].set_data([_place(cap)], [time])
             shown = f"{format_cap(cap)}: " * (name in ("best", "square-root rule"))

@@ -7,12 +7,12 @@ from dataclasses import asdict
 from functools import lru_cache
 from typing import Any
 
-from collviz.network.cluster import MAX_RANKS
+from collviz.network.cluster import MAX_RANKS, Cluster
 from collviz.network.presets import NetworkLike, place
 from collviz.schedule.errors import InputError
 from collviz.schedule.units import Quantity, whole_number
 from collviz.training import advice, profiling
-from collviz.training.comparison import compared, label_of
+from collviz.training.comparison import compared, label_of, nodes_of
 from collviz.training.costs import Modelled
 from collviz.training.curve import Tuning
 from collviz.training.overlap import Overlap, Switches
@@ -21,7 +21,7 @@ from collviz.training.profiles import Profile
 from collviz.training.tuning import tune
 from collviz.views import markup
 from collviz.views.cards import comparison
-from collviz.views.cards.profile import notes
+from collviz.views.cards.profile import notes, warnings
 from collviz.views.figures import style
 from collviz.views.figures.bucket_lanes import Lanes, Packing
 from collviz.views.figures.cap_curve import CapCurve
@@ -54,20 +54,21 @@ def explore_buckets(
     if "verify" in options:
         raise InputError("For measured points, give explore_buckets the result of cv.tune(..., verify=True).")
     tuned = model if isinstance(model, Tuning) else None
-    profile = (
-        tuned.profile
-        if tuned
-        else profiling.profile(model, inputs, loss_fn, autocast=options.pop("autocast", None))
-    )
+    source = tuned.profile if tuned else profiling.find(model, inputs, loss_fn)
+    how = {key: options.pop(key, None) for key in profiling.OPTIONS}
     if network is None and {"latency", "bandwidth"} <= options.keys():
         network = place(None, 1, {key: options.pop(key) for key in ("latency", "bandwidth")})[0].fabric  # type: ignore[arg-type]
     networks = as_list(_USUAL if network is None else network)
     if not 0 < len(networks) <= MAX_NETWORKS:
         raise InputError(f"The explorer shows from 1 to {MAX_NETWORKS} networks, not {len(networks)}.")
+    clusters = [_cluster(network, options) for network in [tuned] * bool(tuned) + networks]
+    own = profiling.profiles_on(clusters, source, inputs, loss_fn, **how)
+    others = [profiling.profiles_on(clusters, name, gpu=how["gpu"]) for name in profiling.SHAPES]
+    models = [own, *(other for other in others if str(other[0]) != str(own[0]))]
     if "nodes" in options:
-        first = tune(profile, network=networks[0], ranks=ranks, **options)
+        first = tune(own[0], network=networks[0], ranks=ranks, **options)
         ranks, options["ranks_per_node"] = first.ranks, first.ranks // options.pop("nodes")
-    return BucketExplorer(profile, tuned, networks, ranks, cap_mb, options)
+    return BucketExplorer(models, tuned, networks, ranks, cap_mb, options)
 
 
 class BucketExplorer(SliderFigure):
@@ -78,7 +79,7 @@ class BucketExplorer(SliderFigure):
 
     def __init__(
         self,
-        profile: Profile,
+        profiles: list[list[Profile]],
         tuned: Tuning | None,
         networks: list[NetworkLike],
         ranks: int | None,
@@ -91,10 +92,9 @@ class BucketExplorer(SliderFigure):
         self._networks = [tuned] * bool(tuned) + networks
         self._names = distinct(shorten(_name(network), 40) for network in self._networks)
         self._tuning = lru_cache(maxsize=256)(self._tune)
-        others = [other for other in map(profiling.profile, profiling.SHAPES) if str(other) != str(profile)]
-        models = dict(
-            zip(distinct(shorten(p.name, 40) for p in [profile, *others]), [profile, *others], strict=True)
-        )
+        # Each model has a profile for each network's GPU. The first stands for them in the menu.
+        self._profiles = {each[0]: each for each in profiles}
+        models = dict(zip(distinct(shorten(p.name, 40) for p in self._profiles), self._profiles, strict=True))
         ranks = (tuned.ranks if tuned else 16) if ranks is None else ranks
         caps = [_DEFAULT_STOP, *controls.round_steps(0.1, 10_000, (1, 1.5, 2.5, 4, 6))]
         super().__init__(
@@ -122,7 +122,7 @@ class BucketExplorer(SliderFigure):
         ]
         tuning, cap = tunings[network], _cap(cap_mb)
         overlap, step = tuning._overlap, tuning.step(cap)
-        self._packing.show(model, overlap.layout(cap))
+        self._packing.show(tuning.profile, overlap.layout(cap))
         # One time axis for most caps, so that the step can be seen to shrink and grow.
         self._lanes.show(step, max(step.seconds, tuning.curve[-1].seconds, tuning.default_seconds))
         self._curve.show(tuning, tuning.trials if tuning.trial_setting == tuning.setting else ())
@@ -133,16 +133,18 @@ class BucketExplorer(SliderFigure):
             for name, other in zip(self._names, tunings, strict=True)
             if other.ranks == tuning.ranks
         ]
+        together = compared(alike)
         return markup.join(
             [
+                warnings(tuning.warnings),
                 markup.paragraph(advice.basis(tuning), faint=True),
-                comparison.table(compared(alike)) if len(alike) > 1 else "",
-                notes(advice.warnings(model, overlap.costs, overlap.switches)),
+                comparison.table(together) if len(alike) > 1 else "",
+                notes([note for note in together.notes if note not in tuning.warnings]),
             ]
         )
 
     def _tune(self, model: Profile, index: int, ranks: int, accumulation: int, compress: bool) -> Tuning:
-        network = self._networks[index]
+        model, network = self._profiles[model][index], self._networks[index]
         options: dict[str, Any] = self._options | {"accumulation": accumulation, "compress": compress}
         if not isinstance(network, Tuning):
             return tune(model, network=network, ranks=ranks, **options)
@@ -152,6 +154,13 @@ class BucketExplorer(SliderFigure):
         switches = Switches(**{name: options[name] for name in asdict(known.switches)})
         same = model is known.profile and costs is known.costs and switches == known.switches
         return network if same else Tuning(Overlap(model, costs, switches))
+
+
+def _cluster(network: NetworkLike | Tuning, options: dict[str, Any]) -> Cluster | None:
+    if not isinstance(network, Tuning):
+        return nodes_of(network, options)
+    costs = network._overlap.costs
+    return costs.cluster if isinstance(costs, Modelled) else None
 
 
 def _name(network: NetworkLike | Tuning) -> str:
