@@ -2,23 +2,39 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from math import gcd
 
+import numpy as np
+
 from collviz.algorithms.lookup import NAMES, AlgorithmLike, get_algorithm
 from collviz.schedule.algorithm import Algorithm
-from collviz.schedule.errors import InputError
+from collviz.schedule.errors import InputError, Unsupported
 from collviz.schedule.judgement import MAX_WORK, Judgement, judge_schedule, wrong_for_this_case
 from collviz.schedule.problem import Problem
 from collviz.schedule.record import TooLarge, record
+from collviz.schedule.wording import count
 
-__all__ = ["Judgement", "flaw", "is_built_in", "judge", "wrong_for_this_case"]
+__all__ = [
+    "Judgement",
+    "Version",
+    "flaw",
+    "gravest",
+    "is_built_in",
+    "judge",
+    "judge_each",
+    "lengths_of",
+    "wrong_for_this_case",
+]
 
 _MAX_VERBS = 600_000
 _STAND_IN_RANKS = 64
 _PROBE_RANKS = 4
+# Lengths times ranks squared, which is about the verbs of a ring: a few seconds in all.
+_WORK_FOR_MANY = 40_000
 
 
 def flaw(algorithm: AlgorithmLike, ranks: int, length: int) -> Problem | None:
@@ -32,6 +48,32 @@ def judge(algorithm: AlgorithmLike, ranks: int, length: int) -> Judgement:
     if is_built_in(algorithm):
         return Judgement(str(algorithm))
     return _judge(Version.of(algorithm), int(ranks), int(length))
+
+
+def judge_each(algorithm: Algorithm, ranks: int, lengths: Iterable[int]) -> dict[int, Judgement]:
+    """For each length, or for an even spread of them if they are many. Here a refusal is a verdict too."""
+    distinct = sorted(set(lengths))
+    most = min(len(distinct), max(_WORK_FOR_MANY // max(ranks, 16) ** 2, 4))
+    found = {}
+    for index in np.linspace(0, len(distinct) - 1, most).round().astype(int):
+        length = distinct[index]
+        try:
+            found[length] = judge(algorithm, ranks, length)
+        except Unsupported as refusal:
+            case = f"{count(ranks, 'rank')} and {count(length, 'element')}"
+            found[length] = Judgement(str(algorithm), Problem("unsupported", str(refusal)), case)
+    return found
+
+
+def gravest(judgements: Iterable[Judgement]) -> Judgement:
+    """The first that is wrong; or else the first with a warning; or else the first."""
+    return min(judgements, key=lambda each: (each.correct, each.proved), default=Judgement(""))
+
+
+def lengths_of(algorithm: Algorithm, ranks: int, sizes: np.ndarray, itemsize: int = 4) -> list[int]:
+    """The shortest vector that the collective accepts with at least each of these sizes in bytes."""
+    unit = ranks if algorithm.collective.name == "alltoall" else 1
+    return [int(-(-size // (itemsize * unit))) * unit for size in np.ravel(sizes).tolist()]
 
 
 def is_built_in(algorithm: Algorithm) -> bool:

@@ -55,17 +55,22 @@ def export(
 ) -> None:
     """Save an algorithm or a race as an offline player, pictures, a video or a trace."""
     from collviz.views import exports
+    from collviz.views.storyboard.subject import Subject
 
     algorithms = load_algorithms(algs, option)
     networks = [name.strip() for name in network.split(",")] if network is not None else [None]
-    written = exports.export(
+    subject = Subject(
         algorithms if len(algorithms) > 1 else algorithms[0],
-        output,
         ranks=ranks,
         size=size,
         dtype=dtype,
         network=networks if len(networks) > 1 else networks[0],
         layout=arrangement,
+        network_options=layout,
+    )
+    written = exports.export(
+        subject,
+        output,
         numbers=numbers,
         clock=clock,
         step=step,
@@ -73,14 +78,16 @@ def export(
         theme=theme,
         quality=quality,
         renderer=renderer,
-        **layout,
     )
+    for judgement in {each.warning: each for each in subject.judgements if each.warning}.values():
+        print("✗ " * (not judgement.correct) + judgement.warning)
     if output.suffix.lower() in exports.VIDEOS:
         report_video(output, renderer)
-        return
-    paths = written if isinstance(written, list) else [written]
-    names = " and ".join(map(str, paths)) if len(paths) <= 2 else f"{paths[0]} to {paths[-1]}"
-    print(f"Wrote {names}.")
+    else:
+        paths = written if isinstance(written, list) else [written]
+        names = " and ".join(map(str, paths)) if len(paths) <= 2 else f"{paths[0]} to {paths[-1]}"
+        print(f"Wrote {names}.")
+    raise typer.Exit(0 if all(judgement.correct for judgement in subject.judgements) else 1)
 
 
 def report_video(path: Path, renderer: str | None) -> None:

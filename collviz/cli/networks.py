@@ -68,8 +68,11 @@ def simulate(
             raise InputError(
                 "A closed form has no slow or late ranks or links. Simulate one algorithm instead."
             )
-        _show_estimate(estimates.estimate(algorithm, ranks=ranks, size=size, network=network, **layout), json)
-        return
+        modelled = estimates.estimate(
+            algorithm, ranks=ranks, size=size, network=network, dtype=dtype, **layout
+        )
+        _show_estimate(modelled, json)
+        raise typer.Exit(0 if modelled.correct else 1)
     result = simulation.simulate(
         algorithm,
         ranks=ranks,
@@ -83,6 +86,7 @@ def simulate(
         **layout,
     )
     _show_simulation(result, json)
+    raise typer.Exit(0 if result.correct else 1)
 
 
 def _pairs(texts: list[str] | None, flag: str, example: str, key: type, value: type) -> dict[Any, Any]:
@@ -107,9 +111,12 @@ def _summary(
             "bytes": result.size,
         }
         basis = {"kind": result.kind, "method": method, "topology": result.setting}
-        print_json({"seconds": result.seconds, "busbw": float(result.busbw), **case, **basis, **more})
+        verdict = {"correct": result.correct, "warning": result.warning or None}
+        print_json(
+            {**verdict, "seconds": result.seconds, "busbw": float(result.busbw), **case, **basis, **more}
+        )
         return
-    print(f"{name}, {format_size(result.size)} on {count(ranks, 'rank')}")
+    print(result.warned(f"{name}, {format_size(result.size)} on {count(ranks, 'rank')}"))
     print(f"Topology: {result.setting}")
     print(f"Modelled time: {format_time(result.seconds)} ({method}); busbw {format_bandwidth(result.busbw)}")
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 from typing import Any, ClassVar, Unpack
 
 import numpy as np
 
+from collviz.algorithms.judging import Version, gravest, is_built_in, judge_each, lengths_of
 from collviz.algorithms.lookup import NAMES, AlgorithmLike, catalogue, get_algorithm
 from collviz.display import Displayed
 from collviz.network.cluster import Cluster
@@ -17,22 +18,25 @@ from collviz.network.forms import FORMS
 from collviz.network.hardware_forms import HARDWARE_FORMS, IN_SWITCH, require_hardware
 from collviz.network.presets import NetworkLike, NetworkOptions, place
 from collviz.network.simulation import on_cluster
-from collviz.network.traced_forms import traced_form
+from collviz.network.traced_forms import depends_on_length, traced_form
 from collviz.network.traffic import Form, Shape, pick
 from collviz.schedule.algorithm import Algorithm
 from collviz.schedule.collectives import COLLECTIVES, Collective
 from collviz.schedule.errors import InputError, Unsupported, unknown_name
-from collviz.schedule.units import Quantity, format_size, format_time, parse_size
-from collviz.schedule.wording import count
+from collviz.schedule.judgement import Judged, Judgement
+from collviz.schedule.record import TooLarge
+from collviz.schedule.units import Quantity, format_size, format_time, itemsize, parse_size
+from collviz.schedule.wording import count, join
 
 # A name that stands for the best algorithm, and its collective.
 _BEST = {"auto": "allreduce"} | {name + end: name for name in COLLECTIVES for end in ("", "/auto")}
 _SEGMENTS = (1, 4, 16, 64, 256, 1024)
+_MOST_TRACED = 32
 _LIBRARY = "the fitted library"
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Estimate(Displayed):
+class Estimate(Judged, Displayed):
     """Modelled seconds, split into three parts. Each is a number, or an array if several sizes were given."""
 
     collective: Collective
@@ -46,6 +50,11 @@ class Estimate(Displayed):
     reduction: Any
     # Whether this equals the simulator when the vector divides evenly. Otherwise it is an approximation.
     exact: bool
+    # An algorithm that is not built in, to be checked when the verdict is first asked for.
+    unproved: Algorithm | None = None
+    itemsize: int = 4
+    # Contenders for the best that have no formula, and are too large to record.
+    left_out: tuple[str, ...] = ()
 
     kind: ClassVar[str] = "modelled"
     _card = "estimate"
@@ -64,6 +73,34 @@ class Estimate(Displayed):
     def setting(self) -> str:
         return self.cluster.describe(self.ranks)
 
+    @cached_property
+    def judgements(self) -> list[Judgement | None]:
+        """For each size; None if it was passed over, as happens among many."""
+        if self.unproved is None:
+            return [Judgement("")] * np.size(self.size)
+        lengths = lengths_of(self.unproved, self.ranks, self.size, self.itemsize)
+        return list(map(judge_each(self.unproved, self.ranks, lengths).get, lengths))
+
+    @cached_property
+    def judgement(self) -> Judgement:
+        checked = [each for each in self.judgements if each]
+        caveat = ""
+        if len(checked) < len(self.judgements):
+            caveat = f"{self.unproved} was checked at only {len(checked):,} of these {len(self.judgements):,} sizes."
+        return replace(gravest(checked), caveat=caveat)
+
+    @property
+    def cautions(self) -> tuple[str, ...]:
+        missing = f"Left out, with no formula and too large to record: {join(self.left_out)}."
+        return (self.cluster.fit.warnings if self.cluster.fit else ()) + (missing,) * bool(self.left_out)
+
+    def labels(self) -> list[str]:
+        """The algorithm at each size, marked where it is wrong or was passed over."""
+        return [
+            f"{name}{' (not checked)' if judgement is None else '' if judgement.correct else ' (wrong)'}"
+            for (name, *_), judgement in zip(self.rows(), self.judgements, strict=True)
+        ]
+
     def rows(self) -> list[tuple[Any, ...]]:
         """Algorithm, size, seconds, busbw, latency, transfer and reduction, for each size."""
         columns = (
@@ -80,9 +117,9 @@ class Estimate(Displayed):
     def __str__(self) -> str:
         lines = [
             f"{name}, {format_size(size)} on {count(self.ranks, 'rank')}: {format_time(seconds)}"
-            for name, size, seconds, *_ in self.rows()
+            for name, (_, size, seconds, *_) in zip(self.labels(), self.rows(), strict=True)
         ]
-        return "\n".join(lines) + f"{' ' if len(lines) == 1 else chr(10)}(modelled; {self.setting})"
+        return self.warned((" " if len(lines) == 1 else "\n").join([*lines, f"(modelled; {self.setting})"]))
 
     __repr__ = __str__
 
@@ -93,6 +130,7 @@ def estimate(
     size: Quantity | Iterable[Quantity],
     ranks: int | None = None,
     network: NetworkLike = None,
+    dtype: Any = "float32",
     **options: Unpack[NetworkOptions],
 ) -> Estimate:
     """The modelled time from a closed form, for one size or many.
@@ -100,12 +138,16 @@ def estimate(
     `algorithm` is any algorithm, or "allreduce/multi_ring" (a ring for each NIC), "allreduce/sharp" or
     "allreduce/nvls" (the switches add). A collective's name, such as "allreduce", gives the fastest algorithm
     at each size, leaving out those two; on a fit it gives the measured library's time. "auto" is "allreduce".
-    `options` are those of `get_network`.
+    `options` are those of `get_network`. Your own algorithm is checked at these sizes, in elements of `dtype`:
+    if it is wrong at any, the result's `correct` is false, and `problem` says why.
     """
     collective = collective_of(algorithm)
     cluster, ranks = place(network, ranks, options)
     sizes = _sizes(size)
+    width, own = itemsize(dtype), unproved(algorithm, cluster)
     terms, names, exact = model(algorithm, cluster, ranks, sizes.ravel())
+    if own and ranks > 1 and depends_on_length(Version.of(own), ranks):
+        terms = _traced_by_length(own, cluster, ranks, sizes.ravel(), width)
 
     def shaped(values: np.ndarray) -> Any:
         return values.reshape(sizes.shape) if sizes.ndim else values.item()
@@ -120,7 +162,17 @@ def estimate(
         transfer=shaped(terms[1]),
         reduction=shaped(terms[2]),
         exact=exact,
+        unproved=own,
+        itemsize=width,
+        left_out=() if isinstance(names, str) else _left_out(collective.name, cluster, ranks),
     )
+
+
+def unproved(algorithm: AlgorithmLike, cluster: Cluster) -> Algorithm | None:
+    """The algorithm as it is timed on this cluster, unless it is built in."""
+    if isinstance(algorithm, str) or is_built_in(algorithm):
+        return None
+    return on_cluster(algorithm, cluster)
 
 
 def is_closed_form_only(algorithm: object) -> bool:
@@ -147,9 +199,10 @@ def model(
     if isinstance(algorithm, str) and algorithm in HARDWARE_FORMS:
         require_hardware(algorithm, cluster)
         form = _form(algorithm, shape)
-    else:
-        bound = on_cluster(get_algorithm(algorithm), cluster)
+    elif (bound := on_cluster(get_algorithm(algorithm), cluster)).name in FORMS and is_built_in(bound):
         form = _form(bound, shape) if _is_hashable(bound) else _form.__wrapped__(bound, shape)
+    else:
+        form = traced_form(Version.of(bound), shape) if ranks > 1 else Form.of(exact=True)
     return form.terms(cluster, sizes), str(algorithm), form.exact
 
 
@@ -182,14 +235,40 @@ def contenders(collective: str, cluster: Cluster, ranks: int) -> list[AlgorithmL
 def fastest(
     algorithms: Iterable[AlgorithmLike], cluster: Cluster, ranks: int, sizes: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, bool]:
-    """Like `model`, for the fastest at each size among those that are defined for this many ranks."""
+    """Like `model`, for the fastest at each size among those that have a time on this many ranks."""
     results = []
     for algorithm in algorithms:
-        with suppress(Unsupported):
+        with suppress(Unsupported, TooLarge):
             results.append(model(algorithm, cluster, ranks, sizes))
     terms, names, exact = map(np.array, zip(*results, strict=True))
     terms, winners = pick(terms, np.argmin)
     return terms, names[winners], bool(exact[winners].all())
+
+
+def _left_out(collective: str, cluster: Cluster, ranks: int) -> tuple[str, ...]:
+    names = []
+    for algorithm in contenders(collective, cluster, ranks):
+        if isinstance(algorithm, Algorithm) and algorithm.name not in FORMS:
+            try:
+                model(algorithm, cluster, ranks, np.zeros(1))
+            except TooLarge:
+                names.append(algorithm.name)
+            except Unsupported:
+                pass
+    return tuple(dict.fromkeys(names))
+
+
+def _traced_by_length(
+    algorithm: Algorithm, cluster: Cluster, ranks: int, sizes: np.ndarray, width: int
+) -> np.ndarray:
+    """Each size from a recording of its own. Many sizes share one for each doubling."""
+    traced = sizes if len(set(sizes)) <= _MOST_TRACED else 2 ** np.ceil(np.log2(np.maximum(sizes, 1)))
+    lengths = np.array(lengths_of(algorithm, ranks, traced, width))
+    version, shape, terms = Version.of(algorithm), Shape.of(cluster, ranks), np.zeros((3, len(sizes)))
+    for length in set(lengths.tolist()):
+        form = traced_form(version, shape, length)
+        terms[:, lengths == length] = form.terms(cluster, sizes[lengths == length])
+    return terms
 
 
 def _library(
@@ -214,9 +293,7 @@ def _form(algorithm: Algorithm | str, shape: Shape) -> Form:
         return Form.of(exact=True)
     if isinstance(algorithm, str):
         return HARDWARE_FORMS[algorithm](shape)
-    if algorithm.about and algorithm.name in FORMS:
-        return FORMS[algorithm.name](shape, **algorithm.settings)
-    return traced_form(algorithm, shape)
+    return FORMS[algorithm.name](shape, **algorithm.settings)
 
 
 def _is_hashable(algorithm: Algorithm) -> bool:

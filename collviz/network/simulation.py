@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
+from collviz.algorithms.judging import is_built_in, judge
 from collviz.algorithms.lookup import AlgorithmLike, get_algorithm
 from collviz.network.cluster import Cluster
 from collviz.network.engine import Engine
@@ -16,6 +17,7 @@ from collviz.network.presets import NetworkLike, NetworkOptions, place
 from collviz.network.topology import SlowLinks, SlowRanks, Topology
 from collviz.schedule.algorithm import Algorithm
 from collviz.schedule.errors import InputError
+from collviz.schedule.judgement import is_too_large
 from collviz.schedule.record import TooLarge, record
 from collviz.schedule.schedule import Schedule
 from collviz.schedule.timeline import Timeline
@@ -48,6 +50,10 @@ class Simulation(Timeline):
     @property
     def cluster(self) -> Cluster:
         return self.topology.cluster
+
+    @property
+    def cautions(self) -> tuple[str, ...]:
+        return self.cluster.fit.warnings if self.cluster.fit else ()
 
     @property
     def busbw(self) -> float:
@@ -95,6 +101,7 @@ def simulate(
     late_ranks: {3: "1ms"} makes rank 3 begin that much later.
     seed: another hash for ECMP routing.
 
+    A wrong algorithm is timed too: the result's `correct` is then false, and `problem` says why.
     Use `estimate` for many sizes at once, or for more than 4,096 ranks or about 3 million messages.
     """
     width = itemsize(dtype)
@@ -114,9 +121,14 @@ def simulate(
             raise TooLarge(f"The limit is {most:,} ranks.")
         topology = Topology(cluster, ranks, slow_ranks=slow_ranks, slow_links=slow_links, seed=seed)
         start = _start_times(topology, late_ranks)
-        if isinstance(algorithm, Algorithm):
-            algorithm = _record(on_cluster(algorithm, cluster), ranks, element_count(size or 0, dtype))
-        return play(algorithm, width, topology, start)
+        if isinstance(algorithm, Schedule):
+            return play(algorithm, width, topology, start)
+        bound = on_cluster(algorithm, cluster)
+        schedule = _record(bound, ranks, element_count(size or 0, dtype))
+        result = play(schedule, width, topology, start)
+        if is_built_in(bound) or is_too_large(schedule):
+            return replace(result, known=judge(bound, ranks, schedule.length))
+        return result
     except TooLarge as error:
         raise TooLarge(
             f"{algorithm.name} on {ranks:,} ranks is too large to simulate message by message. {error} The closed "

@@ -2,32 +2,57 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 import numpy as np
 
+from collviz.algorithms.judging import Version, is_built_in
 from collviz.network.cluster import Cluster
 from collviz.network.engine import reduced_elements
 from collviz.network.link import Link
 from collviz.network.simulation import play
 from collviz.network.topology import Topology
 from collviz.network.traffic import Form, Round, Shape
-from collviz.schedule.algorithm import Algorithm
+from collviz.schedule.errors import InputError
 from collviz.schedule.record import TooLarge, record
 
 MAX_RANKS = 1_024
 MAX_VERBS = 300_000
 # Divides by many likely numbers of pieces.
 _ELEMENTS_PER_RANK = 720_720 * 64
+_PROBE_RANKS = 8
 _EMPTY = 1e-30  # the load of an empty message, which still costs its latency
 
 
-def traced_form(algorithm: Algorithm, shape: Shape) -> Form:
+@lru_cache(maxsize=256)
+def depends_on_length(version: Version, ranks: int) -> bool:
+    """Whether a short vector is sent otherwise than a long one, so that one recording cannot stand for both."""
+    ranks = min(ranks, _PROBE_RANKS)
+    try:
+        short, long = (
+            record(version.algorithm, ranks, ranks * each, max_verbs=MAX_VERBS)
+            for each in (1, _ELEMENTS_PER_RANK)
+        )
+    except InputError:
+        return False
+    sent = [schedule.messages.length.sum() / schedule.length for schedule in (short, long)]
+    return len(short.ops.kind) != len(long.ops.kind) or not np.isclose(sent[0], sent[1], rtol=0.25)
+
+
+@lru_cache(maxsize=8192)
+def traced_form(version: Version, shape: Shape, length: int = 0) -> Form:
+    """From a recording with `length` elements, or by default with a great many."""
+    algorithm = version.algorithm
     try:
         if shape.ranks > MAX_RANKS:
             raise TooLarge
-        schedule = record(algorithm, shape.ranks, shape.ranks * _ELEMENTS_PER_RANK, max_verbs=MAX_VERBS)
+        schedule = record(
+            algorithm, shape.ranks, length or shape.ranks * _ELEMENTS_PER_RANK, max_verbs=MAX_VERBS
+        )
     except TooLarge:
+        lack = "has no formula" if is_built_in(algorithm) else "is not built in"
         raise TooLarge(
-            f"{algorithm} is not built in, so its closed form comes from recording it, and on {shape.ranks:,} ranks "
+            f"{algorithm} {lack}, so its closed form comes from recording it, and on {shape.ranks:,} ranks "
             f"it is too large for that: the limits are {MAX_RANKS:,} ranks and {MAX_VERBS // 2:,} messages. "
             "collviz.simulate goes further, for one size at a time."
         ) from None

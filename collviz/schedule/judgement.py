@@ -21,6 +21,8 @@ class Judgement:
     checked: str = ""
     # Whether the case asked about was too large, so that `checked` is a smaller one.
     too_large: bool = False
+    # What else limits a verdict of right, as a sentence.
+    caveat: str = ""
 
     @property
     def correct(self) -> bool:
@@ -28,7 +30,7 @@ class Judgement:
 
     @property
     def proved(self) -> bool:
-        return self.correct and not self.too_large
+        return self.correct and not self.warning
 
     @property
     def warning(self) -> str:
@@ -36,28 +38,75 @@ class Judgement:
         if self.problem and self.too_large:
             return (
                 f"{self.name} is wrong for {self.checked} (this case is too large to check): "
-                f"{_briefly(self.problem)}"
+                f"{_title(self.problem)}. {self.problem.what}"
             )
         if self.problem:
             return wrong_for_this_case(self.name, self.problem, self.checked)
         if self.too_large:
             smaller = f" It is right for {self.checked}." if self.checked else ""
             return f"{self.name} was not checked at this size, which is too large for the checker.{smaller}"
-        return ""
+        return self.caveat
+
+    @property
+    def headline(self) -> str:
+        """The warning without its particulars, for a picture."""
+        if not self.problem:
+            return ""
+        if self.problem.kind == "unsupported":
+            return f"{self.name} is not defined for this case."
+        case = self.checked if self.too_large else "this case"
+        return f"{self.name} is wrong for {case}: {_title(self.problem)}."
+
+
+class Judged:
+    """A result that carries the verdict on its algorithm."""
+
+    @property
+    def judgement(self) -> Judgement:
+        raise NotImplementedError
+
+    @property
+    def correct(self) -> bool:
+        """False if the checker finds a mistake for this very case."""
+        return self.judgement.correct
+
+    @property
+    def problem(self) -> Problem | None:
+        return self.judgement.problem
+
+    @property
+    def warning(self) -> str:
+        """That the algorithm is wrong or was not fully checked, and any `cautions`. It is usually empty."""
+        return " ".join(filter(None, [self.judgement.warning, *self.cautions]))
+
+    @property
+    def cautions(self) -> tuple[str, ...]:
+        """Reasons to doubt the time that are not the algorithm's fault."""
+        return ()
+
+    def warned(self, text: str) -> str:
+        """`text`, under the warning if there is one."""
+        return f"{'✗ ' * (not self.correct)}{self.warning}\n{text}" if self.warning else text
+
+
+def is_too_large(schedule: Schedule) -> bool:
+    ranks, chunks = schedule.ranks, len(schedule.cuts) - 1
+    return ranks * max(len(schedule.ops.kind), ranks * min(chunks, ranks)) > MAX_WORK and not schedule.fault
 
 
 def judge_schedule(schedule: Schedule) -> Judgement:
-    chunks = len(schedule.cuts) - 1
-    work = schedule.ranks * max(len(schedule.ops.kind), schedule.ranks * min(chunks, schedule.ranks))
-    if work > MAX_WORK and not schedule.fault:
+    if is_too_large(schedule):
         return Judgement(schedule.name, too_large=True)
     return Judgement(schedule.name, next(iter(diagnose(schedule)), None), schedule.case)
 
 
 def wrong_for_this_case(algorithm: object, problem: Problem, case: str = "") -> str:
     """'half_a_ring is wrong for this case: a contribution is lost. ...', the same wherever it is said."""
-    return f"{algorithm} is wrong for this case{f' ({case})' if case else ''}: {_briefly(problem)}"
+    case = f"this case ({case})" if case else "this case"
+    if problem.kind == "unsupported":
+        return f"{algorithm} is not defined for {case}: {problem.what}"
+    return f"{algorithm} is wrong for {case}: {_title(problem)}. {problem.what}"
 
 
-def _briefly(problem: Problem) -> str:
-    return f"{problem.title[0].lower()}{problem.title[1:]}. {problem.what}"
+def _title(problem: Problem) -> str:
+    return problem.title[0].lower() + problem.title[1:]

@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 
 from collviz.display import Displayed
+from collviz.schedule.judgement import Judged, Judgement, judge_schedule
 from collviz.schedule.schedule import SEND, Schedule
 from collviz.schedule.units import format_size, format_time
 from collviz.schedule.wording import count
@@ -17,7 +18,7 @@ Basis = Literal["measured", "emulated", "modelled"]
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Timeline(Displayed):
+class Timeline(Judged, Displayed):
     """Times in seconds from the start, per row of `schedule.steps` and of `schedule.messages`."""
 
     kind: Basis
@@ -29,6 +30,8 @@ class Timeline(Displayed):
     step_end: np.ndarray
     message_start: np.ndarray
     message_end: np.ndarray
+    # The verdict, where the Schedule need not or cannot be checked itself.
+    known: Judgement | None = None
 
     _card = "timeline"
 
@@ -51,6 +54,10 @@ class Timeline(Displayed):
             message_start=begun,
             message_end=np.maximum(begun, np.minimum(end[sender], end[receiver])),
         )
+
+    @cached_property
+    def judgement(self) -> Judgement:
+        return self.known or judge_schedule(self.schedule)
 
     @property
     def seconds(self) -> float:
@@ -84,6 +91,6 @@ class Timeline(Displayed):
 
     def __str__(self) -> str:
         what = f"{self.schedule.name}, {format_size(self.size)} on {count(self.schedule.ranks, 'rank')}"
-        return f"{what}: {format_time(self.seconds)} ({self.kind}; {self.setting})"
+        return self.warned(f"{what}: {format_time(self.seconds)} ({self.kind}; {self.setting})")
 
     __repr__ = __str__

@@ -4,6 +4,7 @@ from collviz.network.estimates import Estimate
 from collviz.schedule.units import format_bandwidth, format_size, format_time
 from collviz.schedule.wording import count
 from collviz.views import markup
+from collviz.views.cards.judgement import judged_card
 from collviz.views.markup import Markup
 
 _ROWS_SHOWN = 40
@@ -19,7 +20,9 @@ def html(estimate: Estimate) -> Markup:
             format_bandwidth(busbw),
             *map(format_time, parts),
         )
-        for name, size, seconds, busbw, *parts in everything[:_ROWS_SHOWN]
+        for name, (_, size, seconds, busbw, *parts) in zip(
+            estimate.labels(), everything[:_ROWS_SHOWN], strict=False
+        )
     ]
     method = "a closed form" if estimate.exact else "an approximate closed form"
     cut = (
@@ -27,7 +30,8 @@ def html(estimate: Estimate) -> Markup:
         if len(everything) > len(rows)
         else ""
     )
-    return markup.card(
+    return judged_card(
+        estimate,
         f"{estimate.collective.name} on {count(estimate.ranks, 'rank')}",
         markup.table(
             ["algorithm", "size", "modelled time", "busbw", "latency", "transfer", "reduction"], rows

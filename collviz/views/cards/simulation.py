@@ -4,6 +4,7 @@ from collviz.network.simulation import Simulation
 from collviz.schedule.units import format_bandwidth, format_size, format_time
 from collviz.schedule.wording import count
 from collviz.views import markup, palette
+from collviz.views.cards.judgement import judged_card
 from collviz.views.markup import Markup
 
 _LINKS_SHOWN, _HOPS_SHOWN = 5, 16
@@ -12,7 +13,8 @@ _LINKS_SHOWN, _HOPS_SHOWN = 5, 16
 def html(result: Simulation) -> Markup:
     schedule = result.schedule
     case = f"{format_size(result.size)} on {count(schedule.ranks, 'rank')}"
-    return markup.card(
+    return judged_card(
+        result,
         f"{schedule.name}: {format_time(result.seconds)}, modelled",
         markup.paragraph(
             f"{case}, in {count(len(result.message_end), 'message')}; busbw {format_bandwidth(result.busbw)}."

@@ -6,6 +6,7 @@ from collviz.schedule.timeline import Timeline
 from collviz.schedule.units import format_size, format_time
 from collviz.schedule.wording import count
 from collviz.views import markup
+from collviz.views.cards.judgement import judged_card
 from collviz.views.markup import Markup
 from collviz.views.storyboard.lanes import timeline_lanes
 from collviz.views.storyboard.shapes import THEMES, Box, Label, Shape
@@ -20,7 +21,7 @@ def html(timeline: Timeline) -> Markup:
     schedule = timeline.schedule
     title = f"{schedule.name}: {format_time(timeline.seconds)}, {timeline.kind}"
     case = f"{format_size(timeline.size)} on {count(schedule.ranks, 'rank')}; {timeline.setting}."
-    return markup.card(title, markup.paragraph(case, faint=True), lanes(timeline), tone="note")
+    return judged_card(timeline, title, markup.paragraph(case, faint=True), lanes(timeline), tone="note")
 
 
 def lanes(timeline: Timeline) -> Markup:

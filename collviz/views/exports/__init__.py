@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from collviz.schedule.errors import InputError
-from collviz.schedule.files import PathLike
+from collviz.schedule.files import PathLike, user_path
 from collviz.schedule.units import Quantity
 from collviz.views.exports.job import Job
 from collviz.views.storyboard.subject import Subject
@@ -69,7 +69,8 @@ def export(
         )
     if suffix not in VIDEOS and (quality, renderer) != (None, None):
         raise InputError(f"`quality` and `renderer` are for {' and '.join(VIDEOS)}, not for {suffix}.")
-    subject = Subject(what, ranks, size, length, dtype, network, layout, network_options)
+    given = (ranks, size, length, dtype, network, layout, network_options)
+    subject = what if isinstance(what, Subject) else Subject(what, *given)
     view = View(numbers=numbers, clock=clock, step=step, theme=theme)
     if isinstance(shown := getattr(what, "subject", None), Subject):  # a player
         if replace(subject, what=None, layout=None) != Subject(None):
@@ -78,6 +79,6 @@ def export(
         view = replace(view, numbers=numbers or what.view.numbers, theme=theme or what.view.theme)
     module, function = WRITERS[suffix].split(":")
     written = getattr(import_module(f"{__name__}.{module}"), function)(
-        Job(subject, view, Path(path), slides=slides, quality=quality, renderer=renderer)
+        Job(subject, view, user_path(path, "write"), slides=slides, quality=quality, renderer=renderer)
     )
     return written[0] if len(written) == 1 else written

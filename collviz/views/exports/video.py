@@ -5,7 +5,7 @@ from __future__ import annotations
 import shutil
 import tempfile
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from itertools import groupby
 from pathlib import Path
 
@@ -13,7 +13,7 @@ import av
 
 from collviz.runtime.progress_bar import progress_bar
 from collviz.schedule.errors import InputError, RunError
-from collviz.schedule.files import replacing
+from collviz.schedule.files import check_writable, replacing
 from collviz.views.exports.encoders import Frames, encode_gif, encode_mp4
 from collviz.views.exports.job import Job
 from collviz.views.exports.quality import Quality, get_quality
@@ -46,7 +46,7 @@ def render(shots: Sequence[Shot], path: Path, quality: Quality, *, renderer: str
     """The video is made in a temporary folder, so that even a killed render leaves nothing beside `path`."""
     captions = captions_beside(path)
     for target in filter(None, [path, captions]):
-        _check_writable(target)
+        check_writable(target)
     if not captions:
         quality = quality._replace(rate=min(quality.rate, _FASTEST_GIF))
     with tempfile.TemporaryDirectory(prefix="collviz-") as folder, ExitStack() as drafts:
@@ -77,13 +77,3 @@ def _frames(shots: Sequence[Shot], quality: Quality, paint: Painter, report: Cal
             report(done)
         yield paint(shapes), ticks
         done += ticks
-
-
-class _Abandoned(Exception):
-    pass
-
-
-def _check_writable(path: Path) -> None:
-    """Fails now, and not after minutes of rendering."""
-    with suppress(_Abandoned), replacing(path):
-        raise _Abandoned

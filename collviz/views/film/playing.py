@@ -41,7 +41,7 @@ def shots_of(story: Story, view: View) -> list[Shot]:
         middle = [Shot(between(a, b), moving, resting, _caption(story, k)) for a, b, k in spans]
     mistaken = isinstance(story, Storyboard) and story.trouble
     return [
-        Shot(between(0, 0), 0, 2, opening),
+        Shot(between(0, 0), 0, 2, f"{story.warning} {opening}".strip()),
         *middle,
         Shot(between(end, end), 0, reading_seconds(closing) if mistaken else 2.5, closing),
     ]

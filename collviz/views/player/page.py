@@ -48,7 +48,9 @@ def _plain(value: Any) -> Any:
         return {key: _plain(item) for key, item in value.items()}
     if not dataclasses.is_dataclass(value):
         return value
-    fields = {field.name: _plain(getattr(value, field.name)) for field in dataclasses.fields(value)}
+    fields = {
+        field.name: _plain(getattr(value, field.name)) for field in dataclasses.fields(value) if field.repr
+    }
     if isinstance(value, Box | Label | Line):
         return {"is": type(value).__name__} | {
             name: item for name, item in fields.items() if item or name in ("x", "y")

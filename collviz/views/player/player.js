@@ -42,7 +42,8 @@ class Player {
       title,
       element("div", "cv-tools", {}, ...this.show.switches, ...tools),
     );
-    this.root.append(heading, this.show.picture, this.controls.node, ...this.show.below);
+    const warning = story.warning ? [element("p", "cv-warning", { role: "note" }, `✗ ${story.warning}`)] : [];
+    this.root.append(heading, ...warning, this.show.picture, this.controls.node, ...this.show.below);
     host.append(this.root);
     this.#arrange();
     this.show.start();

@@ -66,7 +66,10 @@ export class RaceShow {
       const finished = at >= board.clock.seconds;
       stage.draw(moment);
       node.dataset.finished = finished;
-      setText(status, finished ? `✓ ${result}` : board.steps[history.step(moment)].title);
+      node.dataset.wrong = Boolean(board.warning);
+      const { title } = board.steps[history.step(moment)];
+      if (board.warning) setText(status, finished ? `✗ ${result}` : `✗ wrong; ${title}`);
+      else setText(status, finished ? `✓ ${result}` : title);
     }
     this.lanes.draw(at);
     player.root.dataset.step = player.playback.track.stops.findIndex((stop) => stop >= at);

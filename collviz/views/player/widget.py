@@ -8,15 +8,17 @@ from typing import Any
 import anywidget
 import traitlets
 
+from collviz.algorithms.judging import gravest
+from collviz.schedule.judgement import Judged, Judgement
 from collviz.views.player import page
-from collviz.views.storyboard.model import Race
+from collviz.views.storyboard.model import Race, described
 from collviz.views.storyboard.subject import Subject
 from collviz.views.storyboard.view import View
 
 _ENTRY = '\nexport default { render: ({ model, el }) => mount(el, JSON.parse(model.get("_data"))) };\n'
 
 
-class Player(anywidget.AnyWidget):
+class Player(Judged, anywidget.AnyWidget):
     """Plays in the browser, with no round trip to the kernel. Where widgets cannot run, it shows a still."""
 
     _esm = page.script() + _ENTRY
@@ -27,6 +29,11 @@ class Player(anywidget.AnyWidget):
         view.check(subject.story)
         super().__init__(_data=page.data(subject.story, view))
         self.subject, self.view = subject, view
+
+    @property
+    def judgement(self) -> Judgement:
+        """In a race, that of the first entrant that is wrong."""
+        return gravest(self.subject.judgements)
 
     def html(self, *, whole_page: bool = False) -> str:
         """The player as HTML that needs no kernel and no network: a part of a page, or a whole one."""
@@ -52,4 +59,4 @@ class Player(anywidget.AnyWidget):
 
     def __repr__(self) -> str:
         story = getattr(getattr(self, "subject", None), "story", None)
-        return f"<Player of {story.title}: {story.subtitle}>" if story else "<Player>"
+        return f"<Player of {story.title}: {described(story)}>" if story else "<Player>"

@@ -90,9 +90,13 @@ def sheets(board: Storyboard, view: View, *, paged: bool) -> list[Page]:
 def _heading(story: Story, status: str) -> list[Shape]:
     status = shortened(status, 18, 400)
     room = WIDTH - 2 * _MARGIN - text_width(status, 18) - 16
+    subtitle = shortened(story.subtitle, 14, room / 2 if story.warning else room)
+    left = _MARGIN + text_width(subtitle, 14) + 12
+    warning = shortened(f"✗ {story.warning}", 13, WIDTH - _MARGIN - left)
     return [
         Label(_MARGIN, 24, shortened(story.title, 23, room), 21, align="left", bold=True),
-        Label(_MARGIN, 46, shortened(story.subtitle, 14, room), 14, "faint", "left"),
+        Label(_MARGIN, 46, subtitle, 14, "faint", "left"),
+        *[Label(left, 46, warning, 13, "bad", "left", True)] * bool(story.warning),
         Label(WIDTH - _MARGIN, 25, status, 17, "accent", "right", True),
     ]
 
@@ -130,14 +134,20 @@ def _race(race: Race, seconds: float) -> list[Shape]:
     width, height = race.boards[0].arrangements[0].width, race.boards[0].arrangements[0].height
     columns = round((lanes.width + GAP) / (width + GAP))
     rows = -(-len(race.boards) // columns)
-    scale = min(((HEIGHT - 112 - lanes.height) / rows - 40) / height, 1)
+    top = 68 if race.warning else 56
+    scale = min(((HEIGHT - top - 56 - lanes.height) / rows - 40) / height, 1)
     for place, (board, result) in enumerate(zip(race.boards, race.results, strict=True)):
         assert board.clock
-        x, y = _MARGIN + place % columns * (width + GAP), 56 + place // columns * (height * scale + 40)
+        x, y = _MARGIN + place % columns * (width + GAP), top + place // columns * (height * scale + 40)
         drawn = picture(board, board.arrangements[0], seconds, clock=True)
         shapes += moved(drawn, x + width * (1 - scale) / 2, y + 38, scale)
         shapes.append(Label(x + width / 2, y + 9, shortened(board.title, 17, width), 16, bold=True))
-        if seconds >= board.clock.seconds:
+        finished = seconds >= board.clock.seconds
+        if board.warning:
+            shapes.append(
+                Label(x + width / 2, y + 28, f"✗ {result if finished else 'wrong'}", 13, "bad", bold=True)
+            )
+        elif finished:
             shapes.append(Label(x + width / 2, y + 28, result, 13, "good", bold=True))
     shapes += moved(lanes_picture(lanes, seconds), _MARGIN, HEIGHT - 54 - lanes.height)
     lines = [(race.caption * over, 16.0, "ink", 36), (race.clock.setting, 12.0, "faint", 15)]

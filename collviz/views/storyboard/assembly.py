@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 from collviz.schedule.about import default_ranks_per_node
-from collviz.schedule.diagnose import diagnose
 from collviz.schedule.errors import InputError
+from collviz.schedule.judgement import Judgement, judge_schedule
 from collviz.schedule.problem import Problem
+from collviz.schedule.repair import explain
 from collviz.schedule.rounds import rounds_of, step_number
 from collviz.schedule.schedule import SEND, Schedule
 from collviz.schedule.source import Site, Source
@@ -54,8 +56,16 @@ def assemble(
 ) -> Storyboard:
     """With `itemsize`, messages are sized in bytes. With `stage`, there is one arrangement, of that size."""
     _refuse_size(schedule)
-    # A function with no verbs yet is unfinished rather than wrong.
-    problem = next(iter(diagnose(schedule)), None) if len(schedule.ops.kind) else schedule.fault
+    # A function with no verbs yet is unfinished rather than wrong, until it is given a time.
+    begun = len(schedule.ops.kind) or schedule.fault
+    judgement = timeline.judgement if timeline else judge_schedule(schedule)
+    if not (begun or timeline):
+        judgement = Judgement(schedule.name)
+    problem = judgement.problem if begun else None
+    if problem and stage is None:
+        # Only a whole player shows the line to blame, which takes a search.
+        problem = explain(schedule)[0]
+        judgement = replace(judgement, problem=problem)
     numbers = numbers or friendly_numbers(schedule)
     ledger = Ledger(schedule, numbers, mark_strays=problem is not None)
     chunks, cells = len(schedule.cuts) - 1, len(ledger.edges) - 1
@@ -116,6 +126,8 @@ def assemble(
         clock=_clock(timeline, lanes=stage is None) if timeline else None,
         arrangements=[LAYOUTS[name](cast, *(stage or WIDE)) for name in names],
         narrow=[] if stage else [LAYOUTS[name](cast, *NARROW) for name in names],
+        warning=judgement.headline,
+        judgement=judgement,
     )
 
 

@@ -54,10 +54,9 @@ def race_lanes(timelines: list[Timeline], names: list[str], width: float, height
     for place, (timeline, name) in enumerate(zip(timelines, names, strict=True)):
         top, finish = plot[1] + place * pitch + 3, left + plot[2] * timeline.seconds / (seconds or 1)
         shapes += _bars(timeline, (left, top, plot[2], pitch - 6), seconds, colours)
-        shapes.append(Line([(finish, top - 1), (finish, top + pitch - 5)], "ink", 2))
-        shapes.append(
-            Label(left - 8, top + pitch / 2 - 3, shortened(name, 13, left - 10), 13, "ink", "right")
-        )
+        ink = "ink" if timeline.correct else "bad"
+        shapes.append(Line([(finish, top - 1), (finish, top + pitch - 5)], ink, 2))
+        shapes.append(Label(left - 8, top + pitch / 2 - 3, shortened(name, 13, left - 10), 13, ink, "right"))
     return Lanes(width, height, shapes, plot, seconds, preview=0)
 
 

@@ -10,6 +10,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from collviz.schedule.judgement import Judgement
 from collviz.views.storyboard.shapes import Point, Rect, Shape
 
 # Chunks land this far through their step, which leaves a moment to see the result.
@@ -202,6 +203,8 @@ class Storyboard:
     clock: Clock | None
     arrangements: list[Arrangement]  # the first suits the algorithm best
     narrow: list[Arrangement]  # the same for a narrow window
+    warning: str  # that the algorithm is wrong, shown at every moment; or empty
+    judgement: Judgement = field(repr=False)  # not for renderers
 
     @property
     def last(self) -> int:
@@ -220,7 +223,7 @@ class Storyboard:
         return self.looks[self.holdings[holding].look]
 
     def __repr__(self) -> str:
-        return f"<Storyboard of {self.title}: {self.subtitle}>"
+        return f"<Storyboard of {self.title}: {described(self)}>"
 
 
 @dataclass(repr=False)
@@ -233,9 +236,15 @@ class Race:
     clock: Clock
     results: list[str]  # for each board: "1.2 ms, 3.1× as long"
     caption: str
+    warning: str  # which entrants are wrong; or empty
 
     def __repr__(self) -> str:
-        return f"<Race: {self.title}; {self.subtitle}>"
+        return f"<Race: {self.title}; {described(self)}>"
 
 
 Story = Storyboard | Race
+
+
+def described(story: Story) -> str:
+    """The subtitle, with any warning."""
+    return f"{story.subtitle}. ✗ {story.warning}" if story.warning else story.subtitle

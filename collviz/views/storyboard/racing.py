@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from collviz.schedule.timeline import Timeline
@@ -10,7 +11,7 @@ from collviz.schedule.units import format_time
 from collviz.schedule.wording import join
 from collviz.views.storyboard.assembly import NARROW, WIDE, assemble
 from collviz.views.storyboard.lanes import race_lanes
-from collviz.views.storyboard.model import Clock, Race
+from collviz.views.storyboard.model import Clock, Race, Storyboard
 
 MAX_ENTRANTS = 6
 GAP = 12
@@ -55,26 +56,48 @@ def assemble_race(
     algorithms = list(dict.fromkeys(board.title for board in boards))
     for board, name in zip(boards, names, strict=True):
         board.title = name
-    seconds = [timeline.seconds for timeline in timelines]
-    best, worst = min(seconds), max(seconds)
-    results = [
-        f"{format_time(t.seconds)} {t.kind}"
-        + (f", {t.seconds / best:.2f}×" if best and t.seconds > best * _TIE else "")
-        for t in timelines
-    ]
+        board.warning = replace(board.judgement, name=name).headline
+    right = [(name, t.seconds) for name, t in zip(names, timelines, strict=True) if t.correct]
+    best = min((seconds for _, seconds in right), default=0.0)
     basis = join(list(dict.fromkeys(timeline.kind for timeline in timelines)))
     setting = "; ".join(dict.fromkeys(timeline.setting for timeline in timelines))
-    winners = [name for name, time in zip(names, seconds, strict=True) if time <= best * _TIE]
-    caption = f"{join(winners)} {'finishes first' if len(winners) == 1 else 'tie'}, in {format_time(best)} ({basis})"
-    if len(winners) < len(names):
-        caption += f"; {names[seconds.index(worst)]} takes {format_time(worst)}"
+    marked = ["✗ " * (not t.correct) + name for name, t in zip(names, timelines, strict=True)]
     height = 44 + min(44 * len(timelines), 116)
-    lanes = [race_lanes(timelines, names, width, height) for width, _ in (WIDE, NARROW)]
+    lanes = [race_lanes(timelines, marked, width, height) for width, _ in (WIDE, NARROW)]
     return Race(
         title=f"Race: {algorithms[0]}" if len(algorithms) == 1 else "Race",
         subtitle=" and ".join(dict.fromkeys(board.subtitle for board in boards)),
         boards=boards,
-        clock=Clock(basis, setting, worst, lanes),
-        results=results,
-        caption=caption + ".",
+        clock=Clock(basis, setting, max(timeline.seconds for timeline in timelines), lanes),
+        results=[_result(timeline, best) for timeline in timelines],
+        caption=_caption(right, len(timelines), basis),
+        warning=_warning(boards),
     )
+
+
+def _result(timeline: Timeline, best: float) -> str:
+    time = f"{format_time(timeline.seconds)} {timeline.kind}"
+    if not timeline.correct:
+        return f"wrong; {time}"
+    return time + (f", {timeline.seconds / best:.2f}×" if best and timeline.seconds > best * _TIE else "")
+
+
+def _caption(right: list[tuple[str, float]], entrants: int, basis: str) -> str:
+    """Only the entrants that are right have a place."""
+    if not right:
+        return "Every entrant is wrong, so there is no winner."
+    (_, best), (last, worst) = (pick(right, key=lambda entrant: entrant[1]) for pick in (min, max))
+    time = f"{format_time(best)} ({basis})"
+    if len(right) == 1:
+        return f"Only {last} is right, so it wins, in {time}."
+    winners = [name for name, seconds in right if seconds <= best * _TIE]
+    among = "Of those that are right, " * (len(right) < entrants)
+    rest = f"; {last} takes {format_time(worst)}" * (len(winners) < len(right))
+    return f"{among}{join(winners)} {'finishes first' if len(winners) == 1 else 'tie'}, in {time}{rest}."
+
+
+def _warning(boards: list[Storyboard]) -> str:
+    wrong = [board for board in boards if board.warning]
+    if len(wrong) > 1:
+        return f"{join([board.title for board in wrong])} are wrong for this case, and cannot win."
+    return f"{wrong[0].warning} It cannot win." if wrong else ""

@@ -13,13 +13,14 @@ from collviz.algorithms.lookup import NAMES, get_algorithm
 from collviz.schedule.algorithm import Algorithm
 from collviz.schedule.checker import Verdict
 from collviz.schedule.errors import InputError, unknown_name
+from collviz.schedule.judgement import Judgement
 from collviz.schedule.record import record
 from collviz.schedule.schedule import Schedule
 from collviz.schedule.timeline import Timeline
 from collviz.schedule.units import Quantity, element_count, itemsize, whole_number
 from collviz.views.storyboard.assembly import MAX_VERBS, assemble, refuse_ranks
 from collviz.views.storyboard.ledger import SAMPLES, Numbers
-from collviz.views.storyboard.model import Story, Storyboard
+from collviz.views.storyboard.model import Race, Story, Storyboard
 from collviz.views.storyboard.racing import MAX_ENTRANTS, assemble_race, entrant_names
 
 if TYPE_CHECKING:
@@ -82,7 +83,7 @@ class Subject:
         if not self.is_race:
             return self._storyboard()
         suggested = [_suggested(timeline.schedule) for timeline in self.timelines]
-        return assemble_race(self.timelines, self.names, self.layout, suggested)
+        return assemble_race(self.timelines, self._plain_names, self.layout, suggested)
 
     @cached_property
     def timelines(self) -> list[Timeline]:
@@ -91,7 +92,22 @@ class Subject:
 
     @property
     def names(self) -> list[str]:
-        """What to call each of the `timelines`."""
+        """What to call each of the `timelines`, where there is no other room for a verdict."""
+        return [
+            name if timeline.correct else f"✗ {name}, which is wrong for this case"
+            for name, timeline in zip(self._plain_names, self.timelines, strict=True)
+        ]
+
+    @property
+    def judgements(self) -> list[Judgement]:
+        """One for each entrant of a race, or else just one."""
+        if self.is_race or self._modelled:
+            return [timeline.judgement for timeline in self.timelines]
+        assert not isinstance(self.story, Race)
+        return [self.story.judgement]
+
+    @property
+    def _plain_names(self) -> list[str]:
         given, _, networks = zip(*self._entrants, strict=True)
         return entrant_names(self.timelines, given, networks)
 

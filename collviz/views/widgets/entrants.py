@@ -3,23 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from contextlib import suppress
+from itertools import dropwhile
 
 import numpy as np
 
 from collviz.algorithms.checking import check
+from collviz.algorithms.judging import is_built_in, judge_each, lengths_of
 from collviz.algorithms.lookup import AlgorithmLike, get_algorithm
 from collviz.algorithms.patterns import is_power_of_two
 from collviz.network.cluster import Cluster
 from collviz.network.estimates import collective_of, is_closed_form_only, model
 from collviz.network.simulation import on_cluster
+from collviz.schedule.algorithm import Algorithm
 from collviz.schedule.collectives import Collective
 from collviz.schedule.errors import AlgorithmError, InputError, Unsupported
-from collviz.schedule.record import TooLarge
+from collviz.schedule.problem import Problem
+from collviz.schedule.record import TooLarge, record
 from collviz.schedule.wording import join
 
 MAX_ENTRANTS = 24
 _LABEL_LENGTH = 24
 _MOST_RANKS_PROVED = 12
+_MOST_RANKS_AT_EVERY_SIZE = 8
 
 
 def as_list(given: object) -> list:
@@ -62,56 +68,94 @@ def short_name(algorithm: AlgorithmLike) -> str:
 
 
 class Entrant:
-    """An algorithm in a contest. It has no time where it is undefined, wrong, or too large to record."""
+    """An algorithm in a contest. It has no time where it is undefined, wrong, or too large to record.
+
+    One closed form stands for all sizes, so a mistake at any size puts it out for that number of ranks.
+    """
 
     def __init__(self, label: str, algorithm: AlgorithmLike) -> None:
-        self._label, self._algorithm = label, algorithm
-        self._found = None if is_closed_form_only(algorithm) else get_algorithm(algorithm)
-        self._too_large_from = np.inf
-        # The fewest ranks on which it is wrong: among powers of two (True), and among other counts.
-        self._wrong_from: dict[bool, int] = {}
-        self._proved: set[int] = set()
+        self.label, self._algorithm = label, algorithm
+        found = None if is_closed_form_only(algorithm) else get_algorithm(algorithm)
+        self._in_node_only = bool(found and found.about and found.about.peer_memory)
+        self.is_own = found is not None and not is_built_in(found)
+        self._too_large_from = self._unchecked_from = np.inf
+        # The fewest ranks on which it is wrong, and why: among powers of two (True), and among other counts.
+        self._wrong_from: dict[bool, tuple[int, Problem]] = {}
+        self._accepted: dict[tuple[int, bytes], np.ndarray] = {}
         self.took_part = False
 
     def seconds(self, cluster: Cluster, ranks: int, sizes: np.ndarray) -> np.ndarray:
-        """Infinite where it has no time."""
+        """Infinite where it has no time. The sizes rise."""
         kind = is_power_of_two(ranks)
+        limit = min(self._too_large_from, self._wrong_from.get(kind, [np.inf])[0])
         try:
-            if ranks < min(self._too_large_from, self._wrong_from.get(kind, np.inf)) and self._applies(
-                cluster, ranks
-            ):
+            if ranks < limit and (not self._in_node_only or cluster.nodes_for(ranks) == 1):
                 seconds = model(self._algorithm, cluster, ranks, sizes)[0].sum(axis=0)
+                if self.is_own:
+                    seconds = np.where(self._accepts(cluster, ranks, sizes), seconds, np.inf)
                 self.took_part = True
                 return np.asarray(seconds)
         except TooLarge:
             self._too_large_from = ranks
-        except AlgorithmError:
-            self._wrong_from[kind] = ranks
+        except AlgorithmError as error:
+            self._wrong_from[kind] = ranks, error.problem
         except Unsupported:
             pass
         return np.full(len(sizes), np.inf)
 
-    def _applies(self, cluster: Cluster, ranks: int) -> bool:
-        found = self._found
-        if found is None:
-            return True
-        if found.about:
-            return not found.about.peer_memory or cluster.nodes_for(ranks) == 1
-        # An algorithm that leaves out messages would otherwise win everywhere.
-        if ranks <= _MOST_RANKS_PROVED and ranks not in self._proved:
-            for problem in check(on_cluster(found, cluster), ranks).problems:
-                raise Unsupported(problem.what) if problem.kind == "unsupported" else AlgorithmError(problem)
-            self._proved.add(ranks)
-        return True
+    def _accepts(self, cluster: Cluster, ranks: int, sizes: np.ndarray) -> np.ndarray:
+        """The sizes that it does not refuse. Raises if it is wrong: leaving out messages must not win."""
+        key = ranks, sizes.tobytes()
+        if key not in self._accepted:
+            algorithm = on_cluster(get_algorithm(self._algorithm), cluster)
+            lengths = lengths_of(algorithm, ranks, sizes)
+            accepted = list(dropwhile(lambda length: _refuses(algorithm, ranks, length), lengths))
+            tried = accepted if ranks <= _MOST_RANKS_AT_EVERY_SIZE else accepted[-1:]
+            judgements = judge_each(algorithm, ranks, tried)
+            problems = [each.problem for each in judgements.values() if each.problem]
+            if ranks <= _MOST_RANKS_PROVED:
+                problems += check(algorithm, ranks).problems
+            for problem in problems:
+                if problem.kind != "unsupported":
+                    raise AlgorithmError(problem)
+            if any(each.too_large for each in judgements.values()):
+                self._unchecked_from = min(self._unchecked_from, ranks)
+            right = set(accepted) - {length for length, each in judgements.items() if each.problem}
+            self._accepted[key] = np.array([length in right for length in lengths])
+        return self._accepted[key]
+
+    @property
+    def warning(self) -> str:
+        """Where it is wrong, if anywhere."""
+        if not self._wrong_from:
+            return ""
+        cases = [f"{ranks:,} ranks" for ranks, _ in self._wrong_from.values()]
+        kinds = ["powers of two" if kind else "other counts" for kind in self._wrong_from]
+        titles = dict.fromkeys(problem.title.lower() for _, problem in self._wrong_from.values())
+        return (
+            f"{self.label} is wrong on {' and on '.join(cases)} ({'; '.join(titles)}), so it is left out for "
+            f"{join(kinds)} from there on."
+        )
 
     @property
     def notes(self) -> list[str]:
-        """Why it is missing from part of the contest."""
-        notes = [
-            f"{self._label} is wrong on {ranks:,} ranks (cv.check says why), so it is left out for "
-            f"{'powers of two' if kind else 'other counts'} from there on."
-            for kind, ranks in self._wrong_from.items()
-        ]
+        """How far it was checked, and where else it is missing."""
+        notes = []
+        if self.is_own and self.took_part:
+            beyond = f", and not from {self._unchecked_from:,} ranks on" * (self._unchecked_from < np.inf)
+            notes.append(
+                f"Above {_MOST_RANKS_AT_EVERY_SIZE} ranks, {self.label} was checked at only some sizes{beyond}."
+            )
         if self._too_large_from < np.inf:
-            notes.append(f"{self._label} is too large to record from {self._too_large_from:,} ranks on.")
+            notes.append(f"{self.label} is too large to record from {self._too_large_from:,} ranks on.")
         return notes
+
+
+def _refuses(algorithm: Algorithm, ranks: int, length: int) -> bool:
+    """With no verbs allowed, the recording ends after the first rank."""
+    try:
+        with suppress(TooLarge):
+            record(algorithm, ranks, length, max_verbs=0)
+    except Unsupported:
+        return True
+    return False

@@ -11,6 +11,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 
+from collviz.algorithms.judging import gravest, judge_each, lengths_of
 from collviz.algorithms.lookup import AlgorithmLike
 from collviz.network.cluster import MAX_RANKS, Cluster
 from collviz.network.estimates import Estimate, collective_of, comparable, estimate
@@ -20,6 +21,7 @@ from collviz.network.logs import as_runs
 from collviz.network.presets import NetworkLike, NetworkOptions, get_network, place
 from collviz.schedule.collectives import COLLECTIVES
 from collviz.schedule.errors import InputError
+from collviz.schedule.judgement import Judgement
 from collviz.schedule.units import (
     Quantity,
     format_size,
@@ -27,7 +29,8 @@ from collviz.schedule.units import (
     parse_size,
     whole_number,
 )
-from collviz.views import markup
+from collviz.views import markup, palette
+from collviz.views.cards.judgement import wrong_card
 from collviz.views.figures import style
 from collviz.views.widgets import controls
 from collviz.views.widgets.entrants import as_list, distinct, entrants, short_name, shorten
@@ -134,6 +137,11 @@ class NetworkExplorer(SliderFigure):
             self._cursors.append(self.moving(axes.axvline(8, color=theme.faint, linewidth=0.8, zorder=1.5)))
         self._labels = style.EndLabels(self._busbw, len(self._names), theme)
         self.all_moving(self._labels.texts)
+        look = {"transform": self._time.transAxes, "weight": "bold", "ha": "right", "va": "bottom"}
+        self._warning = self.moving(
+            style.write(self._time, 0.98, 0.03, "", theme.ink(palette.VERMILION), **look)
+        )
+        self._warning.set_bbox({"facecolor": theme.background, "linewidth": 0, "pad": 2})
         self._draw_measured(theme)
         self._build_split(style.new_axes(figure, (0.215, 0.01, 0.48, 0.225), theme), theme)
 
@@ -210,7 +218,12 @@ class NetworkExplorer(SliderFigure):
             waiting.set_width(share)
             moving.set(x=share, width=1 - share)
             total.set_text(f"{format_time(result.seconds[-1])}, {share:.0%} latency")
-        return self._caption(results, algorithm)
+        judgement = _judgement(results)
+        self._warning.set_text("" if judgement.correct else f"✗ {shorten(short_name(algorithm))} is wrong")
+        if not judgement.correct:
+            return markup.join([wrong_card(judgement), self._caption(results, algorithm)])
+        warning = [markup.paragraph(judgement.warning, faint=True)] * bool(judgement.warning)
+        return markup.join([*warning, self._caption(results, algorithm)])
 
     def _own_network(self, latency: float, bandwidth: float, clusters: list[Cluster]) -> NetworkLike:
         """Your link joins nodes like those of the first network, so that only the link differs."""
@@ -231,6 +244,17 @@ class NetworkExplorer(SliderFigure):
         return markup.folded(
             summary, markup.table(["network", "algorithm at this size", "topology"], rows, align="lll")
         )
+
+
+def _judgement(results: list[Estimate]) -> Judgement:
+    """At the chosen size and at the largest, since checking the whole curve would hold up the sliders."""
+    found: list[Judgement] = []
+    for result in results:
+        if own := result.unproved:
+            for length in lengths_of(own, result.ranks, result.size[[-1, -2]]):
+                found += judge_each(own, result.ranks, [length]).values()
+    worst = gravest(found)
+    return replace(worst, caveat=f"{worst.name} was checked at this size and at the largest." * bool(found))
 
 
 def _is_link(network: NetworkLike) -> bool:

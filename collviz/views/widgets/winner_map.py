@@ -18,11 +18,11 @@ from collviz.schedule.collectives import COLLECTIVES
 from collviz.schedule.errors import InputError
 from collviz.schedule.units import Quantity, parse_size, whole_number
 from collviz.schedule.wording import join
-from collviz.views import markup
+from collviz.views import markup, palette
 from collviz.views.figures import style
 from collviz.views.figures.winners import NOBODY, RegionMap
 from collviz.views.widgets import controls
-from collviz.views.widgets.entrants import Entrant, as_list, entrants
+from collviz.views.widgets.entrants import Entrant, as_list, entrants, shorten
 from collviz.views.widgets.slider_figure import SliderFigure
 
 # Powers of two suit the butterflies and other counts do not, so each kind has a panel.
@@ -106,14 +106,18 @@ class WinnerMap(SliderFigure):
     def build(self, figure: style.ShownFigure, theme: style.Theme) -> None:
         self._colours = [theme.wash(theme.curve(index), 0.45) for index in range(len(self._labels))]
         self._panels = []
+        # A learner's algorithm may need a line above the panels.
+        height = 0.76 if any(entrant.is_own for entrant in self._entrants) else 0.81
         for index, (title, counts) in enumerate(_PANELS.items()):
-            axes = style.new_axes(figure, (0.07 + 0.5 * index, 0.11, 0.42, 0.81), theme, title=title)
+            axes = style.new_axes(figure, (0.07 + 0.5 * index, 0.11, 0.42, height), theme, title=title)
             panel = RegionMap(
                 axes, theme, _EDGES, [f"{ranks:,}" for ranks in counts], self._labels, self._colours
             )
             panel.outline(np.split(self._mpich, len(_PANELS))[index], "MPICH:")
             self.all_moving(panel.artists)
             self._panels.append(panel)
+        look = {"transform": figure.transFigure, "weight": "bold", "va": "top"}
+        self._warning = self.moving(style.write(axes, 0.07, 0.99, "", theme.ink(palette.VERMILION), **look))
 
     def update(self, latency: float, bandwidth: float, mpich: bool) -> object:
         fabric = self._cluster.fabric
@@ -128,6 +132,8 @@ class WinnerMap(SliderFigure):
         winners = np.where(level.any(axis=1), leaders, NOBODY)
         for panel, grid in zip(self._panels, np.split(winners, len(_PANELS)), strict=True):
             panel.fill(grid, outlined=mpich)
+        wrong = join([entrant.label for entrant in self._entrants if entrant.warning])
+        self._warning.set_text(shorten(f"✗ Left out where wrong: {wrong}", 100) if wrong else "")
         return self._caption(winners, level)
 
     def winner(self, ranks: int, size: Quantity) -> str:
@@ -156,7 +162,9 @@ class WinnerMap(SliderFigure):
         notes += [f"Level with the winner in places: {join(tied)}."] * bool(tied)
         notes += [f"Never fastest here: {join(beaten)}."] * bool(beaten)
         notes += [note for entrant in self._entrants for note in entrant.notes]
-        return markup.join([markup.paragraph(*key), markup.paragraph(" ".join(notes), faint=True)])
+        warnings = [markup.paragraph(f"✗ {entrant.warning}") for entrant in self._entrants if entrant.warning]
+        wrong = [markup.card("", *warnings, tone="bad")] * bool(warnings)
+        return markup.join([*wrong, markup.paragraph(*key), markup.paragraph(" ".join(notes), faint=True)])
 
 
 def _is_collective(entry: object) -> bool:
