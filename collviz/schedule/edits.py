@@ -44,13 +44,13 @@ def edits(text: str, first_line: int) -> Iterator[Edit]:
     for statement in ast.walk(function):
         yield from _steps(statement, lines, first_line)
         for part in _parts(statement):
-            size = _size(part)
+            size, was = _size(part), ast.unparse(part)
             before = lines[part.lineno - 1].encode()[: part.col_offset].decode()
             after = lines[part.end_lineno - 1].encode()[part.end_col_offset :].decode()
             for new, line in variants.within(part, statement):
                 written = before + ast.unparse(new) + after
                 changed = [*lines[: part.lineno - 1], written, *lines[part.end_lineno :]]
-                advice = f"{_reason(part, new)}Write `{written.strip()}` instead."
+                advice = f"{_reason(was, written)}Write `{written.strip()}` instead."
                 yield Edit(first_line + line - 1, advice, "\n".join(changed), _size(new) - size)
 
 
@@ -73,8 +73,8 @@ def _size(node: ast.AST) -> int:
     return isinstance(node, ast.expr) + sum(map(_size, ast.iter_child_nodes(node)))
 
 
-def _reason(old: ast.AST, new: ast.AST) -> str:
-    added, adds = ("reduce=True" in ast.unparse(node) for node in (old, new))
+def _reason(old: str, new: str) -> str:
+    added, adds = "reduce=True" in old, "reduce=True" in new
     if added == adds:
         return ""
     return "What arrives here must be added to what is there. " if adds else "Nothing should be added here. "

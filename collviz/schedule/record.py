@@ -6,7 +6,7 @@ import io
 import sysconfig
 import time
 import traceback
-from contextlib import closing, redirect_stdout, suppress
+from contextlib import closing, nullcontext, redirect_stdout, suppress
 from dataclasses import replace
 from pathlib import Path
 from weakref import WeakKeyDictionary
@@ -47,8 +47,18 @@ class _Printed(io.StringIO):
         return len(text)
 
 
-def record(algorithm: Algorithm, ranks: int, length: int, *, max_verbs: int = MAX_VERBS) -> Schedule:
-    """The Schedule for `length` elements. A mistake in the function becomes its `fault`, not an error."""
+def record(
+    algorithm: Algorithm,
+    ranks: int,
+    length: int,
+    *,
+    max_verbs: int = MAX_VERBS,
+    shared: Watchdog | None = None,
+) -> Schedule:
+    """The Schedule for `length` elements. A mistake in the function becomes its `fault`, not an error.
+
+    Many small recordings in a row can have one `shared` watchdog, to spare a thread for each.
+    """
     ranks = whole_number(ranks, "ranks", most=MAX_RANKS)
     length = whole_number(length, "length", least=0, most=2**60)
     collective, settings = algorithm.collective, algorithm.settings
@@ -60,7 +70,7 @@ def record(algorithm: Algorithm, ranks: int, length: int, *, max_verbs: int = MA
     printed: dict[int, str] = {}
     faults: dict[int, Problem] = {}
     lightest = max_verbs
-    with closing(Watchdog()) as watchdog:
+    with nullcontext(shared) if shared else closing(Watchdog()) as watchdog:
         for rank in range(ranks):
             output, before = _Printed(), tape.verbs
             try:

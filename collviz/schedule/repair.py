@@ -6,9 +6,10 @@ It tries small changes to the user's own functions, and blames the line whose ch
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
+from contextlib import closing, suppress
 from dataclasses import replace
-from functools import partial
+from itertools import takewhile
 from types import FunctionType
 from weakref import WeakKeyDictionary
 
@@ -22,12 +23,13 @@ from collviz.schedule.record import record, recorded_from
 from collviz.schedule.schedule import Schedule
 from collviz.schedule.source import Site
 from collviz.schedule.twins import Twins, Uncopyable
+from collviz.schedule.watchdog import Watchdog
 
 CPU_SECONDS = 1.5
 _SMALL_COUNTS = (1, 2, 3, 4, 5, 6, 7, 8)
-_POWERS_OF_TWO = (2, 4, 8)
-# Makes a fresh copy of an algorithm, for this many ranks.
-_Copier = Callable[[int], Algorithm]
+_POWERS_OF_TWO = {2, 4, 8}
+# A function and its new text.
+_Change = tuple[FunctionType, str]
 
 _known: WeakKeyDictionary[Schedule, tuple[Problem, ...]] = WeakKeyDictionary()
 
@@ -45,96 +47,98 @@ def explain(
     """
     if schedule not in _known:
         problems, algorithm = diagnose(schedule), algorithm or recorded_from.get(schedule)
-        if problems and algorithm and (cure := _cure(algorithm, schedule, problems[0], counts, length)):
-            problems = (cure,)
+        if problems and algorithm:
+            with suppress(Uncopyable), closing(Watchdog()) as watchdog:
+                search = _Search(algorithm, length, watchdog)
+                cure = search.cure(Case(schedule.ranks, schedule.length, schedule.root), problems[0], counts)
+                problems = (cure,) if cure else problems
         _known[schedule] = problems
     return _known[schedule]
 
 
-def _cure(
-    algorithm: Algorithm, schedule: Schedule, problem: Problem, counts: Sequence[int], length: int | None
-) -> Problem | None:
-    try:
-        twins = Twins(algorithm)
-    except Uncopyable:
-        return None
-    deadline = time.thread_time() + CPU_SECONDS
-    failing = Case(schedule.ranks, schedule.length, schedule.root)
-    if not twins.sources or not (probe := _small_failure(twins.twin, failing)):
-        return None
-    asked = {p for p in counts if p in _SMALL_COUNTS} | {failing.ranks}
-    best: tuple[set[int], Site, Edit] | None = None
-    for function, edit in _likeliest_first(twins, problem):
-        if time.thread_time() > deadline:
-            break
-        copier = partial(twins.twin, changed=function, text=edit.text)
-        if not _outcome(copier, probe):
-            continue
-        # With two ranks, left is right and much else is a cure by accident. Four tell them apart quickly.
-        if 4 in asked and not _works(copier, 4, length):
-            continue
-        cured = {p for p in _SMALL_COUNTS if _works(copier, p, length)} | {failing.ranks}
-        if failing.ranks in _SMALL_COUNTS and not _works(copier, failing.ranks, length):
-            continue
-        # A butterfly with a slip is worth mending, although it is for powers of two alone.
-        general = cured >= set(_POWERS_OF_TWO)
-        enough = cured >= asked or (general and failing.ranks in _POWERS_OF_TWO)
-        if (
-            enough
-            and max(cured) > 1
-            and (not best or len(cured) > len(best[0]))
-            and _outcome(copier, failing)
-        ):
-            best = cured, Site(twins.sources[function], edit.line), edit
-            if general and cured >= asked:
-                break
-    if best is None:
-        return None
-    cured, site, edit = best
-    hint = f"{edit.advice} The checker tried this change, and it works for {rank_counts(cured)}"
-    hint += "." if length is None else " at this length."
-    if problem.site and problem.site != site and problem.kind != "lost":
-        elsewhere = f" of {problem.site.source.name}" * (problem.site.source != site.source)
-        hint = (
-            f"This shows on line {problem.site.line}{elsewhere}, but the cure is on line {site.line}. {hint}"
-        )
-    return replace(problem, site=site, hint=hint)
+class _Search:
+    def __init__(self, algorithm: Algorithm, length: int | None, watchdog: Watchdog) -> None:
+        self._algorithm, self._length, self._watchdog = algorithm, length, watchdog
+        self._twins = Twins(algorithm)
+        self._start = time.thread_time()
 
+    def cure(self, failing: Case, problem: Problem, counts: Sequence[int]) -> Problem | None:
+        if not self._twins.sources or not (probe := self._small_failure(failing)):
+            return None
+        asked = {p for p in counts if p in _SMALL_COUNTS} | {failing.ranks}
+        best, most = None, 0
+        for function, edit in takewhile(lambda _: self._spent < 1, self._likeliest_first(problem)):
+            change = (function, edit.text)
+            if not self._outcome(change, probe):
+                continue
+            # With two ranks, left is right, and much is a cure by accident. Four tell them apart quickly.
+            if 4 in asked and not self._works(change, 4):
+                continue
+            cured = {p for p in _SMALL_COUNTS if self._works(change, p)}
+            cured |= {failing.ranks}.difference(_SMALL_COUNTS)
+            # A butterfly with a slip is worth mending, although it is for powers of two alone.
+            general = cured >= _POWERS_OF_TWO
+            enough = (cured >= asked and cured != {1}) or (general and failing.ranks in _POWERS_OF_TWO)
+            if enough and len(cured) > most and self._outcome(change, failing):
+                site = Site(self._twins.sources[function], edit.line)
+                best, most = self._advised(problem, site, edit, cured), len(cured)
+                if general and cured >= asked:
+                    break
+        return best
 
-def _likeliest_first(twins: Twins, problem: Problem) -> Iterator[tuple[FunctionType, Edit]]:
-    found = {
-        (function, edit.text): (edit.growth, Site(source, edit.line) != problem.site, edit)
-        for function, source in twins.sources.items()
-        for edit in edits("\n".join(source.lines), source.first_line)
-    }
-    return ((key[0], found[key][2]) for key in sorted(found, key=lambda key: found[key][:2]))
+    @property
+    def _spent(self) -> float:
+        """The share of the time allowed that has gone."""
+        return (time.thread_time() - self._start) / CPU_SECONDS
 
+    def _advised(self, problem: Problem, site: Site, edit: Edit, cured: set[int]) -> Problem:
+        scope = rank_counts(cured) + " at this length" * (self._length is not None)
+        hint = f"{edit.advice} The checker tried this change, and it works for {scope}."
+        if problem.site and problem.site != site and problem.kind != "lost":
+            shows = f"line {problem.site.line}" + f" of {problem.site.source.name}" * (
+                problem.site.source != site.source
+            )
+            hint = f"This shows on {shows}, but the cure is on line {site.line}. {hint}"
+        return replace(problem, site=site, hint=hint)
 
-def _small_failure(copier: _Copier, failing: Case) -> Case | None:
-    """The quickest case on which to try changes. None if the copy is right, as when its file has been edited."""
-    smaller = _POWERS_OF_TWO if failing.ranks.bit_count() == 1 else _SMALL_COUNTS
-    cases = [Case(p, p, 0) for p in smaller if failing.ranks > _SMALL_COUNTS[-1]]
-    return next((case for case in [*cases, failing] if _outcome(copier, case) is False), None)
+    def _likeliest_first(self, problem: Problem) -> list[tuple[FunctionType, Edit]]:
+        found = {
+            (function, edit.text): (edit.growth, Site(source, edit.line) != problem.site, edit)
+            for function, source in self._twins.sources.items()
+            for edit in takewhile(
+                lambda _: self._spent < 0.5, edits("\n".join(source.lines), source.first_line)
+            )
+        }
+        return [(key[0], found[key][2]) for key in sorted(found, key=lambda key: found[key][:2])]
 
+    def _small_failure(self, failing: Case) -> Case | None:
+        """A quick case on which to try changes. None if the copy is right, as when its file has been edited."""
+        smaller = sorted(_POWERS_OF_TWO) if failing.ranks.bit_count() == 1 else _SMALL_COUNTS
+        cases = [
+            Case(p, p, failing.root)
+            for p in smaller
+            if failing.root < p and failing.ranks not in _SMALL_COUNTS
+        ]
+        return next((case for case in [*cases, failing] if self._outcome(None, case) is False), None)
 
-def _works(copier: _Copier, ranks: int, length: int | None) -> bool:
-    algorithm = copier(ranks)
-    lengths = short_lengths(algorithm, ranks) if length is None else [length]
-    cases = [Case(ranks, elements, own_root(algorithm)) for elements in lengths]
-    cases += [Case(ranks, lengths[-1], root) for root in other_roots(algorithm, ranks)]
-    proved = False
-    for case in cases:
-        if (outcome := _outcome(copier, case)) is False:
+    def _works(self, change: _Change, ranks: int) -> bool:
+        algorithm = self._algorithm
+        lengths = short_lengths(algorithm, ranks) if self._length is None else [self._length]
+        cases = [Case(ranks, length, own_root(algorithm)) for length in lengths]
+        cases += [Case(ranks, lengths[-1], root) for root in other_roots(algorithm, ranks)]
+        proved = False
+        for case in cases:
+            if (outcome := self._outcome(change, case)) is False:
+                return False
+            proved = proved or bool(outcome)
+        return proved
+
+    def _outcome(self, change: _Change | None, case: Case) -> bool | None:
+        """Whether the changed algorithm is right in this case; None if it refuses."""
+        try:
+            twin = in_case(self._twins.twin(case.ranks, *change or ()), case)
+            return is_right(record(twin, case.ranks, case.length, shared=self._watchdog))
+        except Unsupported:
+            return None
+        except (InputError, SyntaxError):
             return False
-        proved = proved or bool(outcome)
-    return proved
-
-
-def _outcome(copier: _Copier, case: Case) -> bool | None:
-    """Whether the copy is right in this case; None if it refuses."""
-    try:
-        return is_right(record(in_case(copier(case.ranks), case), case.ranks, case.length))
-    except Unsupported:
-        return None
-    except (InputError, SyntaxError):
-        return False

@@ -1,5 +1,7 @@
 """Each kind of mistake gets its own explanation, which points at the line that made it."""
 
+import re
+import sys
 import time
 
 import numpy as np
@@ -7,6 +9,10 @@ import pytest
 
 import collviz as cv
 from collviz.schedule import watchdog
+from collviz.schedule.record import record
+from collviz.views.storyboard.assembly import assemble
+from tests.support.cli import collviz
+from tests.support.mutants import load
 
 
 def ring_with(*, first_steps=0, adds=True, adds_again=False, slip=0, wrap=True):
@@ -283,3 +289,81 @@ def test_a_mistake_inside_a_built_in_is_blamed_on_the_learners_call():
     problem = first_problem(twice, 3)
     assert (problem.kind, problem.site.source.name) == ("doubled", "twice")
     assert "allreduce/ring" in problem.site.code
+
+
+# Rank 3 waits while ranks 1 and 2 take their turns, so its own first verb is in the third step.
+IN_TURN = """import collviz as cv
+@cv.algorithm("reduce")
+def in_turn(comm, data):
+    if comm.rank == 0:
+        for peer in range(1, comm.size):
+            comm.recv(data, source=peer, reduce=True)
+    else:
+        comm.send(data, to=0)
+    {}
+"""
+
+
+@pytest.mark.parametrize(
+    ("ending", "kind", "step"),
+    [
+        ("if comm.rank == 3: comm.send(data, to=9)", "bad_peer", 4),
+        ("if comm.rank == 3: 1 / 0", "exception", 4),
+        ("if comm.rank > 1: comm.send(data, 5 - comm.rank); comm.recv(data, 5 - comm.rank)", "deadlock", 4),
+        ("if comm.rank == 2: comm.send(data, to=1)", "unreceived", 3),
+        (
+            "if comm.rank % 3 == 0: comm.send(data, 0) if comm.rank else comm.recv(data, 3, reduce=True)",
+            "doubled",
+            4,
+        ),
+    ],
+)
+def test_steps_are_numbered_alike_in_the_verdict_the_picture_and_errors(ending, kind, step):
+    algorithm = load(IN_TURN.format(ending))
+    verdict = cv.check(algorithm, 4)
+    problem, board = verdict.problems[0], assemble(verdict.schedule)
+    assert (problem.kind, problem.step, board.trouble.step) == (kind, step, step)
+    assert re.findall(r"step (\d+)", problem.what) == [str(step)]
+    assert board.steps[step].title == f"Step {step}"
+    if kind != "doubled":
+        with pytest.raises(cv.AlgorithmError, match=f"In step {step},"):
+            cv.scorecard(algorithm, 4)
+
+
+def test_steps_are_numbered_alike_in_the_trace_the_scorecard_and_the_picture(tmp_path):
+    (tmp_path / "mine.py").write_text(text := IN_TURN.format(""))
+    traced = collviz("trace", f"{tmp_path}/mine.py:in_turn", "-p", 4, "--size", 16, "--json").json
+    board = assemble(record(load(text), 4, 4))
+    drawn = [(number, move.src) for number, step in enumerate(board.steps) for move in step.moves]
+    assert [(m["step"], m["src"]) for m in traced["messages"]] == drawn == [(1, 1), (2, 2), (3, 3)]
+    assert cv.scorecard(load(text), 4).rounds == 3
+
+
+@pytest.mark.parametrize("command", ["trace", "score"])
+def test_a_wrong_algorithm_is_marked_before_any_figure(command, tmp_path):
+    (tmp_path / "mine.py").write_text(IN_TURN.format("").replace('"reduce"', '"allreduce"'))
+    arguments = (command, f"{tmp_path}/mine.py:in_turn", "-p", 4, "--size", 16)
+    text, json = collviz(*arguments), collviz(*arguments, "--json")
+    assert (text.status, json.status) == (1, 1)
+    assert text.out.index("wrong result") < text.out.index("bytes")
+    assert '"correct": false' in json.out
+
+
+def test_a_watchdog_ends_with_its_maker_even_if_an_interrupt_keeps_it_from_being_closed(monkeypatch):
+    def watching():
+        return any(frame.f_code.co_filename == watchdog.__file__ for frame in sys._current_frames().values())
+
+    def interrupted(*_):
+        while not watching():
+            time.sleep(0.001)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(watchdog.Watchdog, "__exit__", interrupted)
+    monkeypatch.setattr(watchdog.Watchdog, "close", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        cv.check("allreduce/ring")
+    for _ in range(500):
+        if not watching():
+            break
+        time.sleep(0.01)
+    assert not watching()
