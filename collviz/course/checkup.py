@@ -5,7 +5,7 @@ from __future__ import annotations
 import platform
 import subprocess
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import PackageNotFoundError, version
 
 import numpy as np
@@ -20,8 +20,7 @@ from collviz.views.exports.renderers import INSTALL_MANIM
 
 # torch is probed in a process of its own: it is slow to import, and a broken build can crash.
 _TORCH_PROBE = """
-import torch, torch.distributed as dist
-print(int(dist.is_available() and dist.is_gloo_available()))
+import torch
 print(*(torch.cuda.get_device_name(i) for i in range(torch.cuda.device_count())), sep=", ")
 """
 
@@ -87,17 +86,22 @@ def _machine() -> Finding:
     return Finding("Machine", True, detail)
 
 
-def _ranks() -> Finding:
+def _ring_failure(backend: str) -> str:
+    """What goes wrong when two processes run a ring allreduce, or ''."""
     try:
-        with World(2) as world:
+        with World(2, backend=backend) as world:
             outputs = world.run("allreduce/ring", [np.arange(4.0), np.ones(4)]).outputs
-        ok = all(np.array_equal(output, np.arange(1.0, 5.0)) for output in outputs)
-        detail = f"Two processes ran a ring allreduce, and got the {'right' if ok else 'wrong'} sum."
     except (CollvizError, OSError) as error:
-        ok, detail = False, str(error)
-    return Finding(
-        "Real ranks", ok, detail, "Check that this account may start processes and share memory.", True
-    )
+        return str(error).partition("\n")[0].rstrip(".") + "."
+    right = all(np.array_equal(output, np.arange(1.0, 5.0)) for output in outputs)
+    return "" if right else "Two processes ran a ring allreduce, and got the wrong sum."
+
+
+def _ranks() -> Finding:
+    failure = _ring_failure("shm")
+    detail = failure or "Two processes ran a ring allreduce, and got the right sum."
+    remedy = "Check that this account may start processes and share memory."
+    return Finding("Real ranks", not failure, detail, remedy, True)
 
 
 def _packages(feature: str, names: list[str], required: bool, remedy: str = "") -> Finding:
@@ -119,10 +123,11 @@ def _torch() -> list[Finding]:
     if probe.returncode:
         cause = probe.stderr.strip().rpartition("\n")[2]
         return [Finding(feature, False, f"torch fails to import: {cause}", "Install torch again.", True)]
-    gloo, gpus = probe.stdout.splitlines()[-2:]
-    if gloo != "1":
-        installed = Finding(
-            feature, False, "This torch has no gloo.", "Install a build with torch.distributed."
-        )
+    if failure := _ring_failure("gloo"):
+        remedy = "The lessons on DDP need a torch with gloo, and connections over the loopback interface."
+        installed = Finding(feature, False, f"gloo does not work. {failure}", remedy)
+    else:
+        installed = replace(installed, detail=f"{installed.detail} Two processes summed over gloo.")
+    gpus = probe.stdout.splitlines()[-1]
     remedy = "No lesson needs one; the `cuda` backend needs an NVIDIA GPU and a CUDA build of torch."
     return [installed, Finding("GPU", bool(gpus), gpus or "None found.", remedy)]
