@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass
 
 from collviz.network.cluster import Cluster
+from collviz.network.presets import CLUSTERS
 from collviz.schedule.errors import InputError, unknown_name
 
 TERA, GIB = 1e12, 2**30
@@ -93,7 +94,12 @@ GPUS = {
 
 def gpus_in(cluster: Cluster) -> list[Gpu]:
     """The GPUs that come with the link inside the cluster's nodes, the usual one first."""
-    return [gpu for gpu in GPUS.values() if re.match(rf"{gpu.link}\b", cluster.inside.name)]
+    link = cluster.inside.name
+    if cluster.fit and cluster.fit.health:
+        # A fit's links have no name, but it may have been told what hardware it measured.
+        link = cluster.fit.health.hardware
+        link = CLUSTERS[link].inside.name if link in CLUSTERS else link
+    return [gpu for gpu in GPUS.values() if re.match(rf"{gpu.link}\b", link)]
 
 
 def get_gpu(gpu: Gpu | str) -> Gpu:

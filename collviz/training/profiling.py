@@ -97,7 +97,8 @@ def profiles_on(
     names = [next((gpu.name for gpu in gpus_in(cluster)), None) if cluster else None for cluster in clusters]
     # A network that says nothing of its GPUs is given the others', so that like is compared with like.
     usual = next(filter(None, names), None)
-    made = {name: profile(source, **options | {"gpu": name}) for name in {name or usual for name in names}}
+    options.pop("gpu", None)
+    made = {name: profile(source, gpu=name, **options) for name in {name or usual for name in names}}
     return [made[name or usual] for name in names]
 
 

@@ -38,6 +38,12 @@ def test_shapes_are_modelled_for_the_cluster_s_gpu(network, gpu):
     assert not expected.warnings
 
 
+def test_a_fit_has_the_gpu_of_the_hardware_that_it_was_given():
+    rows = [(4**k, 2e-5 + 4**k / 130e9) for k in range(4, 16)]
+    fit = cv.fit(rows, ranks=8, nodes=1, hardware="aws-p4d")
+    assert "A100" in cv.tune("resnet-50", network=fit, ranks=8).profile.hardware
+
+
 def test_the_explorer_changes_the_gpu_with_the_network():
     explorer = cv.explore_buckets(network=["dgx-a100", "dgx-h100"])
     assert "Model: GPT-2, modelled for one A100" in explorer._picture.caption
