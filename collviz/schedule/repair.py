@@ -5,6 +5,7 @@ It tries small changes to the user's own functions, and blames the line whose ch
 
 from __future__ import annotations
 
+import re
 import time
 from collections.abc import Sequence
 from contextlib import closing, suppress
@@ -47,13 +48,18 @@ def explain(
     """
     if schedule not in _known:
         problems, algorithm = diagnose(schedule), algorithm or recorded_from.get(schedule)
-        if problems and algorithm:
+        if problems and algorithm and not _on_purpose(problems[0]):
             with suppress(Uncopyable), closing(Watchdog()) as watchdog:
                 search = _Search(algorithm, length, watchdog)
                 cure = search.cure(Case(schedule.ranks, schedule.length, schedule.root), problems[0], counts)
                 problems = (cure,) if cure else problems
         _known[schedule] = problems
     return _known[schedule]
+
+
+def _on_purpose(problem: Problem) -> bool:
+    """Steering round the user's own alarm is no cure."""
+    return bool(problem.site and re.match(r"(.*: )?(raise|assert)\b", problem.site.code))
 
 
 class _Search:

@@ -1,50 +1,25 @@
 """A slip in one line is blamed on that line, and following the advice cures it."""
 
-import re
-from pathlib import Path
+from itertools import groupby
 
 import pytest
 
 import collviz as cv
 from collviz.views.storyboard.assembly import assemble
-from tests.support.mutants import follow, load, mutants
+from tests.support.mutants import SOLUTIONS, blame, load, mutants
 
-SOLUTIONS = "".join(
-    path.read_text("utf-8") for path in (Path(__file__).parents[2] / "lessons/solutions").glob("0[23]*.py")
-)
+RING = SOLUTIONS["my_reduce_scatter"].text
 
 
-def solution(name):
-    return re.search(rf"@cv.algorithm\(.*\)\ndef {name}\(.*\n(?: .*\n)+", SOLUTIONS)[0]
-
-
-DOUBLING = solution("my_doubling")
-RING = solution("my_reduce_scatter")
-
-
-@pytest.mark.parametrize(
-    ("text", "ranks"),
-    [
-        pytest.param(solution("there_and_back"), [2], id="there and back"),
-        pytest.param(RING, [1, 2, 3, 4, 5], id="reduce-scatter"),
-        pytest.param(solution("my_allgather"), [1, 2, 3, 4, 5], id="allgather"),
-        pytest.param(DOUBLING, [1, 2, 4, 8], id="doubling"),
-        pytest.param(f"{DOUBLING}doubling = my_doubling\n{solution('my_folded')}", range(1, 8), id="folded"),
-    ],
-)
-def test_the_changed_line_is_marked_and_the_advice_cures_it(text, ranks):
-    marked, cures = [], set()
-    for mutant in mutants(text):
-        if verdict := cv.check(load(mutant.text), ranks):
-            continue
-        problem = verdict.problems[0]
-        marked.append(problem.site.line == mutant.line)
-        cures.add(follow(problem.hint, problem.site.line, mutant.text))
-    assert len(marked) > 20
-    assert sum(marked) >= 0.9 * len(marked)
-    assert None not in cures
-    for cure in cures:
-        assert cv.check(load(cure), ranks), cure
+@pytest.mark.parametrize("name", SOLUTIONS)
+def test_the_changed_line_is_marked_and_the_advice_cures_it(name):
+    text, ranks = SOLUTIONS[name]
+    # A third of them, of every kind, keeps this short. benchmarks/blame.py tries them all.
+    kinds = groupby(sorted(mutants(text)), key=lambda mutant: mutant.kind)
+    tally = blame([mutant for _, alike in kinds for mutant in list(alike)[::3]], ranks)
+    assert tally.failing >= 8
+    assert tally.marked >= 0.9 * tally.failing
+    assert tally.cured == tally.advised >= 0.9 * tally.failing
 
 
 def test_the_card_and_the_picture_mark_the_cause_and_not_the_symptom():

@@ -2,7 +2,10 @@
 
 import linecache
 import re
+from collections.abc import Sequence
+from functools import cache
 from itertools import count
+from pathlib import Path
 from typing import NamedTuple
 
 import collviz as cv
@@ -84,3 +87,43 @@ def follow(advice, line, text):
     else:
         return None
     return "\n".join(lines) + "\n"
+
+
+class Tally(NamedTuple):
+    failing: int
+    # Of those: the changed line is marked; a change is advised; making that change gives a right algorithm.
+    marked: int
+    advised: int
+    cured: int
+
+
+def blame(slips, ranks):
+    is_right = cache(lambda text: cv.check(load(text), ranks).ok)
+    rows = []
+    for mutant in slips:
+        for problem in cv.check(load(mutant.text), ranks).problems[:1]:
+            cure = follow(problem.hint, problem.site.line, mutant.text)
+            rows.append((True, problem.site.line == mutant.line, bool(cure), bool(cure) and is_right(cure)))
+    return Tally(*map(sum, zip(*rows, strict=True)))
+
+
+class Solution(NamedTuple):
+    text: str
+    ranks: Sequence[int]
+
+
+def _solution(name):
+    files = (Path(__file__).parents[2] / "lessons/solutions").glob("0[23]*.py")
+    text = "".join(file.read_text("utf-8") for file in files)
+    return re.search(rf"@cv.algorithm\(.*\)\ndef {name}\(.*\n(?: .*\n)+", text)[0]
+
+
+SOLUTIONS = {
+    "there_and_back": Solution(_solution("there_and_back"), [2]),
+    "my_reduce_scatter": Solution(_solution("my_reduce_scatter"), range(1, 6)),
+    "my_allgather": Solution(_solution("my_allgather"), range(1, 6)),
+    "my_doubling": Solution(_solution("my_doubling"), [1, 2, 4, 8]),
+    "my_folded": Solution(
+        f"{_solution('my_doubling')}doubling = my_doubling\n{_solution('my_folded')}", range(1, 8)
+    ),
+}
