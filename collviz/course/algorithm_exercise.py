@@ -14,7 +14,7 @@ from collviz.course.borrowing import Call, Spy, collviz_call, does_not_count, mo
 from collviz.course.exercise import Exercise, Outcome
 from collviz.schedule.algorithm import Algorithm
 from collviz.schedule.checker import AWKWARD_RANKS, prove
-from collviz.schedule.errors import CollvizError
+from collviz.schedule.errors import CollvizError, Unsupported
 from collviz.schedule.record import record
 from collviz.schedule.schedule import Schedule
 from collviz.schedule.wording import count
@@ -90,42 +90,50 @@ class AlgorithmExercise(Exercise):
         if missing := [name for name in self.solution.settings if name not in answer.settings]:
             return self._failed(f"The function needs the keyword-only option `{missing[0]}`.")
         try:
-            return self._prove_and_cost(answer)
+            return self._examine(answer)
         except CollvizError as error:
             return self._failed(str(error))
 
-    def _prove_and_cost(self, answer: Algorithm) -> Outcome:
+    def _examine(self, answer: Algorithm) -> Outcome:
+        """First whose work it is, then whether it is right, then whether it is the algorithm asked for."""
+        strays = []
+        # Largest first: with few ranks, many algorithms look alike.
+        cases: list[tuple[int, Mapping[str, Any]]] = [(p, {}) for p in sorted(self.ranks, reverse=True)]
+        for ranks, options in [*cases, *((max(self.ranks), options) for options in self.options)]:
+            model = self.solution.options(**options)
+            try:
+                schedule, theirs = _watched(answer.options(**options), ranks)
+            except Unsupported as refusal:
+                return self._refused(ranks, str(refusal))
+            if theirs.calls and (borrowed := theirs.beyond(ours := _watched(model, ranks)[1])):
+                return self._failed(_not_theirs(borrowed, ours, f"{count(ranks, 'rank')}{_and(options)}"))
+            if schedule.fault:
+                # The checker explains it, in the smallest case that shows it.
+                strays.append((ranks, f"it goes wrong on a vector of {count(schedule.length, 'element')}"))
+                break
+            if self.route and (stray := self.route.left_by(schedule, model.settings)):
+                strays.append((ranks, f"{_and(model.settings)} {stray}".lstrip()))
+
         verdict = prove(answer, self.ranks)
         others = (prove(answer.options(**options), [max(self.ranks)]) for options in self.options)
         for tried in chain([verdict], others):
-            if tried.skipped:
-                ranks, reason = next(iter(tried.skipped.items()))
-                return self._failed(
-                    f"{tried.algorithm} refuses a case with {count(ranks, 'rank')}, and the exercise needs that "
-                    f"case too. Its reason: {reason}"
-                )
+            if tried.refused:
+                case, reason = next(iter(tried.refused.items()))
+                return self._refused(case.ranks, reason)
             if not tried:
                 return self._failed(f"{tried.headline}.", tried)
-        # Largest first: with few ranks, many algorithms look alike.
-        cases: list[tuple[int, Mapping[str, Any]]] = [
-            (ranks, {}) for ranks in sorted(self.ranks, reverse=True)
-        ]
-        strays = []
-        for ranks, options in [*cases, *((max(self.ranks), options) for options in self.options)]:
-            model = self.solution.options(**options)
-            schedule, theirs = _watched(answer.options(**options), ranks)
-            if theirs.calls and (borrowed := theirs.beyond(ours := _watched(model, ranks)[1])):
-                return self._failed(_not_theirs(borrowed, ours, f"{count(ranks, 'rank')}{_and(options)}"))
-            if self.route and (stray := self.route.left_by(schedule, model.settings)):
-                strays.append((ranks, f"{_and(model.settings)} {stray}".lstrip()))
-        misses = (
-            (ranks, self.target.missed(answer, ranks)) for ranks in self.ranks if self.target and ranks > 1
-        )
+
+        misses = ((p, self.target.missed(answer, p)) for p in self.ranks if self.target and p > 1)
         for ranks, miss in chain(misses, sorted(strays)):
             if miss:
                 return self._failed(f"{verdict.headline}, but **with {ranks} ranks {miss}**.", verdict)
         met = ", and it meets the cost target" if self.target else ""
         return Outcome(self, "passed", f"{verdict.headline}{met}.", verdict)
+
+    def _refused(self, ranks: int, reason: str) -> Outcome:
+        return self._failed(
+            f"It refuses a case with {count(ranks, 'rank')}, which the exercise needs. Its reason: {reason}"
+        )
 
 
 def _and(options: Mapping[str, Any]) -> str:
