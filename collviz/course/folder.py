@@ -6,8 +6,7 @@ import hashlib
 import json
 from pathlib import Path
 
-from collviz.schedule.errors import InputError
-from collviz.schedule.files import replacing
+from collviz.schedule.files import explained, make_folder, replacing
 
 _IN_A_WHEEL = Path(__file__).parent / "lessons"
 SOURCE = _IN_A_WHEEL if _IN_A_WHEEL.is_dir() else Path(__file__).parents[2] / "lessons"
@@ -21,11 +20,7 @@ def notebooks() -> list[Path]:
 
 def copy_lessons(folder: Path) -> list[str]:
     """Add missing lessons and update untouched ones. Returns the edited ones that have a newer version."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        cause = "it is a file" if folder.is_file() else error.strerror
-        raise InputError(f"Cannot use {folder} as the folder for the lessons: {cause}.") from None
+    folder = make_folder(folder)
     if folder.samefile(SOURCE):
         return []
     copied, outdated = _read_record(folder), []
@@ -45,7 +40,8 @@ def copy_lessons(folder: Path) -> list[str]:
 
 
 def _digest(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else ""
+    with explained("read", path):
+        return hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else ""
 
 
 def _read_record(folder: Path) -> dict[str, str]:

@@ -4,6 +4,7 @@ import json
 import pytest
 
 from collviz.course import load_lesson
+from collviz.course.grading.report import find_notebooks, grade_notebook
 from tests.support.cli import collviz
 
 OPENING = 'from collviz.course import load_lesson\nlesson = load_lesson("01_why_allreduce")'
@@ -29,6 +30,9 @@ CLASS = {
     ),
     "hangs.ipynb": notebook("while True: pass", SOLVES_SECOND),
     "crashes.ipynb": notebook(SOLVES_FIRST, "import os; os._exit(1)", SOLVES_SECOND),
+    "borrows.ipynb": notebook(
+        'ours = lesson.yours("uneven_shards")', 'lesson.check("uneven_shards", lambda *given: ours(*given))'
+    ),
     "cut.ipynb": notebook()[:50],
     ".ipynb_checkpoints/hangs-checkpoint.ipynb": notebook(),
 }
@@ -44,18 +48,27 @@ def test_a_class_of_every_kind_of_student(tmp_path):
     with open(tmp_path / "grades.csv", encoding="utf-8-sig", newline="") as file:
         for row in csv.DictReader(file):
             results.setdefault(row["student"], []).append((row["result"], row["solution_revealed"]))
-            notes[row["student"]] = row["note"]
+            notes[row["student"]] = notes.get(row["student"], "") + row["note"]
     assert results == {
         "Zoë": [("passed", "no"), ("passed", "no")],
         "'=SUM(1,2)": [("not reached", "no"), ("passed", "yes")],
         "'007": [("not reached", "yes"), ("failed", "no")],
         "hangs": [("not reached", "no"), ("passed", "no")],
         "crashes": [("passed", "no"), ("not reached", "no")],
+        "borrows": [("failed", "no"), ("not reached", "no")],
         "cut": [("not graded", "no")],
     }
     assert "ZeroDivisionError" in notes["Zoë"]
+    assert "our solution `combine`" in notes["borrows"]
     assert "timed out" in notes["hangs"]
     assert "crashed" in notes["crashes"]
+
+
+def test_a_notebook_that_cannot_be_reached_still_gets_a_row(tmp_path):
+    (tmp_path / "gone.ipynb").symlink_to(tmp_path / "nowhere")
+    [row] = [row for path in find_notebooks(tmp_path) for row in grade_notebook(path, tmp_path, 10)]
+    assert (row.student, row.result) == ("gone", "not graded")
+    assert "Cannot read" in row.note
 
 
 @pytest.mark.parametrize(("folder", "words"), [(".", "no .ipynb files"), ("missing", "not a folder")])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
@@ -31,17 +32,22 @@ def find_notebooks(folder: Path) -> list[Path]:
         raise InputError(
             f"{folder} is not a folder. Put the students' notebooks in one, and unpack any archives."
         )
-    # Hidden folders hold Jupyter's checkpoints, and __MACOSX holds the debris of a zip made on a Mac.
-    found = sorted(
-        path
-        for path in folder.rglob("*")
-        if path.name.lower().endswith((".ipynb", ".ipynb.json", ".ipynb.txt"))
-        and path.is_file()
-        and not any(part.startswith((".", "__MACOSX")) for part in path.relative_to(folder).parts)
-    )
+    found = []
+    for parent, folders, files in os.walk(folder, onerror=_refuse_to_skip):
+        # Hidden folders hold Jupyter's checkpoints, and __MACOSX holds the debris of a zip made on a Mac.
+        folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
+        found += [
+            Path(parent, name)
+            for name in files
+            if name.lower().endswith((".ipynb", ".ipynb.json", ".ipynb.txt")) and not name.startswith(".")
+        ]
     if not found:
         raise InputError(f"There are no .ipynb files in {folder.resolve()}.")
-    return found
+    return sorted(found)
+
+
+def _refuse_to_skip(error: OSError) -> None:
+    raise InputError(f"Cannot read {error.filename}: {error.strerror}. A student's work may be in it.")
 
 
 def grade_notebook(path: Path, folder: Path, seconds: float) -> list[Row]:

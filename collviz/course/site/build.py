@@ -15,8 +15,8 @@ from collviz.course.cells import CHECKS
 from collviz.course.folder import notebooks
 from collviz.course.kernel import own_kernel
 from collviz.course.site.page import Entry, lesson_page
-from collviz.schedule.errors import InputError, RunError, unknown_name
-from collviz.schedule.files import replacing
+from collviz.schedule.errors import RunError, unknown_name
+from collviz.schedule.files import make_folder, replacing
 
 _CELL_SECONDS = 600
 _SET_UP = "from collviz.course.site import frozen as _frozen; _frozen.install(get_ipython())"
@@ -25,10 +25,7 @@ _SET_UP = "from collviz.course.site import frozen as _frozen; _frozen.install(ge
 def build_site(folder: Path, only: Sequence[str] | None, report: Callable[[str], None]) -> Path:
     """Write a page per lesson, and return the first. Nothing else in the folder is touched."""
     paths = sorted({_find(name) for name in only}) if only else notebooks()
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"Cannot make the folder {folder}: {error.strerror}.") from None
+    folder = make_folder(folder)
     books = {path.stem: nbformat.read(path, 4) for path in paths}
     contents = [
         Entry(
