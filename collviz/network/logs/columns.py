@@ -68,7 +68,7 @@ class Column(NamedTuple):
         return self.has(f"{_ELEMENTS}|tensor|array|vector|length|len|count|n|params?|parameters|floats")
 
     def __str__(self) -> str:
-        return repr(self.heading[:40]) if self.heading else f"column {self.at + 1}"
+        return repr(self.heading[:40]) if self.name else f"column {self.at + 1}"
 
 
 class Columns(NamedTuple):
@@ -84,6 +84,10 @@ def is_heading(cells: Sequence[str], hints: Hints) -> bool:
     sized = any(c.has(_SIZE) or _is_called(c, hints.size_column) for c in columns)
     timed = any(c.has(_TIME) or _is_called(c, hints.time_column) or _is_algorithm(c) for c in columns)
     return len(cells) > 1 and sized and timed
+
+
+def names_sizes(cells: Sequence[str]) -> bool:
+    return any(Column(0, cell).has(_SIZE) for cell in cells)
 
 
 def choose(cells: Sequence[str], hints: Hints) -> Columns:
@@ -135,7 +139,9 @@ def _is_algorithm(column: Column) -> bool:
 
 
 def _is_called(column: Column, name: str | int | None) -> bool:
-    return bool(column.name) and column.name.replace(" ", "") == Column(0, str(name)).name.replace(" ", "")
+    return bool(name and column.name) and column.name.replace(" ", "") == Column(0, str(name)).name.replace(
+        " ", ""
+    )
 
 
 def _given(columns: Sequence[Column], name: str | int | None, what: str) -> Column | None:
@@ -154,6 +160,6 @@ def _given(columns: Sequence[Column], name: str | int | None, what: str) -> Colu
 
 
 def _listing(columns: Sequence[Column]) -> str:
-    if not any(column.heading for column in columns):
+    if not any(column.name for column in columns):
         return f"No heading fits the rows, so the columns are numbered, 1 to {len(columns)}."
     return f"The columns are: {', '.join(f'{c.at + 1} {c.heading[:40]!r}' for c in columns[:30])}."

@@ -26,7 +26,8 @@ _PREFIX = re.compile(
 )
 # A launcher writes its tag at each flush, and a benchmark flushes in the middle of a row.
 _TAG = re.compile(
-    rf"(?:(?:[A-Z][a-z]{{2}} ){{2}} ?\d+ {_CLOCK} \d{{4}})?(?:\[[^\]\[]{{1,120}}\])+<std(?:out|err|diag)>:?"  # mpirun
+    rf"(?:(?:[A-Z][a-z]{{2}} ){{2}} ?\d+ {_CLOCK} \d{{4}})?"  # mpirun: a time, and a tag
+    rf"(?:\[[^\]\[]{{1,120}}\]){{1,3}}<std(?:out|err|diag)>:?"
     r"|\[[a-z_]{1,30}\d{1,7}\]:"  # torchrun
 )
 SPEAKER = r"([\w.-]{1,100}):\d+:\d+ \[\d+\]"

@@ -73,13 +73,13 @@ def read(lines: Sequence[Line], last_line: int | None) -> list[LogRun]:
 
 def _osu_test(title: str) -> str:
     """'bw' for `MPI-CUDA Bandwidth`, and 'put_bw' for `MPI_Put Bandwidth`, which sends no messages."""
-    one_sided = re.search(r"\bmpi_([a-z_]+)\S*(.*)", title.lower())
-    library, _, rest = title.lower().partition(" ")
-    name = re.sub(r"\b(personalized exchange|latency)\b", "", one_sided[2] if one_sided else rest).strip()
+    title = title.lower()
+    one_sided = re.search(r"\bmpi_([a-z_]+)\S*", title)
+    # Early versions name no library, and the other libraries' tests are not MPI's.
+    rest = title[one_sided.end() :] if one_sided else re.sub(r"^(mpi|[nrx]ccl)\S*", "", title)
+    name = re.sub(r"\b(personalized exchange|latency)\b", "", rest).strip()
     test = _OSU_TESTS.get(name) or standard_name(name)
-    if one_sided:
-        return f"{one_sided[1]}_{test}"
-    return test if re.match("mpi|[nrx]ccl", library) else f"{library}_{test}"
+    return f"{one_sided[1]}_{test}" if one_sided else test
 
 
 def _take_heading(table: _Table, heading: re.Match[str]) -> None:

@@ -171,6 +171,8 @@ class _Reader:
                 raise InputError(NO_MPI)
             # Another type, operation or cycle of the same job, unless that job has ended.
             same_job = replace(self.draft, rows=[], problems=[], openings=set())
+            if row.shape != self.draft.rows[-1].shape:
+                same_job.program = None
             self.drafts.append(Draft() if self.draft.closed else same_job)
         if not self.draft.rows:
             self.draft.algorithm = self.algorithm

@@ -39,6 +39,11 @@ class NcclRow(NamedTuple):
         width = int(bits[0]) // 8 if bits else _WIDTHS.get(self.type, 0)
         return self.size / (self.elements * width) if self.elements and width else math.nan
 
+    @property
+    def shape(self) -> tuple[bool, bool]:
+        """Whether it has a reduction and a root, which is the same in all rows of one program."""
+        return self.redop in REDUCTIONS, self.root is not None and self.root >= 0
+
     def agrees(self, unit: float) -> bool:
         """Whether size / time is the printed algbw."""
         return self.time > 0 and abs(self.size / (self.time * unit) / 1e9 - self.algbw) <= (
@@ -61,6 +66,7 @@ def parse_row(number: int, text: str, has_root: bool | None) -> NcclRow | None:
         return None
     size, elements, kind, *rest = fields[start:]
     redop = rest.pop(0).lower() if rest and rest[0].lower() in (*REDUCTIONS, "none") else None
+    has_root = True if redop == "none" else has_root  # the two came with the same version
     if rest and has_root is None:
         # Groups have four or eight cells, so a root makes their number odd.
         cells = list(takewhile(lambda cell: decimal(cell.rstrip("*")) is not None or cell == "N/A", rest))
@@ -110,13 +116,13 @@ def bus_ratio(rows: Sequence[NcclRow]) -> tuple[float, float] | None:
 def infer_collective(rows: Sequence[NcclRow], listed: int) -> tuple[str | None, str]:
     """The collective of a log too old to name it, and the evidence. There were at least `listed` ranks."""
     last = max(rows, key=lambda row: (row.busbw is not None, row.size))
-    rooted, in_blocks = last.root is not None and last.root >= 0, last.blocks > 1.5
+    (reduces, rooted), in_blocks = last.shape, last.blocks > 1.5
     ratio = bus_ratio(rows)
     low, high = ratio or (0.0, math.inf)
     in_blocks |= 0.4 < high < 0.9999
     # Only sendrecv and all-to-all cannot work in place, and so go unchecked there.
     never_in_place = len(last.checks) == 2 and last.checks[0] != "N/A" == last.checks[1]
-    if last.redop in REDUCTIONS:
+    if reduces:
         if in_blocks:
             return "reduce_scatter", "it reduces, and each rank keeps one block"
         if rooted and low <= 1:

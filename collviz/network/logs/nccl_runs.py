@@ -82,6 +82,10 @@ def _sound_rows(draft: Draft, unit: float) -> tuple[list[NcclRow], tuple[str, ..
             if lost_a_cell or rare:
                 fate = "left out, as" if lost_a_cell else "kept, but"
                 problems.append(f"line {line}: {fate} its size, time and algbw do not agree.")
+        if not rare and not draft.heading and not any(odd.values()):
+            problems.append(
+                "its sizes, times and algbw do not agree. If this is another table, give it a heading."
+            )
         rows = [row for row in rows if not odd.get(row.line)]
     # Before #wrong, the cell held the largest error, and rows lacked the reduction or the root.
     counted = [r for r in rows if "wrong" in draft.heading or (r.redop and r.root is not None)]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import numbers
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -49,7 +50,7 @@ def group(records: Iterable[Mapping[str, Any]], tool: str) -> list[LogRun]:
         algorithm, collective = str(record.get("algorithm") or ""), str(record.get("collective") or "")
         if algorithm.partition("/")[0] in COLLECTIVES and "/" in algorithm:
             collective, _, algorithm = algorithm.partition("/")
-        key = (standard_name(collective) or None, *counts, algorithm or None)
+        key: tuple[Any, ...] = (standard_name(collective) or None, *counts, algorithm or None)
         tables.setdefault(key, []).append(row)
         if decimal(str(record.get("wrong"))):
             wrong.setdefault(key, []).append(place)
@@ -64,13 +65,13 @@ def group(records: Iterable[Mapping[str, Any]], tool: str) -> list[LogRun]:
 def _count(value: Any, name: str) -> int | None:
     if value is None or value == "":
         return None
-    number = byte_count(value) if isinstance(value, str) else None
+    number = byte_count(str(value)) if isinstance(value, str | float) else None
     return whole_number(value if number is None else number, name, most=MAX_RANKS)
 
 
 def read_json(text: str) -> list[LogRun] | None:
     """The runs in a JSON document, or None if `text` is not one."""
-    body = text.strip().removeprefix("```json").strip("`\n ")
+    body = re.sub(r"\A(?:\s*//.*)+", "", text).strip().removeprefix("```json").strip("`\n ")
     if not body.startswith(("{", "[")):
         return None
     try:

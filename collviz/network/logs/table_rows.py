@@ -18,6 +18,8 @@ from collviz.schedule.errors import InputError
 CELL = re.compile(r"([+-]?[.,]?\d[\d.,'’_ ]*?(?:e[+-]?\d+)?) ?([a-zµμ]*)", re.IGNORECASE)
 # No collective is this quick in milliseconds, so a bare time below it is in seconds.
 _ONLY_IN_SECONDS = 5e-4
+# As in "sizes in MB", but not in "80 GB" or "GB/s".
+_LARGER_UNIT = re.compile(rf"(?<!\d )(?<![^\W_])(?!b\b|byte)(?:{SIZE_UNIT}|elements)\b(?!/)", re.IGNORECASE)
 _TOTALS = ("total", "totals", "sum", "mean", "average")
 
 
@@ -31,7 +33,7 @@ class Table:
 
     @property
     def is_rccl(self) -> bool:
-        return self.heading[:1] == ["numCycle"]
+        return bool(self.heading) and Column(0, self.heading[0]).has("num ?cycle")
 
     def cells(self, at: int) -> list[str]:
         return [cells[at] for _, cells in self.rows]
@@ -100,7 +102,7 @@ def _measurements(table: Table, columns: Columns) -> tuple[Table, list[str]]:
         else:
             kept.append((line, cells + [""] * (width - len(cells))))
     if (at := columns.labels.get("inplace")) is not None:
-        kept = [row for row in kept if row[1][at].lower() not in ("1", "true", "yes")] or kept
+        kept = [row for row in kept if row[1][at].lower() not in ("1", "1.0", "true", "yes")] or kept
     return replace(table, rows=kept), problems
 
 
@@ -142,7 +144,7 @@ def _unstated_size_unit(
             f"{column} could count bytes or elements. Give {option('size_unit')}: B for bytes, or "
             + ("'elements' to use each row's type." if typed else "the elements' type, such as float32.")
         )
-    in_title = re.search(rf"\bin (?!b\b|byte)({SIZE_UNIT}|elements)\b", " ".join(table.titles), re.IGNORECASE)
+    in_title = _LARGER_UNIT.search(" ".join(table.titles))
     if in_title or any(size and not size.unit and size.amount % 1 for size in sizes):
         raise InputError(
             f"{column} has no unit, and does not seem to count bytes. Give {option('size_unit')}, such as MiB."

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from collviz.network.logs import records
-from collviz.network.logs.columns import SIZE_UNIT, TIME_UNIT, is_heading
+from collviz.network.logs.columns import SIZE_UNIT, TIME_UNIT, is_heading, names_sizes
 from collviz.network.logs.hints import Hints
 from collviz.network.logs.lines import Line
 from collviz.network.logs.run import LogRun
@@ -17,12 +17,20 @@ from collviz.network.logs.table_rows import CELL, Table, runs_in
 from collviz.schedule.errors import InputError
 
 _BEFORE_UNIT = re.compile(rf"(?<=\d) (?=(?:{TIME_UNIT}|{SIZE_UNIT}|\w?B/s)(?:\s|$))| (?=[(\[])", re.I)
+_COMMENT = re.compile(r"#(?![A-Z/0]+[!?]|N/A)")  # but not a spreadsheet's #DIV/0!
 _UNITS_CELL = re.compile(rf"\W*({TIME_UNIT}|{SIZE_UNIT})\W*", re.I)
 
 
 def read(lines: Sequence[Line], hints: Hints) -> list[LogRun]:
     runs = []
-    for table in _tables(lines, hints):
+    tables = _tables(lines, hints)
+    any_timed = any(is_heading(table.heading, hints) for table in tables)
+    for table in tables:
+        if any_timed and not is_heading(table.heading, hints):
+            runs.append(
+                LogRun((), problems=(f"line {table.start}: left out this table, as it has no times.",))
+            )
+            continue
         try:
             found = runs_in(_aligned(table), hints)
         except InputError as error:
@@ -49,9 +57,11 @@ def _tables(lines: Sequence[Line], hints: Hints) -> list[Table]:
             ]
         elif not numbers and is_heading(cells, hints):
             tables.append(Table(line.number, cells, delimiter))
-        elif numbers and not line.text.startswith("#") and (as_wide or 2 * numbers >= len(cells)):
-            if not table.rows and not as_wide and len(above.heading) == len(cells) > 1:
+        elif numbers and not _COMMENT.match(line.text) and (as_wide or 2 * numbers >= len(cells)):
+            is_new = names_sizes(above.heading) if table.rows else not as_wide
+            if is_new and len(above.heading) == len(cells) > 1:
                 tables.append(table := above)  # a heading in unfamiliar words
+            above = Table(0, [], delimiter)
             table.start = table.start or line.number
             table.rows.append((line, cells))
             table.titles, titles = table.titles + titles, []
@@ -60,7 +70,9 @@ def _tables(lines: Sequence[Line], hints: Hints) -> list[Table]:
             titles.append(line.text)
     tables = [table for table in tables if table.rows]
     # Numbers in a title, or in prose, make no table.
-    tables = [t for t in tables if is_heading(t.heading, hints)] or [t for t in tables if _is_regular(t)]
+    tables = [t for t in tables if names_sizes(t.heading) or is_heading(t.heading, hints)] or [
+        t for t in tables if _is_regular(t)
+    ]
     if tables:
         tables[-1].titles += [title for title in titles if not title.startswith("#")]
     return tables
@@ -84,8 +96,10 @@ def _aligned(table: Table) -> Table:
     # Some versions of rccl-tests print the number of nodes without a heading.
     if table.is_rccl and width == len(heading) + 1 and "nodes" not in heading:
         return replace(table, heading=[*heading[:2], "nodes", *heading[2:]])
-    if not heading or (table.delimiter is None and width != len(heading)):
+    if not heading:
         return replace(table, heading=[""] * width)
+    if table.delimiter is None and width != len(heading):
+        return replace(table, heading=["?"] * width, titles=[*table.titles, " ".join(heading)])
     return table
 
 

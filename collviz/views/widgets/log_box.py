@@ -24,7 +24,6 @@ _PLACEHOLDER = (
     "or a table of sizes and times. Several runs may follow one another."
 )
 _FROM_LOG = "from the log"
-_FROM_TABLE = "from the table"
 _PREDICTED_NODES = [1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024]
 
 
@@ -56,13 +55,13 @@ class LogBox(widgets.VBox):
             continuous_update=False,
             **counts | {"placeholder": "per node", "layout": {"width": "120px"}},
         )
-        marks = [(_FROM_TABLE, ""), *((name, name) for name in DECIMAL_MARKS)]
+        marks = [("as shown", ""), *((name, name) for name in DECIMAL_MARKS)]
         self.table = {
-            "size_column": _table_field("Size column", "name or number"),
-            "size_unit": _table_field("Size unit", "MiB, float32…"),
-            "time_column": _table_field("Time column", "name or number"),
-            "time_unit": _table_field("Time unit", "us, ms…"),
-            "decimal": widgets.Dropdown(description="Decimal mark", options=marks, **narrow),
+            "size_column": _table_field("Size column", "heading", 175),
+            "size_unit": _table_field("Size unit", "MiB, float32", 165),
+            "time_column": _table_field("Time column", "heading", 180),
+            "time_unit": _table_field("Time unit", "us, ms", 135),
+            "decimal": widgets.Dropdown(description="Decimals", options=marks, **narrow),
         }
         self.target = widgets.SelectionSlider(
             description="Predict for nodes", options=_PREDICTED_NODES, value=16, continuous_update=False
@@ -149,11 +148,8 @@ class LogBox(widgets.VBox):
         return "<A box for your own logs. It needs a running notebook.>"
 
 
-def _table_field(name: str, example: str) -> widgets.Text:
-    looks = {
-        "layout": {"width": f"{70 + 7 * len(name) + 4 * len(example)}px"},
-        "style": {"description_width": "initial"},
-    }
+def _table_field(name: str, example: str, width: int) -> widgets.Text:
+    looks = {"layout": {"width": f"{width}px"}, "style": {"description_width": "initial"}}
     return widgets.Text(description=name, placeholder=example, continuous_update=False, **looks)
 
 

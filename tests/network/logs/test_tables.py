@@ -70,6 +70,10 @@ def test_a_clear_table_is_read(text):
             table("message size time std", "{b} {us} 1"),
             {"size-column": "1", "time-column": "2", "time-unit": "us"},
         ),
+        (
+            table("message size (MB) time (us)", "{mb} {us}").replace("0.002", "2kB"),
+            {"size-column": "1", "time-column": "2", "size-unit": "MB", "time-unit": "us"},
+        ),
         ("bytes;time_us\n2000;20\n4000000;1.300\n64000000;42.000\n", {"decimal": "comma"}),
         ("bytes  time_us\n2000  20\n4000000  1,300\n64000000  42,000\n", {"decimal": "point"}),
     ],
@@ -113,6 +117,16 @@ def test_a_bad_option_names_its_cause(options, message):
 def test_a_title_gives_only_totals(title, counts):
     (run,) = read_logs(f"# {title}\n" + table("bytes,time_us", "{b},{us}"))
     assert (run.ranks, run.nodes) == counts
+
+
+def test_a_spreadsheets_error_is_no_comment():
+    (run,) = read_logs("bytes,time_us\n#DIV/0!,20\n# 16,25\n32,30\n")
+    assert (len(run.rows), [problem[:6] for problem in run.problems]) == (1, ["line 2"])
+
+
+def test_a_table_of_bandwidths_does_not_continue_one_of_times():
+    (run,) = read_logs("bytes,time_us\n16,20\n32,30\n\nbytes,busbw\n16,1\n32,2\n")
+    assert (len(run.rows), run.problems) == (2, ("line 5: left out this table, as it has no times.",))
 
 
 def test_mixed_settings_and_wrong_results_are_warnings():

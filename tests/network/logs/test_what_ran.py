@@ -34,6 +34,12 @@ def test_what_busbw_tells_of_the_ranks_follows_the_given_collective():
     assert read_logs(sendrecv_log(("0", "0"), devices=False), collective="broadcast")[0].ranks is None
 
 
+def test_pasted_rows_do_not_inherit_another_programs_name():
+    rows = "".join(line for line in nccl_log("broadcast").splitlines(True) if not line.startswith("#"))
+    runs = read_logs(nccl_log(devices=False).partition("# Out of")[0] + rows)
+    assert [run.label for run in runs] == ["allreduce, 8 ranks", "broadcast"]
+
+
 @pytest.mark.parametrize(("program", "ranks"), [("broadcast", None), ("all_reduce", 8)])
 def test_a_list_of_ranks_that_is_cut_short(program, ranks):
     log = re.sub(r"(#  Rank +[2-7] .*\n)+", "...\n", nccl_log(program))
@@ -76,7 +82,8 @@ def test_many_wrong_results_in_rows_without_a_heading():
         ("MPI_Get-CUDA latency", "get_latency, 2 ranks"),
         ("MPI One Sided MPI_Put Bi-directional Bandwidth", "put_bibw, 2 ranks"),
         ("MPI_Fetch_and_op latency", "fetch_and_op_latency, 2 ranks"),
-        ("OpenSHMEM Broadcast Latency", "openshmem_broadcast"),
+        ("OpenSHMEM Broadcast Latency", "openshmem broadcast"),
+        ("Broadcast Latency", "broadcast"),
         ("MPI-CUDA Latency", "latency, 2 ranks"),
         ("MPI Broadcast Latency", "broadcast"),
     ],
