@@ -102,7 +102,7 @@ def predict(
 ) -> None:
     """Predict a fitted cluster on another number of nodes, with an error band."""
     from collviz.network.fitting import load_fit
-    from collviz.network.fitting.wording import BAND, forecast_table
+    from collviz.network.fitting.wording import about_the_band, forecast_table
     from collviz.network.logs import read_logs
     from collviz.network.logs.run import standard_name
 
@@ -137,7 +137,7 @@ def predict(
     print_wrapped([f"{result.label} (modelled): {result.setting}.", ""], indent="")
     heading, cells = forecast_table(result)
     print_table(heading, cells, align="r" * len(heading))
-    print_wrapped(["", BAND if result.measured is None else result.verdict, *result.notes], indent="")
+    print_wrapped(["", *about_the_band(result), *result.notes], indent="")
 
 
 def _refuse_to_overwrite_a_log(output: str) -> None:

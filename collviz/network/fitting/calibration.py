@@ -84,10 +84,13 @@ def fit(
         step_costs=_step_costs(runs),
     )
     notes = [*findings.about_the_logs(runs), *left_out, *findings.about_the_fit(result)]
-    if machine:
-        health = judge(curves, machine, result.collective)
-        result = replace(result, health=health, comparisons=compare(curves, machine))
-    return replace(result, notes=tuple(notes))
+    result = replace(result, notes=tuple(notes))
+    if not machine:
+        return result
+    health = judge(curves, machine, result.collective)
+    if health.status == "healthy" and result.warnings:
+        health = health._replace(status="inconclusive", reasons=("Settle the warning first.",))
+    return replace(result, health=health, comparisons=compare(curves, machine))
 
 
 def _hardware_priors(machine: Hardware | None, curves: Sequence[Curve]) -> dict[str, Prior]:

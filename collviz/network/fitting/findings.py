@@ -52,7 +52,7 @@ def _clash(repeats: list[tuple[np.ndarray, np.ndarray]]) -> str | None:
         # Below the other run's sizes, only being slower than its shortest vector is a contradiction.
         gaps = np.where(own_sizes < sizes[0], np.maximum(gaps, 0), gaps)
         if _apart(gaps[min(np.searchsorted(own_sizes, sizes[0]), len(gaps) - 1) :]):
-            at = np.abs(gaps).argmax()
+            at = -1 if _apart(gaps[-1:]) else np.argsort(gaps)[len(gaps) // 2]
             other = min(np.searchsorted(sizes, own_sizes[at]), len(sizes) - 1)
             return (
                 f"{format_size(own_sizes[at])} took {format_time(own_seconds[at])} in one, and "
@@ -73,13 +73,16 @@ def is_warning(note: str) -> bool:
 def disagreements(fit: Fit) -> Iterator[str]:
     """One warning, if the logs do not look like those of one cluster in one state."""
     evidence = [note for note in fit.notes if is_warning(note)]
-    for curve, _ in fit.residuals:
+    for curve in _steady(fit):
         peers = sum(other.collective == curve.collective for other in fit.curves) - 1
         gaps = np.log(curve.seconds / fit.physical_seconds(curve.job))[~curve.suspect]
-        if peers and not evidence and _apart(gaps):
+        if peers and not evidence and not curve.collapsed.any() and _apart(gaps):
             evidence.append(f"No one set of links explains both the run of {curve.label} and the others.")
     if not evidence and not fit.swapped and fit.parameters["congestion"] > _STEEPEST_CONGESTION:
-        evidence.append("The bandwidth out of a node falls steeply from the smaller runs to the larger.")
+        evidence.append(
+            "The bandwidth out of a node falls steeply from the smaller runs to the larger, "
+            "which may also cross an oversubscribed tier of switches."
+        )
     if evidence:
         yield (
             f"These logs do not look like one cluster in one state, so do not rely on any prediction. "
@@ -88,10 +91,13 @@ def disagreements(fit: Fit) -> Iterator[str]:
 
 
 def collapses(fit: Fit) -> Iterator[str]:
-    """These need no hardware to be named. On one machine a CPU's caches do the same, and that is no fault."""
-    for curve, _ in fit.residuals:
-        if curve.collapsed.any() and (fit.library == "nccl" or curve.nodes > 1):
-            yield _collapse(curve)
+    """These need no hardware to be named."""
+    return (_collapse(curve) for curve in _steady(fit) if curve.collapsed.any())
+
+
+def _steady(fit: Fit) -> list[Curve]:
+    """The runs whose bends mean something. On one machine, a CPU's caches and shared cores bend any curve."""
+    return [curve for curve, _ in fit.residuals if fit.library == "nccl" or curve.nodes > 1]
 
 
 def _collapse(curve: Curve) -> str:

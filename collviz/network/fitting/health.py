@@ -148,7 +148,7 @@ def _verdict(comparison: Comparison, machine: Hardware) -> tuple[Status, list[st
     if doubt := _between_ring_and_tree(comparison, machine):
         return "inconclusive", [f"{peak} {doubt}"]
     reasons = [peak, *_about_the_peak(comparison, machine)]
-    if odd := [curve.span(at) for at in stretches(ratios > comparison.tolerated)]:
+    if odd := [curve.span(at) for at in stretches((ratios > comparison.tolerated) & ~curve.suspect)]:
         reasons.append(f"{curve.label}: slow at {join(odd)} alone, which may be noise. Run it again to see.")
     if (short := comparison.transfer_share < _SHORT).any():
         measured, usual = (np.median(times[short]) for times in (curve.seconds, comparison.expected))

@@ -13,6 +13,7 @@ import numpy as np
 from collviz.display import Displayed
 from collviz.network.cluster import MAX_RANKS, Cluster
 from collviz.network.fitting import findings, prediction, wording
+from collviz.network.fitting.corrections import Correction, correction, corrections
 from collviz.network.fitting.curves import Curve
 from collviz.network.fitting.model import MODELLED, Job, model_seconds
 from collviz.network.fitting.parameters import NAMES, NCCL_HOP_SECONDS, Library
@@ -109,7 +110,7 @@ class Fit(Displayed):
     def seconds(self, collective: str, size: Any, ranks: Any, nodes: Any = None) -> Any:
         """The library's modelled time. Sizes, ranks and nodes may be arrays. By default, nodes are filled."""
         job = self.job(collective, size, ranks, nodes)
-        seconds = self.physical_seconds(job) * np.exp(prediction.correction(self, job))
+        seconds = self.physical_seconds(job) * np.exp(correction(self, job))
         return np.where(job.ranks > 1, seconds, 0.0)[()]
 
     def predict(
@@ -160,12 +161,12 @@ class Fit(Displayed):
     def residuals(self) -> tuple[Residuals, ...]:
         """Each fitted run beside the model. With a swapped fabric, only runs on one node still apply."""
         curves = [curve for curve in self.curves if curve.nodes == 1 or not self.swapped]
-        times = [self.physical_seconds(c.job) * np.exp(prediction.correction(self, c.job)) for c in curves]
+        times = [self.physical_seconds(c.job) * np.exp(correction(self, c.job)) for c in curves]
         return tuple(map(Residuals, curves, times))
 
     @cached_property
-    def corrections(self) -> dict[tuple[str, bool], prediction.Correction]:
-        return prediction.corrections(self)
+    def corrections(self) -> dict[tuple[str, bool], Correction]:
+        return corrections(self)
 
     @cached_property
     def warnings(self) -> tuple[str, ...]:

@@ -22,7 +22,6 @@ RESIDUAL_HEADING = ("measured run", "sizes", "median error", "uncorrected", "wor
 CORRECTION = (
     "“Uncorrected” is the physics alone, before a smooth factor for each size is learnt from these runs."
 )
-BAND = "About nine measurements in ten should fall inside the band."
 
 
 def undetermined_sentences(fit: Fit) -> list[str]:
@@ -152,6 +151,13 @@ def report(fit: Fit) -> str:
 
 def _listed(titled: list[tuple[str, Sequence[str]]]) -> list[str]:
     return [line for title, sentences in titled for line in (title, *(f"  {text}" for text in sentences))]
+
+
+def about_the_band(forecast: Forecast) -> list[str]:
+    """After a warning, the band promises nothing."""
+    if forecast.measured is not None:
+        return [forecast.verdict]
+    return [] if forecast.warnings else ["About nine measurements in ten should fall inside the band."]
 
 
 def forecast_table(forecast: Forecast) -> tuple[list[str], list[tuple[str, ...]]]:

@@ -15,7 +15,7 @@ def html(forecast: Forecast) -> Markup:
     table = markup.table(heading, rows[:_MAX_ROWS], align="r" * len(heading))
     compared = forecast.measured is not None
     parts = [markup.paragraph(markup.tag("b", "Warning: "), warning) for warning in forecast.warnings]
-    parts.append(markup.paragraph(forecast.verdict if compared else wording.BAND))
+    parts += map(markup.paragraph, wording.about_the_band(forecast))
     if len(set(forecast.sizes.tolist())) >= _ENOUGH_FOR_A_CURVE:
         parts.append(
             forecast_figure(forecast).markup("Predicted time and bus bandwidth against size, in a band")
@@ -23,4 +23,4 @@ def html(forecast: Forecast) -> Markup:
         table = markup.folded("The numbers", table)
     notes = [markup.paragraph(note, faint=True) for note in (f"{forecast.setting}.", *forecast.notes)]
     title = f"{forecast.label}: modelled" + " and measured" * compared
-    return markup.card(title, *parts, table, *notes, tone="note")
+    return markup.card(title, *parts, table, *notes, tone="bad" if forecast.warnings else "note")

@@ -55,13 +55,13 @@ def fit_figure(fit: Fit) -> ShownFigure | None:
     judged = any(curve in compared for curve, _ in shown)
     figure, time, ratio = _panels(
         "Time: measured (points), modelled (lines)",
-        "Measured time ÷ what this hardware reaches" if judged else "Residuals: measured ÷ modelled",
+        "Measured time ÷ expected time" if judged else "Residuals: measured ÷ modelled",
     )
     names, any_marked = _short_names([curve for curve, _ in shown]), False
     for index, ((curve, modelled), name) in enumerate(zip(shown, names, strict=True)):
         colour, comparison = LIGHT.curve(index), compared.get(curve)
         marked = comparison.slow if comparison else curve.suspect
-        any_marked |= marked.any()
+        any_marked |= bool(marked.any())
         time.plot(curve.sizes, modelled, color=colour, linewidth=1.4)
         drawn = [(time, curve.seconds)]
         if comparison:
@@ -78,9 +78,9 @@ def fit_figure(fit: Fit) -> ShownFigure | None:
         time.plot([], [], color=LIGHT.text, label="too slow" if judged else "suspected fault", **_FAULT)
     low, high = min(ratio.dataLim.y0 / 1.1, 0.48), max(ratio.dataLim.y1 * 1.15, 2.1)
     if judged:
-        time.plot([], [], color=LIGHT.text, label="what this hardware reaches", **_EXPECTED)
+        time.plot([], [], color=LIGHT.text, label="expected", **_EXPECTED)
         ratio.plot([], [], color=LIGHT.text, label="limit of healthy", **_LIMIT)
-        ratio.legend(loc="lower left", frameon=False, fontsize=style.FONT_SIZE, labelcolor=LIGHT.text)
+        ratio.legend(loc="best", frameon=False, fontsize=style.FONT_SIZE, labelcolor=LIGHT.text)
     _finish(time, None, legend=True)
     style.set_axis(ratio, "x", "size", *time.get_xlim(), most=5)
     style.set_axis(ratio, "y", "count", low, high)

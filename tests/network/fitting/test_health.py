@@ -174,14 +174,16 @@ def test_two_clusters_lead_with_a_warning_everywhere(mixed, tmp_path):
 @pytest.mark.parametrize(
     "runs",
     [
-        [run_of(2, 300e9, device="A100"), run_of(4, 300e9, device="H100")],
+        [run_of(2, 380e9, device="A100"), run_of(4, 380e9, device="H100")],
         [run_of(2, 9e9, SIZES[:21]), run_of(2, 150e9, SIZES[21:])],
         [run_of(4, 9e9), run_of(8, 150e9)],
         [run_of(4, 150e9), run_of(16, 9e9)],
     ],
 )
 def test_other_signs_of_two_clusters(runs):
-    assert "do not look like one cluster" in cv.fit(runs).warnings[0]
+    fit = cv.fit(runs, hardware="dgx-h100")
+    assert "do not look like one cluster" in fit.warnings[0]
+    assert fit.health.status != "healthy"
 
 
 def test_a_prediction_never_falls_with_size(mixed):
