@@ -77,6 +77,7 @@ def trace(
     alg: Alg, ranks: Ranks, size: Size, dtype: Dtype = "float32", option: Options = None, json: Json = False
 ) -> None:
     """List every message that an algorithm sends."""
+    from collviz.schedule.judgement import is_too_large
     from collviz.schedule.progress import require_runnable
     from collviz.schedule.record import record
     from collviz.schedule.repair import explain
@@ -84,7 +85,8 @@ def trace(
 
     algorithm, length, width = load_algorithm(alg, option), element_count(size, dtype), itemsize(dtype)
     schedule = require_runnable(record(algorithm, ranks, length, max_verbs=MAX_TRACED_VERBS))
-    problems = explain(schedule)
+    unchecked = is_too_large(schedule)
+    problems = () if unchecked else explain(schedule)
     columns = zip(*(column.tolist() for column in schedule.messages), strict=True)
     messages = [
         {
@@ -101,10 +103,12 @@ def trace(
     messages.sort(key=lambda message: message["step"])
     if json:
         case = {"algorithm": str(algorithm), "ranks": ranks, "bytes": length * width}
-        print_json({**case, "correct": not problems, "messages": messages})
+        print_json({**case, "correct": None if unchecked else not problems, "messages": messages})
     else:
         if problems:
             print(f"✗ {algorithm} gives a wrong result with {schedule.case}.\n\n{problems[0]}\n")
+        if unchecked:
+            print(f"{algorithm} was not checked: {schedule.case} is too large a case for the checker.\n")
         _print_messages(messages)
     raise typer.Exit(1 if problems else 0)
 
