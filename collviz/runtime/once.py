@@ -13,8 +13,8 @@ from collviz.runtime.engine import Order
 from collviz.runtime.pattern import Pattern
 from collviz.runtime.world import World
 from collviz.schedule.algorithm import Algorithm
-from collviz.schedule.diagnose import diagnose
 from collviz.schedule.record import record
+from collviz.schedule.repair import explain
 from collviz.schedule.units import format_size, itemsize
 from collviz.schedule.wording import count
 
@@ -38,7 +38,7 @@ def on_world(world: World, algorithm: Algorithm, length: int, dtype: str, op: st
     wrong = sum(pattern.wrong(rank, output) for rank, output in enumerate(run.outputs))
     notes = [run.lateness] if run.overruns else []
     if run.wrong:
-        notes.append(f"The checker says: {diagnose(run.schedule)[0].message}")
+        notes.append(f"The checker says: {explain(run.schedule)[0].message}")
     return Outcome(list(run.pids), run.seconds, wrong, run.timeline.kind, run.timeline.setting, notes)
 
 
