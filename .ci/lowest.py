@@ -12,8 +12,8 @@ ROOT = Path(__file__).parents[1]
 LEFT_OUT = ("torch", "jupyterlab")
 TESTS = [
     "tests/cli/test_staying_up.py",
-    "tests/network/test_simulate_command.py",
-    "tests/network/logs/test_log_box.py::test_the_box_asks_for_what_is_missing_then_fits",
+    "tests/cli/test_simulate_command.py",
+    "tests/measurements/logs/test_log_box.py::test_the_box_asks_for_what_is_missing_then_fits",
     "tests/films/test_videos.py::test_a_gif_loops_keeps_time_and_has_the_exact_colours[light-paper0]",
     "tests/films/test_videos.py::test_an_mp4_plays_every_step_in_time_with_its_captions[pyav]",
     "tests/course/test_site.py::test_every_formula_in_the_course_converts",

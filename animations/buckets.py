@@ -1,8 +1,8 @@
 """Buckets and overlap: `collviz film buckets`, or `manim --silent animations/buckets.py`."""
 
 import collviz as cv
-from collviz.schedule.units import format_size, format_time
-from collviz.training.shapes import toy_model
+from collviz.basics.units import format_size, format_time
+from collviz.training.profiles.shapes import toy_model
 from collviz.views.film.scene import Film
 from collviz.views.film.script import Script
 from collviz.views.film.training import cap_sweep, training_step

@@ -1,8 +1,8 @@
 """Halving and doubling: `collviz film halving`, or `manim --silent animations/halving.py`."""
 
 import collviz as cv
-from collviz.network.simulation import Simulation
-from collviz.schedule.units import format_size
+from collviz.basics.units import format_size
+from collviz.simulator.simulation import Simulation
 from collviz.views.film.boards import Board, race
 from collviz.views.film.charts import bars
 from collviz.views.film.scene import Film

@@ -1,9 +1,9 @@
 """Allreduce in a language model: `collviz film inference`, or `manim --silent animations/inference.py`."""
 
 import collviz as cv
+from collviz.basics.units import format_size
 from collviz.inference.phases import Phase
 from collviz.inference.strategies import TITLES, get_strategy, traffic_of
-from collviz.schedule.units import format_size
 from collviz.views.film.boards import Board
 from collviz.views.film.charts import Curves, bars
 from collviz.views.film.inference import key, route

@@ -3,9 +3,9 @@
 from typing import Any
 
 import collviz as cv
-from collviz.network.links import get_link
-from collviz.network.simulation import Simulation
-from collviz.schedule.units import format_bandwidth, format_size, format_time
+from collviz.basics.units import format_bandwidth, format_size, format_time
+from collviz.hardware.links import get_link
+from collviz.simulator.simulation import Simulation
 from collviz.views.film.boards import Board, race
 from collviz.views.film.charts import bars
 from collviz.views.film.scene import Film

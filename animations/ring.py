@@ -1,7 +1,7 @@
 """From parameter server to ring: `collviz film ring`, or `manim --silent animations/ring.py`."""
 
 import collviz as cv
-from collviz.schedule.units import format_size, format_time
+from collviz.basics.units import format_size, format_time
 from collviz.views.film.boards import Board, race
 from collviz.views.film.charts import Curves
 from collviz.views.film.scene import Film

@@ -19,10 +19,10 @@ from functools import partial
 import numpy as np
 
 import collviz as cv
+from collviz.basics.units import format_bandwidth, format_size, format_time, parse_size
 from collviz.runtime import limits
-from collviz.runtime.measuring import combined, steady_seconds
-from collviz.runtime.rank import Rank
-from collviz.schedule.units import format_bandwidth, format_size, format_time, parse_size
+from collviz.runtime.benchmarks.measuring import combined, steady_seconds
+from collviz.runtime.rank.rank import Rank
 
 SIZES = "4,1KiB,32KiB,1MiB,4MiB,16MiB,64MiB"
 ALGORITHMS = ["ring", "recursive_doubling", "rabenseifner", "two_shot", "parameter_server"]

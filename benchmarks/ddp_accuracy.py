@@ -17,8 +17,8 @@ import torch
 from torch import nn
 
 import collviz as cv
-from collviz.training import advice
-from collviz.training.overlap import Overlap
+from collviz.training.ddp import advice
+from collviz.training.ddp.overlap import Overlap
 
 MAX_ERROR, MAX_REGRET, TELLING_DEFAULT = 0.15, 0.05, 0.10
 # Both directions share loopback's one queue.

@@ -17,8 +17,8 @@ sys.path[:0] = [str(ROOT)]
 
 import collviz as cv  # noqa: E402
 from benchmarks import gpu_work  # noqa: E402
-from collviz.runtime.backends import GPU_ROUTES  # noqa: E402
-from collviz.schedule.units import format_size, format_time  # noqa: E402
+from collviz.basics.units import format_size, format_time  # noqa: E402
+from collviz.runtime.rank.backends import GPU_ROUTES  # noqa: E402
 
 SIZES = ["1KiB", "1MiB", "64MiB"]
 

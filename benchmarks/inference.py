@@ -13,9 +13,9 @@ from pathlib import Path
 import numpy as np
 
 import collviz as cv
+from collviz.basics.units import format_size, format_time
 from collviz.cli.output import print_table
-from collviz.network.logs.samples import sample_log
-from collviz.schedule.units import format_size, format_time
+from collviz.measurements.logs.samples import sample_log
 
 KIB, MIB = 2**10, 2**20
 MODEL = "llama-3-70b"

@@ -10,8 +10,8 @@ import time
 import numpy as np
 
 import collviz as cv
-from collviz.network.fitting import median_error
-from collviz.network.logs import SAMPLES, sample_log
+from collviz.measurements.fitting import median_error
+from collviz.measurements.logs import SAMPLES, sample_log
 
 CASES = [("alps", (2, 4, 8)), ("polaris", (2, 8)), ("alps", (2,)), ("polaris", (2,))]
 

@@ -13,7 +13,7 @@ import numpy as np
 import psutil
 
 import collviz as cv
-from collviz.schedule.units import format_size, format_time
+from collviz.basics.units import format_size, format_time
 
 RANKS = 8
 IDLE_SECONDS = 4

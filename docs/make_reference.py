@@ -8,7 +8,7 @@ import typer
 
 import collviz
 from collviz.cli import build_app
-from collviz.network.presets import NetworkOptions
+from collviz.hardware.presets import NetworkOptions
 
 PAGE = Path(__file__).with_name("reference.md")
 NETWORK_OPTIONS = [f"`--{name.replace('_', '-')}`" for name in NetworkOptions.__annotations__]

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from collviz.basics.errors import Unsupported
+from collviz.basics.units import whole_number as positive
 from collviz.schedule.about import About, Cost, Layout
 from collviz.schedule.algorithm import Algorithm, algorithm
 from collviz.schedule.comm import Comm
-from collviz.schedule.errors import Unsupported
 from collviz.schedule.piece import Piece
-from collviz.schedule.units import whole_number as positive
 
 __all__ = ["MPICH_PAPER", "Comm", "Cost", "Piece", "builtin", "positive", "require"]
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from collviz.algorithms.lookup import AlgorithmLike, get_algorithm
+from collviz.basics.errors import InputError
 from collviz.schedule.checker import Verdict, prove
-from collviz.schedule.errors import InputError
 
 
 def check(

@@ -11,12 +11,12 @@ from math import gcd
 import numpy as np
 
 from collviz.algorithms.lookup import NAMES, AlgorithmLike, get_algorithm
+from collviz.basics.errors import InputError, Unsupported
+from collviz.basics.wording import count
 from collviz.schedule.algorithm import Algorithm
-from collviz.schedule.errors import InputError, Unsupported
 from collviz.schedule.judgement import MAX_WORK, Judgement, judge_schedule, wrong_for_this_case
 from collviz.schedule.problem import Problem
 from collviz.schedule.record import TooLarge, record
-from collviz.schedule.wording import count
 
 __all__ = [
     "Judgement",

@@ -5,9 +5,9 @@ from __future__ import annotations
 from functools import cache
 from importlib import import_module
 
+from collviz.basics.errors import InputError, unknown_name
 from collviz.schedule.algorithm import Algorithm
 from collviz.schedule.collectives import collective_named
-from collviz.schedule.errors import InputError, unknown_name
 
 AlgorithmLike = Algorithm | str
 

@@ -1,8 +1,8 @@
 """Who talks to whom: the rank arithmetic that several algorithms share."""
 
+from collviz.basics.units import whole_number
 from collviz.schedule.about import default_ranks_per_node
 from collviz.schedule.comm import Comm
-from collviz.schedule.units import whole_number
 
 
 def is_power_of_two(number: int) -> bool:

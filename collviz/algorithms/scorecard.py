@@ -9,17 +9,17 @@ from typing import Any, overload
 import numpy as np
 
 from collviz.algorithms.lookup import AlgorithmLike, get_algorithm
-from collviz.display import Displayed
+from collviz.basics.display import Displayed
+from collviz.basics.errors import InputError
+from collviz.basics.units import Quantity, element_count, format_size, itemsize, whole_number
+from collviz.basics.wording import count, join
 from collviz.schedule.checker import MAX_RANKS, MAX_VERBS
 from collviz.schedule.contents import Execution
 from collviz.schedule.diagnose import is_right
-from collviz.schedule.errors import InputError
 from collviz.schedule.progress import require_runnable
 from collviz.schedule.record import record
 from collviz.schedule.rounds import rounds_of
 from collviz.schedule.schedule import COPY, SEND, Schedule
-from collviz.schedule.units import Quantity, element_count, format_size, itemsize, whole_number
-from collviz.schedule.wording import count, join
 
 HEADER = ("algorithm", "rounds", "messages", "bytes", "bytes / size", "scratch", "staging", "same bits")
 LEGEND = (

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from collviz.algorithms.patterns import is_power_of_two
-from collviz.display import Displayed
+from collviz.basics.display import Displayed
+from collviz.basics.units import Quantity, format_size, itemsize, parse_size, whole_number
 from collviz.schedule.collectives import collective_named
-from collviz.schedule.units import Quantity, format_size, itemsize, parse_size, whole_number
 
 KIB = 1024
 

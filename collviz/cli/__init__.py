@@ -7,9 +7,9 @@ from typing import Any, NoReturn
 import typer
 from typer.core import TyperGroup
 
+from collviz.basics.errors import CollvizError, InputError
+from collviz.basics.wording import printable
 from collviz.cli.streams import OutputLost, guarded_errors, guarded_output
-from collviz.schedule.errors import CollvizError, InputError
-from collviz.schedule.wording import printable
 
 # What a shell reports for a program whose reader, such as `head`, has left.
 _CLOSED_PIPE = 141

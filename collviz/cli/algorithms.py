@@ -7,11 +7,11 @@ from typing import Annotated, Any
 
 import typer
 
+from collviz.basics.errors import InputError
+from collviz.basics.units import element_count, format_size, itemsize
+from collviz.basics.wording import count
 from collviz.cli.arguments import Alg, Dtype, Json, Options, Ranks, Size, load_algorithm, load_algorithms
 from collviz.cli.output import print_json, print_table
-from collviz.schedule.errors import InputError
-from collviz.schedule.units import element_count, format_size, itemsize
-from collviz.schedule.wording import count
 
 MAX_TRACED_VERBS = 2_000_000
 MAX_TABLE_ROWS = 1_000

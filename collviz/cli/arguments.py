@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from collviz.basics.errors import InputError, unknown_name
 from collviz.cli.user_code import is_file_reference, load_object
-from collviz.schedule.errors import InputError, unknown_name
 
 if TYPE_CHECKING:
     from collviz.schedule.algorithm import Algorithm

@@ -11,10 +11,10 @@ from typing import Annotated
 
 import typer
 
+from collviz.basics.errors import InputError
+from collviz.basics.files import make_folder
 from collviz.cli.arguments import Json
 from collviz.cli.output import print_json, print_table
-from collviz.schedule.errors import InputError
-from collviz.schedule.files import make_folder
 
 DEFAULT_FOLDER = "collviz-lessons"
 

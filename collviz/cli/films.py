@@ -6,11 +6,11 @@ from typing import Annotated
 
 import typer
 
+from collviz.basics.errors import InputError
+from collviz.basics.files import make_folder, user_path
 from collviz.cli.exporting import QUALITIES, report_video
 from collviz.cli.output import print_table
 from collviz.cli.stopping import tidy_when_terminated
-from collviz.schedule.errors import InputError
-from collviz.schedule.files import make_folder, user_path
 
 
 @tidy_when_terminated()

@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from collviz.basics.errors import InputError
 from collviz.cli.arguments import Json
 from collviz.cli.output import print_json, print_table
-from collviz.schedule.errors import InputError
 
 if TYPE_CHECKING:
-    from collviz.network.logs import LogRun
-    from collviz.network.logs.hints import Hints
+    from collviz.measurements.logs import LogRun
+    from collviz.measurements.logs.hints import Hints
 
 _EACH = "One number for all files, or one for each, as in 2,4,8."
 Files = Annotated[
@@ -56,8 +56,8 @@ def logs(
     json: Json = False,
 ) -> None:
     """Read logs of nccl-tests, rccl-tests, the OSU or Intel MPI benchmarks, or a table of sizes and times."""
-    from collviz.network.logs.hints import Hints
-    from collviz.network.logs.wording import ROW_HEADING, row_cells
+    from collviz.measurements.logs.hints import Hints
+    from collviz.measurements.logs.wording import ROW_HEADING, row_cells
 
     hints = Hints(size_column, size_unit, time_column, time_unit, decimal)
     runs = read_runs(files, collective, ranks, nodes, ranks_per_node, hints)
@@ -83,7 +83,7 @@ def read_runs(
     per_node: int | None,
     hints: Hints,
 ) -> list[LogRun]:
-    from collviz.network.logs.reading import MAX_BYTES, as_runs, complete
+    from collviz.measurements.logs.reading import MAX_BYTES, as_runs, complete
 
     def source(file: str) -> Path | bytes:
         return sys.stdin.buffer.read(MAX_BYTES + 1) if file == "-" else Path(file)

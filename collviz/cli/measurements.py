@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from collviz.basics.errors import InputError
+from collviz.basics.files import user_path
 from collviz.cli.arguments import Json
 from collviz.cli.logs import (
     Collective,
@@ -26,11 +28,9 @@ from collviz.cli.logs import (
     read_runs,
 )
 from collviz.cli.output import print_json, print_table
-from collviz.schedule.errors import InputError
-from collviz.schedule.files import user_path
 
 if TYPE_CHECKING:
-    from collviz.network.fitting import Fit
+    from collviz.measurements.fitting import Fit
 
 Nics = Annotated[int | None, typer.Option("--nics", help="NICs in each node.")]
 
@@ -57,9 +57,9 @@ def fit(
     json: Json = False,
 ) -> None:
     """Calibrate a model of a cluster on its logs, and say whether they look healthy."""
-    from collviz.network import fitting
-    from collviz.network.fitting.fit_file import as_json
-    from collviz.network.logs.hints import Hints
+    from collviz.measurements import fitting
+    from collviz.measurements.fitting.fit_file import as_json
+    from collviz.measurements.logs.hints import Hints
 
     if output is not None:
         _refuse_to_overwrite_a_log(output)
@@ -101,10 +101,10 @@ def predict(
     json: Json = False,
 ) -> None:
     """Predict a fitted cluster on another number of nodes, with an error band."""
-    from collviz.network.fitting import load_fit
-    from collviz.network.fitting.wording import about_the_band, forecast_table
-    from collviz.network.logs import read_logs
-    from collviz.network.logs.run import standard_name
+    from collviz.measurements.fitting import load_fit
+    from collviz.measurements.fitting.wording import about_the_band, forecast_table
+    from collviz.measurements.logs import read_logs
+    from collviz.measurements.logs.run import standard_name
 
     fitted = load_fit(fit_file)
     if fabric is not None:
@@ -142,7 +142,7 @@ def predict(
 
 def _refuse_to_overwrite_a_log(output: str) -> None:
     """`collviz fit -o *.log` is an easy slip, and a cluster's log is hard to make again."""
-    from collviz.network.fitting.fit_file import FORMAT
+    from collviz.measurements.fitting.fit_file import FORMAT
 
     start, path = b"", user_path(output, "write")
     with suppress(OSError, ValueError):
@@ -154,7 +154,7 @@ def _refuse_to_overwrite_a_log(output: str) -> None:
 
 
 def _print_fit(result: Fit) -> None:
-    from collviz.network.fitting import wording
+    from collviz.measurements.fitting import wording
 
     for title, sentences in wording.verdicts(result):
         print(title)

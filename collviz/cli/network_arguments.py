@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 if TYPE_CHECKING:
-    from collviz.network.presets import NetworkOptions
+    from collviz.hardware.presets import NetworkOptions
 
 _PANEL = "Network"
 _OPTIONS: dict[str, tuple[type, str]] = {

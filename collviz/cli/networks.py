@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from collviz.basics.errors import InputError
+from collviz.basics.units import format_bandwidth, format_size, format_time
+from collviz.basics.wording import count
 from collviz.cli.arguments import Dtype, Json, Options, Size, load_algorithm
 from collviz.cli.network_arguments import Layout, Network, with_network_options
 from collviz.cli.output import print_json, print_table
-from collviz.schedule.errors import InputError
-from collviz.schedule.units import format_bandwidth, format_size, format_time
-from collviz.schedule.wording import count
 
 if TYPE_CHECKING:
-    from collviz.network.estimates import Estimate
-    from collviz.network.simulation import Simulation
+    from collviz.costs.estimates import Estimate
+    from collviz.simulator.simulation import Simulation
 
 _LINKS_SHOWN = 6
 
@@ -57,7 +57,8 @@ def simulate(
     layout: Layout,
 ) -> None:
     """Model an algorithm's time on a network."""
-    from collviz.network import estimates, simulation
+    from collviz.costs import estimates
+    from collviz.simulator import simulation
 
     closed = estimates.is_closed_form_only(alg)
     if closed and option:
@@ -149,8 +150,8 @@ def list_networks(
     json: Json = False,
 ) -> None:
     """List the built-in links and clusters, or give the source of each figure of one."""
-    from collviz.network import listing
-    from collviz.network.presets import get_network, networks
+    from collviz.hardware import listing
+    from collviz.hardware.presets import get_network, networks
 
     presets = networks()
     if name is not None:

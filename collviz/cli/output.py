@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from collviz.schedule.wording import printable
+from collviz.basics.wording import printable
 
 
 def print_json(value: Any) -> None:

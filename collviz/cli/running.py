@@ -10,16 +10,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from collviz.basics.errors import CollvizError, InputError, RunError
+from collviz.basics.files import check_writable
+from collviz.basics.units import dtype_name, element_count, format_size, format_time, itemsize
+from collviz.basics.wording import count
 from collviz.cli.arguments import Alg, Dtype, Json, Options, Size, load_algorithm, load_algorithms
 from collviz.cli.network_arguments import Layout, Network, with_network_options
 from collviz.cli.output import print_json
-from collviz.schedule.errors import CollvizError, InputError, RunError
-from collviz.schedule.files import check_writable
-from collviz.schedule.units import dtype_name, element_count, format_size, format_time, itemsize
-from collviz.schedule.wording import count
 
 if TYPE_CHECKING:
-    from collviz.runtime.world import World
+    from collviz.runtime.world.world import World
     from collviz.schedule.algorithm import Algorithm
 
 RanksHere = Annotated[
@@ -50,8 +50,8 @@ def run(
 ) -> None:
     """Run an algorithm once on real processes, and verify its result."""
     from collviz.algorithms.judging import flaw
-    from collviz.runtime import once
-    from collviz.runtime.arithmetic import op_named
+    from collviz.runtime.benchmarks import once
+    from collviz.runtime.rank.arithmetic import op_named
 
     algorithm, dtype, op = load_algorithm(alg, option), dtype_name(dtype), op_named(op)
     length = element_count(size, dtype)
@@ -102,7 +102,7 @@ def bench(
     layout: Layout,
 ) -> None:
     """Time algorithms over a range of sizes, as nccl-tests does. `collviz fit` reads the output."""
-    from collviz.runtime import bench as sweeping
+    from collviz.runtime.benchmarks import bench as sweeping
 
     if plot and plot.suffix.lower() not in _PLOT_FORMATS:
         raise InputError(f"--plot takes a {', '.join(_PLOT_FORMATS)} file, not {plot}.")
@@ -149,10 +149,10 @@ def _world(
         except RuntimeError as error:
             raise RunError(f"Rank {os.environ.get('RANK')} lost touch with its peers: {error}") from None
         return
-    from collviz.runtime.world import World
+    from collviz.runtime.world.world import World
 
     if network or layout:
-        from collviz.network.presets import place
+        from collviz.hardware.presets import place
 
         more["network"], ranks = place(network, ranks, layout)
     if ranks is None:

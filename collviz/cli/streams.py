@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
 from typing import Any, TextIO
 
-from collviz.schedule.wording import printable
+from collviz.basics.wording import printable
 
 
 class OutputLost(BaseException):

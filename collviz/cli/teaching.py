@@ -7,12 +7,12 @@ from typing import Annotated
 
 import typer
 
+from collviz.basics.errors import InputError
+from collviz.basics.files import replacing, user_path
+from collviz.basics.units import parse_time
 from collviz.cli.arguments import Json
 from collviz.cli.output import print_json, print_table
 from collviz.cli.stopping import tidy_when_terminated
-from collviz.schedule.errors import InputError
-from collviz.schedule.files import replacing, user_path
-from collviz.schedule.units import parse_time
 
 
 @tidy_when_terminated()

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from collviz.basics.errors import InputError
 from collviz.cli.arguments import Json, Options, load_algorithm
 from collviz.cli.network_arguments import Layout, Network, with_network_options
 from collviz.cli.output import print_json, print_table
 from collviz.cli.user_code import is_file_reference, load_object
-from collviz.schedule.errors import InputError
 
 if TYPE_CHECKING:
-    from collviz.training.comparison import Comparison
-    from collviz.training.curve import Tuning
+    from collviz.training.ddp.comparison import Comparison
+    from collviz.training.ddp.curve import Tuning
 
 
 def _option(panel: str, name: str, text: str) -> Any:
@@ -70,7 +70,7 @@ def buckets(
     json: Json = False,
 ) -> None:
     """List the buckets into which DDP packs a model's gradients."""
-    from collviz.training import packing
+    from collviz.training.ddp import packing
 
     with redirect_stdout(sys.stderr):
         cap_mb, source = packing.parse_cap(cap), _load(model, gpu=gpu, dtype=dtype)
@@ -102,7 +102,7 @@ def profile(
     json: Json = False,
 ) -> None:
     """Measure when each gradient becomes ready, to explore on another machine."""
-    from collviz.training import profile_file, profiling
+    from collviz.training.profiles import profile_file, profiling
 
     if output and not output.lower().endswith(".json"):
         raise InputError(f"A profile is JSON, so its name should end in .json, unlike {output}.")
@@ -147,9 +147,9 @@ def tune(
     layout: Layout,
 ) -> None:
     """Find the best bucket_cap_mb. With no network, calibrate real ranks: torchrun's, or this machine's."""
+    from collviz.basics.units import whole_number
     from collviz.runtime.launcher import launched
-    from collviz.schedule.units import whole_number
-    from collviz.training import tuning
+    from collviz.training.ddp import tuning
 
     if steps is not None and not verify:
         raise InputError("--steps goes with --verify.")
@@ -211,7 +211,7 @@ def compare(
     layout: Layout,
 ) -> None:
     """Is the faster network worth it? Each one's best cap, step time, efficiency and break-even price."""
-    from collviz.training import comparison
+    from collviz.training.ddp import comparison
 
     with redirect_stdout(sys.stderr):
         result = comparison.compare(
@@ -241,7 +241,7 @@ def compare(
 
 def _load(model: str, **shape_options: Any) -> Any:
     """What MODEL names. With any option for shapes, that is its modelled profile."""
-    from collviz.training import profiling
+    from collviz.training.profiles import profiling
 
     is_code = (
         is_file_reference(model)
@@ -254,7 +254,7 @@ def _load(model: str, **shape_options: Any) -> Any:
 
 
 def _algorithm(name: str, options: list[str] | None) -> Any:
-    from collviz.network.estimates import is_closed_form_only
+    from collviz.costs.estimates import is_closed_form_only
 
     return name if is_closed_form_only(name) and not options else load_algorithm(name, options)
 
@@ -299,7 +299,7 @@ def _tuning_json(tuning: "Tuning") -> dict[str, Any]:
 
 
 def _print_tuning(tuning: "Tuning") -> None:
-    from collviz.training import advice
+    from collviz.training.ddp import advice
 
     _print_warnings(tuning.warnings)
     print(f"{advice.title(tuning)}.\n{fill(advice.findings(tuning), 100)}\n")

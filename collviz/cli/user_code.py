@@ -10,8 +10,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from collviz.schedule.errors import InputError, unknown_name
-from collviz.schedule.files import read_text, user_path
+from collviz.basics.errors import InputError, unknown_name
+from collviz.basics.files import read_text, user_path
 
 MAX_BYTES = 5_000_000
 

@@ -10,14 +10,14 @@ from typing import Any
 
 from collviz.algorithms.lookup import NAMES, catalogue, get_algorithm
 from collviz.algorithms.scorecard import scorecard
+from collviz.basics.errors import CollvizError, Unsupported
+from collviz.basics.wording import count
 from collviz.course.borrowing import Call, Spy, collviz_call, does_not_count, module_of
 from collviz.course.exercise import Exercise, Outcome
 from collviz.schedule.algorithm import Algorithm
 from collviz.schedule.checker import AWKWARD_RANKS, prove
-from collviz.schedule.errors import CollvizError, Unsupported
 from collviz.schedule.record import record
 from collviz.schedule.schedule import Schedule
-from collviz.schedule.wording import count
 
 _ELEMENTS_PER_RANK = 1024
 

@@ -7,8 +7,8 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from collviz.schedule.errors import InputError
-from collviz.schedule.files import read_text
+from collviz.basics.errors import InputError
+from collviz.basics.files import read_text
 
 MAX_BYTES = 100_000_000
 LOADS = re.compile(r"""load_lesson\(\s*["'](\w+)["']""")

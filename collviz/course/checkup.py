@@ -10,11 +10,11 @@ from importlib.metadata import PackageNotFoundError, version
 
 import numpy as np
 
+from collviz.basics.errors import CollvizError
+from collviz.basics.units import format_size
+from collviz.basics.wording import count
 from collviz.runtime import limits
-from collviz.runtime.world import World
-from collviz.schedule.errors import CollvizError
-from collviz.schedule.units import format_size
-from collviz.schedule.wording import count
+from collviz.runtime.world.world import World
 from collviz.views import markup
 from collviz.views.exports.renderers import INSTALL_MANIM
 

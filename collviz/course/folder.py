@@ -6,7 +6,7 @@ import hashlib
 import json
 from pathlib import Path
 
-from collviz.schedule.files import explained, make_folder, replacing
+from collviz.basics.files import explained, make_folder, replacing
 
 _IN_A_WHEEL = Path(__file__).parent / "lessons"
 SOURCE = _IN_A_WHEEL if _IN_A_WHEEL.is_dir() else Path(__file__).parents[2] / "lessons"

@@ -8,11 +8,11 @@ from functools import cache
 from importlib.util import module_from_spec, spec_from_file_location
 from typing import Any
 
+from collviz.basics.errors import unknown_name
 from collviz.course.borrowing import SOLUTIONS
 from collviz.course.exercise import Exercise, Note, Outcome
 from collviz.course.folder import SOURCE
 from collviz.course.prediction import Prediction
-from collviz.schedule.errors import unknown_name
 
 
 class Lesson:

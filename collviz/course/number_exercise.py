@@ -7,9 +7,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from collviz.basics.errors import InputError
+from collviz.basics.units import Quantity, parse_bandwidth, parse_size, parse_time, split_quantity
 from collviz.course.exercise import Exercise, Outcome
-from collviz.schedule.errors import InputError
-from collviz.schedule.units import Quantity, parse_bandwidth, parse_size, parse_time, split_quantity
 
 Dimension = Literal["size", "time", "bandwidth", "number"]
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from string import ascii_uppercase
 from typing import NamedTuple
 
-from collviz.schedule.errors import InputError
+from collviz.basics.errors import InputError
 from collviz.views import markup
 from collviz.views.markup import Markup
 

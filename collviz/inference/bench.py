@@ -9,18 +9,18 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from collviz.algorithms.lookup import AlgorithmLike
-from collviz.display import Displayed
+from collviz.basics.display import Displayed
+from collviz.basics.errors import InputError, RunError
+from collviz.basics.units import format_size, format_time, itemsize, whole_number
 from collviz.inference.strategies import EXECUTED, Traffic, get_strategy, traffic_of
 from collviz.inference.worlds import float_dtype, kind_of, require_world
 from collviz.runtime import limits
-from collviz.runtime.backends import has_gpu_each
-from collviz.schedule.errors import InputError, RunError
+from collviz.runtime.rank.backends import has_gpu_each
 from collviz.schedule.progress import require_runnable
 from collviz.schedule.record import record
-from collviz.schedule.units import format_size, format_time, itemsize, whole_number
 
 if TYPE_CHECKING:
-    from collviz.runtime.world import World
+    from collviz.runtime.world.world import World
 
 _MAX_CASES = 200
 

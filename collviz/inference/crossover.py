@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from collviz.basics.units import format_size
 from collviz.inference.kernels import Deployment
-from collviz.schedule.units import format_size
 
 KIB = 1024
 

@@ -12,22 +12,22 @@ import torch
 from torch import Tensor
 
 from collviz.algorithms.lookup import AlgorithmLike
+from collviz.basics.errors import InputError
+from collviz.basics.units import itemsize, whole_number
 from collviz.inference.generation import Generation, Passes
 from collviz.inference.seams import open_seam, rounding, shared_buffer
 from collviz.inference.shard import Shard
-from collviz.inference.splitting import advice, why_not_split
 from collviz.inference.strategies import Strategy, get_strategy, traffic_of
 from collviz.inference.worlds import float_dtype, require_world
-from collviz.network.architecture import Architecture, Weight
+from collviz.models.architecture import Architecture, Weight
+from collviz.models.splitting import advice, why_not_split
 from collviz.runtime.limits import require_memory
-from collviz.schedule.errors import InputError
 from collviz.schedule.progress import require_runnable
 from collviz.schedule.record import record
-from collviz.schedule.units import itemsize, whole_number
 
 if TYPE_CHECKING:
-    from collviz.runtime.rank import Rank
-    from collviz.runtime.world import World
+    from collviz.runtime.rank.rank import Rank
+    from collviz.runtime.world.world import World
 
 MAX_TOKENS = 8192
 _MAX_LAYERS, _MAX_WIDTH = 128, 1_000_000

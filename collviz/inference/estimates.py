@@ -10,23 +10,23 @@ from typing import Any, ClassVar, NamedTuple, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from collviz.display import Displayed
+from collviz.basics.display import Displayed
+from collviz.basics.errors import InputError, unknown_name
+from collviz.basics.units import Quantity, format_size, parse_size, whole_number
+from collviz.hardware.cluster import MAX_RANKS, Cluster
+from collviz.hardware.gpus import GPUS, Gpu, get_gpu, gpus_in
+from collviz.hardware.link import Link
+from collviz.hardware.links import LINKS, canonical
+from collviz.hardware.presets import NetworkLike, NetworkOptions, get_network, place
 from collviz.inference.crossover import Crossover, crossover
 from collviz.inference.kernels import Deployment
 from collviz.inference.phases import Phase, phase_of
 from collviz.inference.roofline import Memory, memory_of
-from collviz.inference.splitting import MAX_DEGREE, advice, degrees, why_not_split
 from collviz.inference.strategies import USER_BUFFERS
 from collviz.inference.strategies import canonical as canonical_strategy
-from collviz.network.architecture import Architecture
-from collviz.network.architectures import ModelLike, get_architecture
-from collviz.network.cluster import MAX_RANKS, Cluster
-from collviz.network.gpus import GPUS, Gpu, get_gpu, gpus_in
-from collviz.network.link import Link
-from collviz.network.links import LINKS, canonical
-from collviz.network.presets import NetworkLike, NetworkOptions, get_network, place
-from collviz.schedule.errors import InputError, unknown_name
-from collviz.schedule.units import Quantity, format_size, parse_size, whole_number
+from collviz.models.architecture import Architecture
+from collviz.models.architectures import ModelLike, get_architecture
+from collviz.models.splitting import MAX_DEGREE, advice, degrees, why_not_split
 
 MAX_BATCH, MAX_CONTEXT = 1_000_000, 100_000_000
 MAP_TOKENS = 2 ** np.arange(16)

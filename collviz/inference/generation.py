@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from collviz.display import Displayed
+from collviz.basics.display import Displayed
+from collviz.basics.units import format_size
+from collviz.basics.wording import count
 from collviz.inference.strategies import Traffic
-from collviz.schedule.units import format_size
-from collviz.schedule.wording import count
 
 
 class Passes(NamedTuple):

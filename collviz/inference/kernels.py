@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from collviz.basics.wording import count
+from collviz.costs.estimates import model as closed_form
+from collviz.hardware.cluster import Cluster
+from collviz.hardware.gpus import Gpu
 from collviz.inference import assumptions as assumed
 from collviz.inference.nccl import RING, TREE, is_nvlink, nccl_seconds
-from collviz.inference.splitting import why_not_split
 from collviz.inference.strategies import TITLES, USER_BUFFERS
-from collviz.network.architecture import Architecture
-from collviz.network.cluster import Cluster
-from collviz.network.estimates import model as closed_form
-from collviz.network.gpus import Gpu
-from collviz.schedule.wording import count
+from collviz.models.architecture import Architecture
+from collviz.models.splitting import why_not_split
 
 MODELLED_TITLES = TITLES | {"ring": "NCCL ring", "tree": "NCCL tree", "nvls": "NCCL multicast"}
 MODELLED_TITLES |= {"library": "fitted library"}

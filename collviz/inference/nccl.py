@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
+from collviz.costs.estimates import model
+from collviz.costs.traffic import Shape
+from collviz.hardware.cluster import Cluster
+from collviz.hardware.gpus import Gpu
+from collviz.hardware.link import Link
 from collviz.inference.assumptions import LINK_SHARE, LL, LL128, LL_CAP, SIMPLE, US, Protocol
-from collviz.network.cluster import Cluster
-from collviz.network.estimates import model
-from collviz.network.gpus import Gpu
-from collviz.network.link import Link
-from collviz.network.traffic import Shape
 
 RING, TREE = 0, 1
 

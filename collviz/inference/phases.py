@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from collviz.basics.errors import InputError, unknown_name
 from collviz.inference.kernels import MODELLED_TITLES, Deployment
 from collviz.inference.roofline import own_seconds, work_of
 from collviz.inference.strategies import canonical
-from collviz.schedule.errors import InputError, unknown_name
 
 PARTS = {
     "compute": "compute",

@@ -5,11 +5,11 @@ from __future__ import annotations
 from itertools import groupby
 from typing import TYPE_CHECKING
 
+from collviz.basics.units import format_size, format_time
+from collviz.basics.wording import count, join, sentence
 from collviz.inference.assumptions import SUMMARY
 from collviz.inference.phases import PARTS, Phase, title
 from collviz.inference.strategies import USER_BUFFERS
-from collviz.schedule.units import format_size, format_time
-from collviz.schedule.wording import count, join, sentence
 
 if TYPE_CHECKING:
     from collviz.inference.estimates import InferenceEstimate, MapRow

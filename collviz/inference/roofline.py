@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from collviz.inference.assumptions import ACTIVATION_BYTES, KERNELS_PER_LAYER, LAUNCH
 from collviz.inference.kernels import Deployment
-from collviz.inference.splitting import kv_heads_each
-from collviz.network.architecture import Architecture
+from collviz.models.architecture import Architecture
+from collviz.models.splitting import kv_heads_each
 
 
 class Work(NamedTuple):

@@ -15,7 +15,7 @@ from collviz.inference.strategies import Strategy, rows_each, share_own_rows, su
 from collviz.schedule.algorithm import Algorithm
 
 if TYPE_CHECKING:
-    from collviz.runtime.rank import Rank
+    from collviz.runtime.rank.rank import Rank
 
 EPSILON = 1e-6
 

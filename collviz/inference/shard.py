@@ -9,8 +9,8 @@ from torch import Tensor
 from torch.nn.functional import linear, scaled_dot_product_attention, silu
 
 from collviz.inference.seams import Seam, rms_norm
-from collviz.inference.splitting import kv_heads_each
-from collviz.network.architecture import Architecture
+from collviz.models.architecture import Architecture
+from collviz.models.splitting import kv_heads_each
 
 ROPE_BASE = 10_000.0
 # Given the embedded tokens, makes the seam that ends every block of one pass.

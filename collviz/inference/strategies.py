@@ -8,13 +8,13 @@ import numpy as np
 
 from collviz.algorithms.judging import is_built_in
 from collviz.algorithms.lookup import NAMES, AlgorithmLike, get_algorithm
+from collviz.basics.errors import InputError, unknown_name
+from collviz.basics.units import format_size, itemsize
 from collviz.schedule.algorithm import Algorithm, algorithm
 from collviz.schedule.comm import Comm
-from collviz.schedule.errors import InputError, unknown_name
 from collviz.schedule.piece import Piece
 from collviz.schedule.record import record
 from collviz.schedule.schedule import COPY, RECV
-from collviz.schedule.units import format_size, itemsize
 
 USER_BUFFERS = "user_buffers"
 EXECUTED = ("ring", "one_shot", "two_shot", USER_BUFFERS)

@@ -12,7 +12,7 @@ from collviz.inference.seams import Seam, open_seam, rounding, shared_buffer
 from collviz.inference.strategies import Strategy
 
 if TYPE_CHECKING:
-    from collviz.runtime.rank import Rank
+    from collviz.runtime.rank.rank import Rank
 
 # The width of each rank's input to the product.
 _THIN = 8

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from collviz.runtime.world import World
-from collviz.schedule.errors import InputError
-from collviz.schedule.units import dtype_name
+from collviz.basics.errors import InputError
+from collviz.basics.units import dtype_name
+from collviz.runtime.world.world import World
 
 
 def require_world(world: Any) -> World:

@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
-from collviz.schedule.errors import InputError
-from collviz.schedule.units import Quantity, parse_time
-from collviz.schedule.wording import count
+from collviz.basics.errors import InputError
+from collviz.basics.units import Quantity, parse_time
+from collviz.basics.wording import count
 
 if TYPE_CHECKING:
-    from collviz.runtime.rank import Rank
+    from collviz.runtime.rank.rank import Rank
 
 _VARIABLES = ("RANK", "WORLD_SIZE", "MASTER_ADDR", "MASTER_PORT")
 
@@ -47,10 +47,11 @@ def join(*, backend: str | None = None, ranks: int | None = None, timeout: Quant
         raise InputError(f"torchrun started {count(started, 'rank')}, not {ranks}.")
     import torch.distributed as dist
 
-    from collviz.runtime import backends, groups
-    from collviz.runtime.engine import Engine
-    from collviz.runtime.memory import Arena, HostMemory, Memory
-    from collviz.runtime.rank import Rank
+    from collviz.runtime.rank import backends
+    from collviz.runtime.rank.engine import Engine
+    from collviz.runtime.rank.rank import Rank
+    from collviz.runtime.transports import groups
+    from collviz.runtime.transports.memory import Arena, HostMemory, Memory
 
     backend, seconds = _backend(backend), parse_time(timeout)
     nccl, gpu = backend == "cuda", int(os.environ.get("LOCAL_RANK", 0))
@@ -80,7 +81,7 @@ def _backend(asked: str | None) -> str:
     import torch
     import torch.distributed as dist
 
-    from collviz.runtime.backends import backend_named, has_gpu_each
+    from collviz.runtime.rank.backends import backend_named, has_gpu_each
 
     local = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
     if asked is None:

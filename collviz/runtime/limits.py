@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from collviz.schedule.errors import InputError
-from collviz.schedule.units import format_size
+from collviz.basics.errors import InputError
+from collviz.basics.units import format_size
 
 MAX_RANKS = 64
 _ROOT = Path("/")

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field, replace
 from sys import _getframe
 from typing import Any
 
-from collviz.display import Displayed
+from collviz.basics.display import Displayed
+from collviz.basics.errors import InputError, unknown_name
 from collviz.schedule.about import About
 from collviz.schedule.collectives import Collective, collective_named
 from collviz.schedule.comm import Comm
-from collviz.schedule.errors import InputError, unknown_name
 from collviz.schedule.piece import Pieces
 from collviz.schedule.source import Source
 

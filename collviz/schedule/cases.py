@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Collection
 from typing import NamedTuple
 
+from collviz.basics.wording import number_list
 from collviz.schedule.algorithm import Algorithm
 from collviz.schedule.record import effort
-from collviz.schedule.wording import number_list
 
 # From 2^14 to 2^32 elements. DDP's default bucket, 25 MiB of float32, is just under 2^23.
 _LONG_POWERS = range(14, 33, 3)

@@ -6,7 +6,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from collviz.display import Displayed
+from collviz.basics.display import Displayed
+from collviz.basics.errors import InputError, Unsupported
+from collviz.basics.units import whole_number
+from collviz.basics.wording import count
 from collviz.schedule.algorithm import Algorithm
 from collviz.schedule.cases import (
     Case,
@@ -19,13 +22,10 @@ from collviz.schedule.cases import (
     short_lengths,
 )
 from collviz.schedule.diagnose import is_right
-from collviz.schedule.errors import InputError, Unsupported
 from collviz.schedule.problem import Problem
 from collviz.schedule.record import TooLarge, record
 from collviz.schedule.repair import explain
 from collviz.schedule.schedule import Schedule
-from collviz.schedule.units import whole_number
-from collviz.schedule.wording import count
 
 AWKWARD_RANKS = (1, 2, 3, 4, 5, 6, 7, 8, 9, 12, 13, 16, 17)
 MAX_RANKS = 256

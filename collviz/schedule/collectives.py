@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from collviz.schedule.errors import InputError, unknown_name
+from collviz.basics.errors import InputError, unknown_name
 
 Span = tuple[int, int]
 Share = Literal["all", "block", "root"]

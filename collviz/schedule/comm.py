@@ -9,11 +9,11 @@ from itertools import pairwise
 from sys import _getframe
 from typing import Any
 
+from collviz.basics.wording import count
 from collviz.schedule.piece import Piece, Pieces
 from collviz.schedule.problem import Mistake
 from collviz.schedule.schedule import COPY, RECV, SEND
 from collviz.schedule.tape import Step, Tape
-from collviz.schedule.wording import count
 
 
 class Comm:

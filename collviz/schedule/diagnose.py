@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from itertools import islice, pairwise
 from typing import NamedTuple
 
+from collviz.basics.wording import numbered
 from collviz.schedule.contents import Content, Execution, Segment, Term
 from collviz.schedule.problem import Problem
 from collviz.schedule.progress import at_own_line, blame, obstacle
 from collviz.schedule.rounds import problem_place, rounds_of, step_number
 from collviz.schedule.schedule import COPY, RECV, SEND, Schedule
 from collviz.schedule.source import Site
-from collviz.schedule.wording import numbered
 
 # Wrong algorithms are wrong in many places for few reasons, and tracing each place is slow.
 _PLACES_TRACED = 200

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
+from collviz.basics.errors import CollvizError
 from collviz.schedule.source import Site
 
 Kind = Literal[
@@ -70,6 +71,14 @@ class Problem:
 
     def __str__(self) -> str:
         return self.message
+
+
+class AlgorithmError(CollvizError):
+    """An algorithm cannot run to its end. `problem` is the checker's explanation."""
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        self.problem = problem
 
 
 class Mistake(BaseException):

@@ -6,11 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from collviz.schedule.errors import AlgorithmError
-from collviz.schedule.problem import Kind, Problem
+from collviz.basics.wording import count
+from collviz.schedule.problem import AlgorithmError, Kind, Problem
 from collviz.schedule.rounds import NEVER, problem_place, rounds_of, step_number
 from collviz.schedule.schedule import COPY, SEND, Schedule
-from collviz.schedule.wording import count
 
 _WAITS_LISTED = 6
 

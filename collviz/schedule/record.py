@@ -11,17 +11,17 @@ from dataclasses import replace
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
+from collviz.basics.errors import InputError
+from collviz.basics.units import whole_number
 from collviz.schedule.algorithm import Algorithm
 from collviz.schedule.collectives import block
 from collviz.schedule.comm import Comm
-from collviz.schedule.errors import InputError
 from collviz.schedule.piece import PieceTable
 from collviz.schedule.problem import Mistake, Problem
 from collviz.schedule.rounds import NEVER, rounds_of
 from collviz.schedule.schedule import Schedule
 from collviz.schedule.source import Site
 from collviz.schedule.tape import Tape
-from collviz.schedule.units import whole_number
 from collviz.schedule.watchdog import Watchdog
 
 MAX_RANKS = 65_536

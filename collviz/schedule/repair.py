@@ -14,11 +14,11 @@ from itertools import takewhile
 from types import FunctionType
 from weakref import WeakKeyDictionary
 
+from collviz.basics.errors import InputError, Unsupported
 from collviz.schedule.algorithm import Algorithm
 from collviz.schedule.cases import Case, in_case, other_roots, own_root, rank_counts, short_lengths
 from collviz.schedule.diagnose import diagnose, is_right
 from collviz.schedule.edits import Edit, edits
-from collviz.schedule.errors import InputError, Unsupported
 from collviz.schedule.problem import Problem
 from collviz.schedule.record import record, recorded_from
 from collviz.schedule.schedule import Schedule

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from collviz.basics.wording import count, numbered
 from collviz.schedule.collectives import Collective, Goal, Span
 from collviz.schedule.problem import Problem
 from collviz.schedule.source import Site, Source
-from collviz.schedule.wording import count, numbered
 
 SEND, RECV, COPY = 0, 1, 2
 

@@ -8,11 +8,11 @@ from typing import Literal
 
 import numpy as np
 
-from collviz.display import Displayed
+from collviz.basics.display import Displayed
+from collviz.basics.units import format_size, format_time
+from collviz.basics.wording import count
 from collviz.schedule.judgement import Judged, Judgement, judge_schedule
 from collviz.schedule.schedule import SEND, Schedule
-from collviz.schedule.units import format_size, format_time
-from collviz.schedule.wording import count
 
 Basis = Literal["measured", "emulated", "modelled"]
 

@@ -92,7 +92,7 @@ def _is_harmless(value: Any) -> bool:
     if isinstance(value, type) and issubclass(value, Exception):
         return True
     module = f"{getattr(value, '__module__', '')}."
-    ours = module.startswith(("math.", "collviz.algorithms.", "collviz.schedule.units."))
+    ours = module.startswith(("math.", "collviz.algorithms.", "collviz.basics.units."))
     return callable(value) and (ours or any(value is known for known in _HARMLESS))
 
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from collviz.schedule.errors import InputError
-from collviz.schedule.units import Quantity
+from collviz.basics.errors import InputError
+from collviz.basics.units import Quantity
 from collviz.views.player.widget import Player
 from collviz.views.storyboard.subject import Subject
 from collviz.views.storyboard.view import View

@@ -14,7 +14,7 @@ import collviz as cv
 from collviz.course import Lesson, NumberExercise, Prediction, right, wrong
 from collviz.course.borrowing import Call, Spy, does_not_count, module_of
 from collviz.course.exercise import Exercise, Outcome
-from collviz.runtime.rank import Rank
+from collviz.runtime.rank.rank import Rank
 
 RANKS = 3
 COLLECTIVES = re.compile("all_|reduce|gather|scatter|broadcast")

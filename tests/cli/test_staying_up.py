@@ -10,7 +10,7 @@ import pytest
 
 import collviz as cv
 from collviz.cli.output import print_table
-from tests.network.logs.writers import nccl_log
+from tests.measurements.logs.writers import nccl_log
 from tests.support.cli import collviz
 from tests.support.needs import ROOT
 from tests.support.runs import run_script

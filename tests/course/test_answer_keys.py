@@ -12,7 +12,7 @@ from pytest import approx
 from scipy.optimize import brentq
 
 import collviz as cv
-from collviz.schedule.units import parse_bandwidth, parse_size, parse_time
+from collviz.basics.units import parse_bandwidth, parse_size, parse_time
 from tests.support.course import EXERCISES
 
 CHECKS = {}

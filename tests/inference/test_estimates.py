@@ -11,11 +11,11 @@ from torch.utils.flop_counter import FlopCounterMode
 
 import collviz as cv
 from collviz import Decoder
+from collviz.hardware.gpus import GPUS
 from collviz.inference.roofline import work_of
 from collviz.inference.shard import Shard
-from collviz.network.architectures import ARCHITECTURES
-from collviz.network.gpus import GPUS
-from collviz.network.logs.samples import sample_log
+from collviz.measurements.logs.samples import sample_log
+from collviz.models.architectures import ARCHITECTURES
 from tests.support import needs
 from tests.support.cli import collviz
 

@@ -5,8 +5,8 @@ from itertools import product
 import pytest
 
 import collviz as cv
-from collviz.network.architectures import ARCHITECTURES
-from collviz.schedule.units import format_time
+from collviz.basics.units import format_time
+from collviz.models.architectures import ARCHITECTURES
 
 
 @pytest.fixture

@@ -19,7 +19,8 @@ def world(request, tmp_path_factory):
     def move_to_device(rank, by_message, folder):
         import tempfile
 
-        from collviz.runtime import backends, groups
+        from collviz.runtime.rank import backends
+        from collviz.runtime.transports import groups
         from collviz.runtime.transports.cuda import DeviceMemory
         from collviz.runtime.transports.peer_memory import PeerMemoryRoute
 

@@ -161,8 +161,8 @@ def test_making_a_world_again_and_again_leaks_nothing():
 
 
 def test_forgotten_worlds_are_rested_and_wake_when_used(monkeypatch):
-    monkeypatch.setattr("collviz.runtime.world._IDLE_WORLDS", 2)
-    monkeypatch.setattr("collviz.runtime.world._worlds", set())
+    monkeypatch.setattr("collviz.runtime.world.world._IDLE_WORLDS", 2)
+    monkeypatch.setattr("collviz.runtime.world.world._worlds", set())
     with cv.World(1) as oldest:
         pids = oldest.pids
         with cv.World(1), cv.World(1):

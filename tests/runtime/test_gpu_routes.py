@@ -8,7 +8,7 @@ import sys
 import pytest
 import torch
 
-from collviz.runtime import backends
+from collviz.runtime.rank import backends
 from tests.support.needs import ROOT
 
 WSL2 = "5.15.153.1-microsoft-standard-WSL2"
@@ -35,7 +35,7 @@ def test_a_route_is_chosen_only_where_it_works(monkeypatch, system, release, gpu
 
 
 BARE = """
-import pytest, collviz as cv, benchmarks.gpu, collviz.training.real_ranks
+import pytest, collviz as cv, benchmarks.gpu, collviz.training.ddp.real_ranks
 from tests.support import rank_code
 
 assert pytest.main(["-m", "gpu", "--collect-only", "-q"]) == 0

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import collviz as cv
-from collviz.runtime import slicing
+from collviz.runtime.rank import slicing
 from collviz.schedule.diagnose import diagnose
 from collviz.schedule.record import record
 from tests.support.runs import all_gone, run_script

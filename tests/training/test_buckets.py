@@ -8,7 +8,7 @@ import torch.distributed as dist
 from torch.nn.parallel import DistributedDataParallel
 
 import collviz as cv
-from collviz.training.workload import make_workload
+from collviz.training.profiles.workload import make_workload
 from tests.training import models
 
 

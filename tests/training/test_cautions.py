@@ -118,7 +118,7 @@ def test_verifying_marks_a_wrong_algorithm():
 def test_verifying_leaves_the_answer_for_a_named_network_to_a_profile_taken_alone(monkeypatch):
     import torch
 
-    from collviz.training import profiling
+    from collviz.training.profiles import profiling
 
     alone = cv.toy_model(layers=2, layer_size="1KiB", backward="1ms")
     monkeypatch.setattr(profiling, "profile", lambda *_, **__: alone)

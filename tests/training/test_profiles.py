@@ -14,7 +14,7 @@ import torch
 from torch import nn
 
 import collviz as cv
-from collviz.training.workload import STAND_IN
+from collviz.training.profiles.workload import STAND_IN
 from tests.training import models
 
 

@@ -11,7 +11,7 @@ import pytest
 import torch
 
 import collviz as cv
-from collviz.training import real_ranks
+from collviz.training.ddp import real_ranks
 from tests.support.cli import collviz
 from tests.support.needs import ROOT
 from tests.support.rank_code import gradients

@@ -9,10 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import collviz as cv
-from collviz.training.costs import Calibrated, Prices
-from collviz.training.curve import with_trials
-from collviz.training.overlap import Overlap, Switches
-from collviz.training.shapes import toy_model
+from collviz.training.ddp.costs import Calibrated, Prices
+from collviz.training.ddp.curve import with_trials
+from collviz.training.ddp.overlap import Overlap, Switches
+from collviz.training.profiles.shapes import toy_model
 
 MIB = 2**20
 TEN = toy_model(layers=10, layer_size="10MiB", backward=1.0)

@@ -5,9 +5,9 @@ from dataclasses import replace
 import pytest
 
 import collviz as cv
-from collviz.schedule.units import format_time
-from collviz.training.curve import with_trials
-from collviz.training.shapes import toy_model
+from collviz.basics.units import format_time
+from collviz.training.ddp.curve import with_trials
+from collviz.training.profiles.shapes import toy_model
 
 
 def written(explorer):

@@ -8,10 +8,10 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
+from collviz.basics.errors import InputError
 from collviz.course.cells import LOADS, REVEALS, code_cells
 from collviz.course.grading.execution import run_cells
 from collviz.course.lesson import lesson_names, load_lesson
-from collviz.schedule.errors import InputError
 
 _NOTES_KEPT = 3
 

@@ -11,12 +11,12 @@ import nbformat
 from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError, CellTimeoutError, DeadKernelError
 
+from collviz.basics.errors import RunError, unknown_name
+from collviz.basics.files import make_folder, replacing
 from collviz.course.cells import CHECKS
 from collviz.course.folder import notebooks
 from collviz.course.kernel import own_kernel
 from collviz.course.site.page import Entry, lesson_page
-from collviz.schedule.errors import RunError, unknown_name
-from collviz.schedule.files import make_folder, replacing
 
 _CELL_SECONDS = 600
 _SET_UP = "from collviz.course.site import frozen as _frozen; _frozen.install(get_ipython())"

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
-    from collviz.runtime.emulation import Emulation
-    from collviz.runtime.memory import Arena
+    from collviz.runtime.transports.memory import Arena
+    from collviz.runtime.world.emulation import Emulation
 
 # A line of a user's code: file, line number and function.
 Frame = tuple[str, int, str]

@@ -11,9 +11,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from types import FrameType
 
+from collviz.basics.errors import CollvizError
 from collviz.runtime.processes.messages import Failure, Frame, Status
-from collviz.runtime.rank import Rank
-from collviz.schedule.errors import CollvizError
+from collviz.runtime.rank.rank import Rank
 
 _PACKAGE = str(Path(__file__).parents[2]) + os.sep
 _HIDDEN = (_PACKAGE, sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"), "<frozen")

@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import PurePath
 from typing import TypeVar
 
+from collviz.basics.errors import RunError
+from collviz.basics.wording import numbered, sentence
 from collviz.runtime.processes.channel import Message
 from collviz.runtime.processes.messages import REPORT_SECONDS, Failure, Frame, Status
-from collviz.schedule.errors import RunError
-from collviz.schedule.wording import numbered, sentence
 
 _T = TypeVar("_T")
 # A rank that has returned will not come to a collective, unless one of its threads is just about to.

@@ -17,8 +17,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
-from collviz.runtime.memory import Arena
 from collviz.runtime.processes.leftovers import remove_leftovers
+from collviz.runtime.transports.memory import Arena
 
 Pipes = tuple[IO[bytes], IO[bytes]]
 _BOOT = (

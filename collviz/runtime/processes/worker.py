@@ -13,13 +13,13 @@ import time
 from queue import SimpleQueue
 from typing import Any, NoReturn
 
-from collviz.runtime import jobs, limits  # noqa: F401  (loaded before the fork, so that ranks share it)
-from collviz.runtime.backends import Assembly
+from collviz.basics.errors import InputError
+from collviz.runtime import limits
 from collviz.runtime.processes.channel import CLOSED, Channel, Message, pack
 from collviz.runtime.processes.leftovers import remove_leftovers
 from collviz.runtime.processes.messages import REPORT_SECONDS, Setup
 from collviz.runtime.processes.observing import Observer, failure
-from collviz.schedule.errors import InputError
+from collviz.runtime.rank.backends import Assembly
 
 _PRINTED_PER_JOB = 200_000
 

@@ -9,8 +9,8 @@ from typing import Any
 import torch
 import torch.multiprocessing  # teaches ForkingPickler to share a tensor, not copy it
 
-from collviz.runtime.memory import HostMemory, Place
-from collviz.schedule.errors import InputError
+from collviz.basics.errors import InputError
+from collviz.runtime.transports.memory import HostMemory, Place
 
 
 def require_gpus() -> int:

@@ -10,8 +10,8 @@ import numpy as np
 import torch
 import torch.distributed as dist
 
-from collviz.runtime.arithmetic import Action
-from collviz.runtime.plan import Move, Space, Spans, StepPlan, cut_at, overlap
+from collviz.runtime.rank.arithmetic import Action
+from collviz.runtime.rank.plan import Move, Space, Spans, StepPlan, cut_at, overlap
 from collviz.runtime.transports.interface import Task
 from collviz.schedule.schedule import Schedule
 

@@ -1,7 +1,7 @@
 """A Benchmark: its curves, with the table folded below."""
 
-from collviz.runtime.bench import Benchmark
-from collviz.schedule.wording import count
+from collviz.basics.wording import count
+from collviz.runtime.benchmarks.bench import Benchmark
 from collviz.views import markup
 from collviz.views.figures.bench import figure
 from collviz.views.markup import Markup

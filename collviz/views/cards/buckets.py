@@ -1,6 +1,6 @@
 """DDP's buckets as a strip, with their contents folded below."""
 
-from collviz.training.packing import Buckets
+from collviz.training.ddp.packing import Buckets
 from collviz.views import markup
 from collviz.views.figures.bucket_lanes import packing_figure
 

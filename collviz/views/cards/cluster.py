@@ -1,8 +1,8 @@
 """A Cluster: its layout, with each link's figures folded away."""
 
-from collviz.network import listing
-from collviz.network.cluster import Cluster
-from collviz.schedule.wording import sentence
+from collviz.basics.wording import sentence
+from collviz.hardware import listing
+from collviz.hardware.cluster import Cluster
 from collviz.views import markup
 from collviz.views.figures.cluster import cluster_figure
 from collviz.views.markup import Markup

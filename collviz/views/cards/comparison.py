@@ -1,6 +1,6 @@
 """One model on several networks."""
 
-from collviz.training.comparison import Comparison
+from collviz.training.ddp.comparison import Comparison
 from collviz.views import markup
 from collviz.views.cards.profile import notes, warnings
 

@@ -1,8 +1,8 @@
 """An Estimate: the time and its parts, for each size."""
 
-from collviz.network.estimates import Estimate
-from collviz.schedule.units import format_bandwidth, format_size, format_time
-from collviz.schedule.wording import count
+from collviz.basics.units import format_bandwidth, format_size, format_time
+from collviz.basics.wording import count
+from collviz.costs.estimates import Estimate
 from collviz.views import markup
 from collviz.views.cards.judgement import judged_card
 from collviz.views.markup import Markup

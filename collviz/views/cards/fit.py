@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from collviz.network.fitting import Fit, wording
-from collviz.schedule.wording import count
+from collviz.basics.wording import count
+from collviz.measurements.fitting import Fit, wording
 from collviz.views import markup
 from collviz.views.figures.measurements import fit_figure
 from collviz.views.markup import Markup, Tone

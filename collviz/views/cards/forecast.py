@@ -1,6 +1,6 @@
 """A Forecast: predicted times in their band, and how they compare with a measurement."""
 
-from collviz.network.fitting import Forecast, wording
+from collviz.measurements.fitting import Forecast, wording
 from collviz.views import markup
 from collviz.views.figures.measurements import forecast_figure
 from collviz.views.markup import Markup

@@ -1,9 +1,9 @@
 """A run of the decoder: whether its logits are the unsplit model's, and what its allreduces carried."""
 
+from collviz.basics.units import format_size
+from collviz.basics.wording import sentence
 from collviz.inference.generation import Generation
 from collviz.inference.strategies import TRAFFIC_HEADER
-from collviz.schedule.units import format_size
-from collviz.schedule.wording import sentence
 from collviz.views import markup
 from collviz.views.markup import Markup
 

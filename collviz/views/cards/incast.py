@@ -1,8 +1,8 @@
 """The incast model: each scheme's queue, and what it costs."""
 
-from collviz.network.incast import SCHEMES, Incast
-from collviz.schedule.units import format_size, format_time
-from collviz.schedule.wording import count
+from collviz.basics.units import format_size, format_time
+from collviz.basics.wording import count
+from collviz.simulator.incast import SCHEMES, Incast
 from collviz.views import markup
 from collviz.views.figures.incast import queue_figure
 from collviz.views.markup import Markup

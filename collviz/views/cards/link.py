@@ -1,7 +1,7 @@
 """A Link: its figures and their sources."""
 
-from collviz.network import listing
-from collviz.network.link import Link
+from collviz.hardware import listing
+from collviz.hardware.link import Link
 from collviz.views import markup
 from collviz.views.markup import Markup
 

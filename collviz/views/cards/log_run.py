@@ -1,6 +1,6 @@
 """One run of a log."""
 
-from collviz.network.logs.run import LogRun
+from collviz.measurements.logs.run import LogRun
 from collviz.views.cards import logs
 from collviz.views.markup import Markup
 

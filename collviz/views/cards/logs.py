@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from collviz.network.logs.run import LogRun
-from collviz.network.logs.wording import ROW_HEADING, row_cells
-from collviz.schedule.wording import count
+from collviz.basics.wording import count
+from collviz.measurements.logs.run import LogRun
+from collviz.measurements.logs.wording import ROW_HEADING, row_cells
 from collviz.views import markup
 from collviz.views.figures.measurements import MAX_CURVES, runs_figure
 from collviz.views.markup import Markup

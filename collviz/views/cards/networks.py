@@ -1,7 +1,7 @@
 """The table of presets."""
 
-from collviz.network import listing
-from collviz.network.presets import Networks
+from collviz.hardware import listing
+from collviz.hardware.presets import Networks
 from collviz.views import markup
 from collviz.views.markup import Markup
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from collviz.training.profiles import Profile
+from collviz.training.profiles.profile import Profile
 from collviz.views import markup
 from collviz.views.figures.bucket_lanes import readiness_figure
 

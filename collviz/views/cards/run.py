@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from collviz.runtime.arrays import to_numpy
-from collviz.runtime.run import Run
+from collviz.basics.units import format_size, format_time
+from collviz.runtime.rank.arrays import to_numpy
+from collviz.runtime.world.run import Run
 from collviz.schedule.repair import explain
-from collviz.schedule.units import format_size, format_time
 from collviz.views import markup
 from collviz.views.markup import Markup
 

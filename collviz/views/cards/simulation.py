@@ -1,8 +1,8 @@
 """A Simulation: its time, its busiest links and its critical path."""
 
-from collviz.network.simulation import Simulation
-from collviz.schedule.units import format_bandwidth, format_size, format_time
-from collviz.schedule.wording import count
+from collviz.basics.units import format_bandwidth, format_size, format_time
+from collviz.basics.wording import count
+from collviz.simulator.simulation import Simulation
 from collviz.views import markup, palette
 from collviz.views.cards.judgement import judged_card
 from collviz.views.markup import Markup

@@ -1,6 +1,6 @@
 """One DDP step on its two lanes."""
 
-from collviz.training.overlap import Step
+from collviz.training.ddp.overlap import Step
 from collviz.views import markup
 from collviz.views.figures.bucket_lanes import step_figure
 

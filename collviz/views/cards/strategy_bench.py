@@ -1,9 +1,9 @@
 """Timed strategies: their curves, what each copies and moves, and the numbers."""
 
+from collviz.basics.units import format_size, format_time
+from collviz.basics.wording import count
 from collviz.inference.bench import StrategyBench
 from collviz.inference.strategies import TRAFFIC_HEADER
-from collviz.schedule.units import format_size, format_time
-from collviz.schedule.wording import count
 from collviz.views import markup
 from collviz.views.figures.strategy_bench import figure
 from collviz.views.markup import Markup

@@ -2,9 +2,9 @@
 
 from html import escape
 
+from collviz.basics.units import format_size, format_time
+from collviz.basics.wording import count
 from collviz.schedule.timeline import Timeline
-from collviz.schedule.units import format_size, format_time
-from collviz.schedule.wording import count
 from collviz.views import markup
 from collviz.views.cards.judgement import judged_card
 from collviz.views.markup import Markup

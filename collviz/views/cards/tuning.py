@@ -1,7 +1,7 @@
 """The tuner's verdict, its curve, the lines to paste, and real DDP if that was run."""
 
-from collviz.training import advice
-from collviz.training.curve import Tuning
+from collviz.training.ddp import advice
+from collviz.training.ddp.curve import Tuning
 from collviz.views import markup
 from collviz.views.cards.profile import notes, warnings
 from collviz.views.figures.cap_curve import curve_figure

@@ -1,6 +1,6 @@
 """A World: its processes."""
 
-from collviz.runtime.world import World
+from collviz.runtime.world.world import World
 from collviz.views import markup
 from collviz.views.markup import Markup
 

@@ -1,6 +1,6 @@
 """The output of a `%%ranks` cell, by rank."""
 
-from collviz.runtime.cells import CellOutput
+from collviz.runtime.cells.cells import CellOutput
 from collviz.views import markup
 from collviz.views.markup import Markup
 

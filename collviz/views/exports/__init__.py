@@ -8,9 +8,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from collviz.schedule.errors import InputError
-from collviz.schedule.files import PathLike, user_path
-from collviz.schedule.units import Quantity
+from collviz.basics.errors import InputError
+from collviz.basics.files import PathLike, user_path
+from collviz.basics.units import Quantity
 from collviz.views.exports.job import Job
 from collviz.views.storyboard.subject import Subject
 from collviz.views.storyboard.view import View

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from collviz.schedule.files import replacing
+from collviz.basics.files import replacing
 from collviz.views.exports.job import Job
 from collviz.views.player.page import whole_page
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from matplotlib.backends.backend_pdf import PdfPages
 
-from collviz.schedule.errors import InputError
-from collviz.schedule.files import replacing
+from collviz.basics.errors import InputError
+from collviz.basics.files import replacing
 from collviz.views.exports.job import Job
 from collviz.views.stills import paint
 from collviz.views.stills.pages import HEIGHT, WIDTH, Page, duration, sheets, slide

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from collviz.schedule.errors import InputError, unknown_name
+from collviz.basics.errors import InputError, unknown_name
 
 PRESETS = {"draft": "360p10", "low": "480p15", "medium": "720p30", "high": "1080p60"}
 _HEIGHTS = range(144, 1081, 2)

@@ -7,7 +7,7 @@ from importlib import import_module
 
 import numpy as np
 
-from collviz.schedule.errors import InputError, unknown_name
+from collviz.basics.errors import InputError, unknown_name
 from collviz.views.exports.quality import Quality
 from collviz.views.storyboard.shapes import Shape
 

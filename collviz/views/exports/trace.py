@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from collviz.schedule.files import replacing
+from collviz.basics.files import replacing
 from collviz.schedule.timeline import Timeline
 from collviz.views.exports.job import Job
 

@@ -11,9 +11,9 @@ from pathlib import Path
 
 import av
 
-from collviz.runtime.progress_bar import progress_bar
-from collviz.schedule.errors import InputError, RunError
-from collviz.schedule.files import check_writable, replacing
+from collviz.basics.errors import InputError, RunError
+from collviz.basics.files import check_writable, replacing
+from collviz.runtime.benchmarks.progress_bar import progress_bar
 from collviz.views.exports.encoders import Frames, encode_gif, encode_mp4
 from collviz.views.exports.job import Job
 from collviz.views.exports.quality import Quality, get_quality

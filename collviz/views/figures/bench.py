@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collviz.runtime.bench import Benchmark
+from collviz.runtime.benchmarks.bench import Benchmark
 from collviz.views.figures import style
 from collviz.views.figures.style import LIGHT, ShownFigure
 

@@ -11,11 +11,11 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.colors import to_rgba_array
 
-from collviz.schedule.units import format_size, format_time
-from collviz.schedule.wording import count
-from collviz.training.overlap import Step
-from collviz.training.packing import Buckets
-from collviz.training.profiles import Profile
+from collviz.basics.units import format_size, format_time
+from collviz.basics.wording import count
+from collviz.training.ddp.overlap import Step
+from collviz.training.ddp.packing import Buckets
+from collviz.training.profiles.profile import Profile
 from collviz.views import palette
 from collviz.views.figures import style
 

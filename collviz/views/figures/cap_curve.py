@@ -9,10 +9,10 @@ from matplotlib.artist import Artist
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.ticker import FixedLocator, FuncFormatter, NullLocator
 
-from collviz.schedule.units import format_time
-from collviz.training import advice
-from collviz.training.curve import Trial, Tuning
-from collviz.training.packing import DEFAULT_CAP_MB, format_cap
+from collviz.basics.units import format_time
+from collviz.training.ddp import advice
+from collviz.training.ddp.curve import Trial, Tuning
+from collviz.training.ddp.packing import DEFAULT_CAP_MB, format_cap
 from collviz.views import palette
 from collviz.views.figures import style
 

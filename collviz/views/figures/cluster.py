@@ -9,10 +9,10 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.patches import Rectangle
 
-from collviz.network.cluster import Cluster
-from collviz.network.link import Link
-from collviz.schedule.units import format_bandwidth
-from collviz.schedule.wording import count
+from collviz.basics.units import format_bandwidth
+from collviz.basics.wording import count
+from collviz.hardware.cluster import Cluster
+from collviz.hardware.link import Link
 from collviz.views.figures import style
 
 _MOST_DRAWN, _MOST_SPINES = 8, 4

@@ -1,6 +1,6 @@
 """The queue of the incast model under each scheme, side by side."""
 
-from collviz.network.incast import DURATION, SCHEMES, Incast
+from collviz.simulator.incast import DURATION, SCHEMES, Incast
 from collviz.views.figures import style
 
 

@@ -15,10 +15,10 @@ from matplotlib.collections import PolyCollection
 from matplotlib.patches import Patch
 from matplotlib.text import Text
 
+from collviz.basics.units import format_size, format_time
 from collviz.inference import report
 from collviz.inference.estimates import MAP_TOKENS, InferenceEstimate
 from collviz.inference.phases import PARTS, Phase, title
-from collviz.schedule.units import format_size, format_time
 from collviz.views import palette
 from collviz.views.figures import style
 from collviz.views.figures.style import FONT_SIZE, ShownFigure, Theme

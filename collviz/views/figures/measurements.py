@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from collviz.network.logs.run import LogRun, bus_factor
-from collviz.schedule.wording import count
+from collviz.basics.wording import count
+from collviz.measurements.logs.run import LogRun, bus_factor
 from collviz.views import palette
 from collviz.views.figures import style
 from collviz.views.figures.style import LIGHT, ShownFigure
 
 if TYPE_CHECKING:
-    from collviz.network.fitting import Fit, Forecast
-    from collviz.network.fitting.curves import Curve
+    from collviz.measurements.fitting import Fit, Forecast
+    from collviz.measurements.fitting.curves import Curve
 
 MAX_CURVES = 8
 _MARKERS = "osD^vP<>"

@@ -17,9 +17,9 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullLocator
 
-from collviz.schedule.errors import InputError
-from collviz.schedule.files import PathLike, replacing
-from collviz.schedule.units import format_bandwidth, format_size, format_time
+from collviz.basics.errors import InputError
+from collviz.basics.files import PathLike, replacing
+from collviz.basics.units import format_bandwidth, format_size, format_time
 from collviz.views import palette
 from collviz.views.markup import Markup
 

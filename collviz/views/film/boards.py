@@ -6,8 +6,8 @@ import math
 
 import numpy as np
 
-from collviz.network.simulation import Simulation
-from collviz.schedule.units import format_size, format_time
+from collviz.basics.units import format_size, format_time
+from collviz.simulator.simulation import Simulation
 from collviz.views.film.charts import TIE
 from collviz.views.film.script import MARGIN, STAGE
 from collviz.views.film.shots import Drawing

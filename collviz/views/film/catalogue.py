@@ -6,7 +6,7 @@ import runpy
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from collviz.schedule.errors import unknown_name
+from collviz.basics.errors import unknown_name
 
 if TYPE_CHECKING:
     from collviz.views.film.scene import Film

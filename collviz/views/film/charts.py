@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from collviz.schedule.units import format_time
+from collviz.basics.units import format_time
 from collviz.views.film.script import STAGE, eased, faded
 from collviz.views.film.shots import Drawing
 from collviz.views.storyboard.shapes import Box, Label, Line, Point, Rect, Shape, text_width

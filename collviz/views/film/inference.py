@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from collviz.basics.units import format_size
 from collviz.inference.strategies import Strategy, Traffic
-from collviz.schedule.units import format_size
 from collviz.views.film.script import STAGE, eased
 from collviz.views.film.shots import Drawing
 from collviz.views.stills.picture import arrow

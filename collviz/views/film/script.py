@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
-from collviz.schedule.errors import InputError
+from collviz.basics.errors import InputError
 from collviz.views.film.shots import Drawing, Shot, reading_seconds
 from collviz.views.stills.cards import tick
 from collviz.views.stills.pages import HEIGHT, WIDTH

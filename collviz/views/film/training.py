@@ -7,10 +7,10 @@ from itertools import groupby
 
 import numpy as np
 
-from collviz.schedule.units import format_time
-from collviz.schedule.wording import count
-from collviz.training.curve import Tuning
-from collviz.training.overlap import Step
+from collviz.basics.units import format_time
+from collviz.basics.wording import count
+from collviz.training.ddp.curve import Tuning
+from collviz.training.ddp.overlap import Step
 from collviz.views.film.boards import status
 from collviz.views.film.charts import Plot, dot
 from collviz.views.film.script import STAGE

@@ -5,7 +5,7 @@ from __future__ import annotations
 import textwrap
 from typing import NamedTuple
 
-from collviz.schedule.units import format_time
+from collviz.basics.units import format_time
 from collviz.views.stills.picture import lanes_picture, picture, step_at
 from collviz.views.storyboard.model import Race, Story, Storyboard
 from collviz.views.storyboard.racing import GAP

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from collviz.schedule.errors import InputError, unknown_name
+from collviz.basics.errors import InputError, unknown_name
 from collviz.views.storyboard.frames import Cast
 from collviz.views.storyboard.model import Arrangement
 from collviz.views.storyboard.nodes import nodes

@@ -6,8 +6,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
+from collviz.basics.errors import InputError
+from collviz.basics.units import format_size
+from collviz.basics.wording import count, join
 from collviz.schedule.about import default_ranks_per_node
-from collviz.schedule.errors import InputError
 from collviz.schedule.judgement import Judgement, judge_schedule
 from collviz.schedule.problem import Problem
 from collviz.schedule.repair import explain
@@ -15,8 +17,6 @@ from collviz.schedule.rounds import rounds_of, step_number
 from collviz.schedule.schedule import SEND, Schedule
 from collviz.schedule.source import Site, Source
 from collviz.schedule.timeline import Timeline
-from collviz.schedule.units import format_size
-from collviz.schedule.wording import count, join
 from collviz.views.storyboard import captions
 from collviz.views.storyboard.action import Action, Script
 from collviz.views.storyboard.arranging import LAYOUTS, layouts_for

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections import Counter
 
+from collviz.basics.wording import count, numbered, sentence
 from collviz.schedule.schedule import COPY, Schedule
-from collviz.schedule.wording import count, numbered, sentence
 from collviz.views.storyboard.action import Action
 from collviz.views.storyboard.model import MAX_DETAILED_RANKS, Move
 

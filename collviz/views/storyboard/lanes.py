@@ -6,8 +6,8 @@ import math
 
 import numpy as np
 
+from collviz.basics.units import format_time
 from collviz.schedule.timeline import Timeline
-from collviz.schedule.units import format_time
 from collviz.views.storyboard.model import Lanes
 from collviz.views.storyboard.shapes import Box, Label, Line, Point, Rect, Shape, shortened, text_width
 

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from collviz.basics.units import format_time
+from collviz.basics.wording import join
 from collviz.schedule.timeline import Timeline
-from collviz.schedule.units import format_time
-from collviz.schedule.wording import join
 from collviz.views.storyboard.assembly import NARROW, WIDE, assemble
 from collviz.views.storyboard.lanes import race_lanes
 from collviz.views.storyboard.model import Clock, Race, Storyboard

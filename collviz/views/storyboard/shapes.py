@@ -8,7 +8,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from collviz.schedule.errors import unknown_name
+from collviz.basics.errors import unknown_name
 from collviz.views import palette
 
 Rect = tuple[float, float, float, float]  # x, y, width, height

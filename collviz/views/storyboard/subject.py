@@ -10,21 +10,21 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from collviz.algorithms.lookup import NAMES, get_algorithm
+from collviz.basics.errors import InputError, unknown_name
+from collviz.basics.units import Quantity, element_count, itemsize, whole_number
 from collviz.schedule.algorithm import Algorithm
 from collviz.schedule.checker import Verdict
-from collviz.schedule.errors import InputError, unknown_name
 from collviz.schedule.judgement import Judgement
 from collviz.schedule.record import record
 from collviz.schedule.schedule import Schedule
 from collviz.schedule.timeline import Timeline
-from collviz.schedule.units import Quantity, element_count, itemsize, whole_number
 from collviz.views.storyboard.assembly import MAX_VERBS, assemble, refuse_ranks
 from collviz.views.storyboard.ledger import SAMPLES, Numbers
 from collviz.views.storyboard.model import Race, Story, Storyboard
 from collviz.views.storyboard.racing import MAX_ENTRANTS, assemble_race, entrant_names
 
 if TYPE_CHECKING:
-    from collviz.runtime.run import Run
+    from collviz.runtime.world.run import Run
 
 DEFAULT_RANKS = 4
 _FOLDS: dict[str, tuple[np.ufunc, str]] = {
@@ -54,7 +54,7 @@ class Subject:
         if self.size is not None and self.length is not None:
             raise InputError("Give `size` in bytes or `length` in elements, not both.")
         if self.network_options:
-            from collviz.network.presets import NetworkOptions
+            from collviz.hardware.presets import NetworkOptions
 
             known = [*NetworkOptions.__annotations__, "slow_ranks", "slow_links", "late_ranks", "seed"]
             own = [
@@ -138,7 +138,7 @@ class Subject:
                 'To put times on an algorithm, give a size and a network, such as size="4MiB" and '
                 'network="infiniband-ndr" (--size and --network). A run or a simulation has its times already.'
             )
-        from collviz.network.simulation import simulate
+        from collviz.simulator.simulation import simulate
 
         size = (
             self.size if self.length is None else whole_number(self.length, "length") * itemsize(self.dtype)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from collviz.schedule.errors import InputError
-from collviz.schedule.units import whole_number
+from collviz.basics.errors import InputError
+from collviz.basics.units import whole_number
 from collviz.views.storyboard.model import Arrangement, Race, Story, Storyboard
 from collviz.views.storyboard.shapes import theme_named
 

@@ -7,18 +7,19 @@ from dataclasses import asdict
 from functools import lru_cache
 from typing import Any
 
-from collviz.network.cluster import MAX_RANKS, Cluster
-from collviz.network.presets import NetworkLike, place
-from collviz.schedule.errors import InputError
-from collviz.schedule.units import Quantity, whole_number
-from collviz.training import advice, profiling
-from collviz.training.comparison import compared, label_of, nodes_of
-from collviz.training.costs import Modelled
-from collviz.training.curve import Tuning
-from collviz.training.overlap import Overlap, Switches
-from collviz.training.packing import format_cap, parse_cap
-from collviz.training.profiles import Profile
-from collviz.training.tuning import tune
+from collviz.basics.errors import InputError
+from collviz.basics.units import Quantity, whole_number
+from collviz.hardware.cluster import MAX_RANKS, Cluster
+from collviz.hardware.presets import NetworkLike, place
+from collviz.training.ddp import advice
+from collviz.training.ddp.comparison import compared, label_of, nodes_of
+from collviz.training.ddp.costs import Modelled
+from collviz.training.ddp.curve import Tuning
+from collviz.training.ddp.overlap import Overlap, Switches
+from collviz.training.ddp.packing import format_cap, parse_cap
+from collviz.training.ddp.tuning import tune
+from collviz.training.profiles import profiling
+from collviz.training.profiles.profile import Profile
 from collviz.views import markup
 from collviz.views.cards import comparison
 from collviz.views.cards.profile import notes, warnings

@@ -8,7 +8,7 @@ from typing import Any
 
 import ipywidgets
 
-from collviz.schedule.units import Quantity, format_bandwidth, format_time, parse_bandwidth, parse_time
+from collviz.basics.units import Quantity, format_bandwidth, format_time, parse_bandwidth, parse_time
 
 _STYLE = {"description_width": "104px"}
 

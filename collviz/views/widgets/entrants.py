@@ -12,15 +12,15 @@ from collviz.algorithms.checking import check
 from collviz.algorithms.judging import is_built_in, judge_each, lengths_of
 from collviz.algorithms.lookup import AlgorithmLike, get_algorithm
 from collviz.algorithms.patterns import is_power_of_two
-from collviz.network.cluster import Cluster
-from collviz.network.estimates import collective_of, is_closed_form_only, model
-from collviz.network.simulation import on_cluster
+from collviz.basics.errors import InputError, Unsupported
+from collviz.basics.wording import join
+from collviz.costs.estimates import collective_of, is_closed_form_only, model
+from collviz.hardware.cluster import Cluster
 from collviz.schedule.algorithm import Algorithm
 from collviz.schedule.collectives import Collective
-from collviz.schedule.errors import AlgorithmError, InputError, Unsupported
-from collviz.schedule.problem import Problem
+from collviz.schedule.problem import AlgorithmError, Problem
 from collviz.schedule.record import TooLarge, record
-from collviz.schedule.wording import join
+from collviz.simulator.simulation import on_cluster
 
 MAX_ENTRANTS = 24
 _LABEL_LENGTH = 24

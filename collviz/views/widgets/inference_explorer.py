@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any, Unpack
 
+from collviz.hardware.gpus import GPUS, Gpu, get_gpu
+from collviz.hardware.presets import NetworkLike, NetworkOptions
 from collviz.inference.estimates import InferenceEstimate, estimate_inference
-from collviz.network.architecture import Architecture
-from collviz.network.architectures import ARCHITECTURES, ModelLike, get_architecture
-from collviz.network.gpus import GPUS, Gpu, get_gpu
-from collviz.network.presets import NetworkLike, NetworkOptions
+from collviz.models.architecture import Architecture
+from collviz.models.architectures import ARCHITECTURES, ModelLike, get_architecture
 from collviz.views import markup
 from collviz.views.cards.inference_estimate import findings, warnings
 from collviz.views.figures import style

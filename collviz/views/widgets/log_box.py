@@ -7,13 +7,13 @@ from typing import Any
 
 import ipywidgets as widgets
 
-from collviz.network.fitting import Fit, fit
-from collviz.network.logs.hints import DECIMAL_MARKS, Hints, option
-from collviz.network.logs.reading import MAX_BYTES, complete, read_named
-from collviz.network.logs.run import KNOWN_TESTS, LogRun, Logs
-from collviz.network.presets import networks
-from collviz.schedule.errors import InputError
-from collviz.schedule.files import decode_text
+from collviz.basics.errors import InputError
+from collviz.basics.files import decode_text
+from collviz.hardware.presets import networks
+from collviz.measurements.fitting import Fit, fit
+from collviz.measurements.logs.hints import DECIMAL_MARKS, Hints, option
+from collviz.measurements.logs.reading import MAX_BYTES, complete, read_named
+from collviz.measurements.logs.run import KNOWN_TESTS, LogRun, Logs
 from collviz.views import markup
 from collviz.views.cards import fit as fit_card
 from collviz.views.cards import forecast as forecast_card

@@ -13,22 +13,22 @@ from matplotlib.patches import Rectangle
 
 from collviz.algorithms.judging import gravest, judge_each, lengths_of
 from collviz.algorithms.lookup import AlgorithmLike
-from collviz.network.cluster import MAX_RANKS, Cluster
-from collviz.network.estimates import Estimate, collective_of, comparable, estimate
-from collviz.network.link import Link
-from collviz.network.links import LINKS, canonical
-from collviz.network.logs import as_runs
-from collviz.network.presets import NetworkLike, NetworkOptions, get_network, place
-from collviz.schedule.collectives import COLLECTIVES
-from collviz.schedule.errors import InputError
-from collviz.schedule.judgement import Judgement
-from collviz.schedule.units import (
+from collviz.basics.errors import InputError
+from collviz.basics.units import (
     Quantity,
     format_size,
     format_time,
     parse_size,
     whole_number,
 )
+from collviz.costs.estimates import Estimate, collective_of, comparable, estimate
+from collviz.hardware.cluster import MAX_RANKS, Cluster
+from collviz.hardware.link import Link
+from collviz.hardware.links import LINKS, canonical
+from collviz.hardware.presets import NetworkLike, NetworkOptions, get_network, place
+from collviz.measurements.logs import as_runs
+from collviz.schedule.collectives import COLLECTIVES
+from collviz.schedule.judgement import Judgement
 from collviz.views import markup, palette
 from collviz.views.cards.judgement import wrong_card
 from collviz.views.figures import style

@@ -17,8 +17,8 @@ from matplotlib.artist import Artist
 from PIL import Image
 from traitlets import TraitError
 
-from collviz.schedule.errors import CollvizError, InputError, unknown_name
-from collviz.schedule.files import PathLike
+from collviz.basics.errors import CollvizError, InputError, unknown_name
+from collviz.basics.files import PathLike
 from collviz.views import markup
 from collviz.views.figures.style import DARK, LIGHT, ShownFigure, Theme, new_figure
 from collviz.views.widgets.picture import Picture

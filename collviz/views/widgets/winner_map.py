@@ -11,13 +11,13 @@ import numpy as np
 from collviz.algorithms.lookup import AlgorithmLike
 from collviz.algorithms.patterns import is_power_of_two
 from collviz.algorithms.selection import mpich_choice
-from collviz.network.cluster import MAX_RANKS, Cluster
-from collviz.network.estimates import comparable
-from collviz.network.presets import NetworkLike, NetworkOptions, get_network, place
+from collviz.basics.errors import InputError
+from collviz.basics.units import Quantity, parse_size, whole_number
+from collviz.basics.wording import join
+from collviz.costs.estimates import comparable
+from collviz.hardware.cluster import MAX_RANKS, Cluster
+from collviz.hardware.presets import NetworkLike, NetworkOptions, get_network, place
 from collviz.schedule.collectives import COLLECTIVES
-from collviz.schedule.errors import InputError
-from collviz.schedule.units import Quantity, parse_size, whole_number
-from collviz.schedule.wording import join
 from collviz.views import markup, palette
 from collviz.views.figures import style
 from collviz.views.figures.winners import NOBODY, RegionMap

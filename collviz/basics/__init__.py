@@ -1,0 +1,1 @@
+"""What every other package uses: units, errors, wording, files and the Report."""

@@ -1,0 +1,1 @@
+"""How long a collective takes: closed forms for algorithms, and models of libraries."""

@@ -1,0 +1,94 @@
+"""A closed form for anyone's algorithm: record it once, and measure the loads of each round."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+
+import numpy as np
+
+from collviz.algorithms.judging import Version, is_built_in
+from collviz.basics.errors import InputError
+from collviz.costs.traffic import Form, Round, Shape
+from collviz.hardware.cluster import Cluster
+from collviz.hardware.link import Link
+from collviz.hardware.topology import Topology
+from collviz.schedule.record import TooLarge, record
+from collviz.simulator.engine import reduced_elements
+from collviz.simulator.simulation import play
+
+MAX_RANKS = 1_024
+MAX_VERBS = 300_000
+# Divides by many likely numbers of pieces.
+_ELEMENTS_PER_RANK = 720_720 * 64
+_PROBE_RANKS = 8
+_EMPTY = 1e-30  # the load of an empty message, which still costs its latency
+
+
+@lru_cache(maxsize=256)
+def depends_on_length(version: Version, ranks: int) -> bool:
+    """Whether a short vector is sent otherwise than a long one, so that one recording cannot stand for both."""
+    ranks = min(ranks, _PROBE_RANKS)
+    try:
+        short, long = (
+            record(version.algorithm, ranks, ranks * each, max_verbs=MAX_VERBS)
+            for each in (1, _ELEMENTS_PER_RANK)
+        )
+    except InputError:
+        return False
+    sent = [schedule.messages.length.sum() / schedule.length for schedule in (short, long)]
+    return len(short.ops.kind) != len(long.ops.kind) or not np.isclose(sent[0], sent[1], rtol=0.25)
+
+
+@lru_cache(maxsize=8192)
+def traced_form(version: Version, shape: Shape, length: int = 0) -> Form:
+    """From a recording with `length` elements, or by default with a great many."""
+    algorithm = version.algorithm
+    try:
+        if shape.ranks > MAX_RANKS:
+            raise TooLarge
+        schedule = record(
+            algorithm, shape.ranks, length or shape.ranks * _ELEMENTS_PER_RANK, max_verbs=MAX_VERBS
+        )
+    except TooLarge:
+        lack = "has no formula" if is_built_in(algorithm) else "is not built in"
+        raise TooLarge(
+            f"{algorithm} {lack}, so its closed form comes from recording it, and on {shape.ranks:,} ranks "
+            f"it is too large for that: the limits are {MAX_RANKS:,} ranks and {MAX_VERBS // 2:,} messages. "
+            "collviz.simulate goes further, for one size at a time."
+        ) from None
+    # Where every message takes one second, the time at which it starts is the number of its round.
+    topology = Topology(_unit_cluster(shape), shape.ranks)
+    clocked = play(schedule, 0, topology)
+    messages, tick = schedule.messages, clocked.message_start.astype(np.int64)
+    rounds = int(tick.max(initial=0)) + 1
+
+    def busiest(ticks: np.ndarray, holders: np.ndarray, amounts: np.ndarray) -> np.ndarray:
+        """In each round, the most that any one link or rank has."""
+        span = int(holders.max(initial=0)) + 1
+        keys, index = np.unique(ticks * span + holders, return_inverse=True)
+        most = np.zeros(rounds)
+        np.maximum.at(most, keys // span, np.bincount(index, amounts, len(keys)))
+        return most
+
+    share = np.maximum(messages.length / schedule.length, _EMPTY)
+    local = topology.node[messages.src] == topology.node[messages.dst]
+    routes = topology.routes(messages.src, messages.dst).T
+    inside, fabric = (
+        np.max([busiest(tick, links, share * level / topology.capacity[links]) for links in routes], axis=0)
+        for level in (local, ~local)
+    )
+    posts = np.maximum(*(busiest(tick, end, np.ones(len(tick))) for end in (messages.src, messages.dst)))
+    last_tick = np.maximum(clocked.step_end.astype(np.int64) - 1, 0)
+    reduced = busiest(last_tick, schedule.steps.rank, reduced_elements(schedule) / schedule.length)
+    return Form.of([map(Round, inside, fabric, reduced, posts)], exact=False)
+
+
+def _unit_cluster(shape: Shape) -> Cluster:
+    return Cluster(
+        fabric=Link(latency=1, bandwidth=1),
+        ranks_per_node=shape.width,
+        nics=shape.nics,
+        nodes_per_leaf=shape.leaf_nodes,
+        oversubscription=shape.oversubscription,
+        routing="ecmp" if shape.hashed else "adaptive",
+    )

@@ -1,0 +1,1 @@
+"""Links, GPUs, clusters, topologies, presets and cluster files. This is data, with no times."""

@@ -1,0 +1,169 @@
+"""A cluster: nodes of ranks, joined by a leaf-spine fabric."""
+
+from __future__ import annotations
+
+import numbers
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, cast
+
+from collviz.basics.display import Displayed
+from collviz.basics.errors import InputError, unknown_name
+from collviz.basics.files import PathLike
+from collviz.basics.units import whole_number
+from collviz.basics.wording import count
+from collviz.hardware.link import Link
+from collviz.hardware.links import get_link
+
+Routing = Literal["adaptive", "ecmp"]
+
+MAX_RANKS = 10_000_000
+_MAX_PORTS = 4_096
+# Half of a 64-port leaf switch faces the nodes.
+_LEAF_PORTS = 32
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class Cluster(Displayed):
+    """Ranks fill the nodes in order, and nodes fill the leaf switches in order.
+
+    fabric: the link between nodes, for one NIC: a Link or the name of one.
+    inside: each rank's link to the others in its node. By default it is like `fabric`.
+    nics: NICs in a node. Ranks share them evenly.
+    nodes: how many there are. By default, as many as the ranks need.
+    nodes_per_leaf: nodes on one leaf switch. By default, as many as fill 32 ports.
+    oversubscription: a leaf's bandwidth to its nodes, divided by its bandwidth to the spines.
+    routing: "adaptive" spreads traffic over all spines; "ecmp" hashes each pair of ranks onto one.
+    """
+
+    fabric: Link
+    inside: Link
+    ranks_per_node: int
+    nics: int
+    nodes: int | None
+    nodes_per_leaf: int | None
+    oversubscription: float
+    routing: Routing
+    name: str
+    source: str
+    # The Fit that this cluster came from. It knows how long the measured library takes.
+    fit: Any = field(compare=False)
+
+    _card = "cluster"
+
+    def __init__(
+        self,
+        *,
+        fabric: Link | str,
+        inside: Link | str | None = None,
+        ranks_per_node: int = 1,
+        nics: int = 1,
+        nodes: int | None = None,
+        nodes_per_leaf: int | None = None,
+        oversubscription: float = 1.0,
+        routing: Routing = "adaptive",
+        name: str = "",
+        source: str = "",
+        fit: Any = None,
+    ) -> None:
+        routing = cast(Routing, str(routing).lower())
+        if routing not in ("adaptive", "ecmp"):
+            raise unknown_name("routing", routing, ["adaptive", "ecmp"])
+        vars(self).update(
+            fabric=get_link(fabric),
+            inside=get_link(fabric if inside is None else inside),
+            ranks_per_node=whole_number(ranks_per_node, "ranks_per_node", most=MAX_RANKS),
+            nics=whole_number(nics, "nics", most=_MAX_PORTS),
+            nodes=None if nodes is None else whole_number(nodes, "nodes", most=MAX_RANKS),
+            nodes_per_leaf=None
+            if nodes_per_leaf is None
+            else whole_number(nodes_per_leaf, "nodes_per_leaf", most=_MAX_PORTS),
+            oversubscription=_ratio(oversubscription),
+            routing=routing,
+            name=str(name),
+            source=str(source),
+            fit=fit,
+        )
+
+    @property
+    def ranks(self) -> int | None:
+        """How many ranks it holds, if the number of nodes is set."""
+        return self.nodes and self.nodes * self.ranks_per_node
+
+    @property
+    def reduction(self) -> float:
+        """Seconds to add a byte. This belongs to the device, so it goes with the link inside the node."""
+        return self.inside.reduction
+
+    @property
+    def leaf_nodes(self) -> int:
+        return self.nodes_per_leaf or max(1, _LEAF_PORTS // self.nics)
+
+    @property
+    def spines(self) -> int:
+        """Each leaf has one link to each spine."""
+        return max(1, round(self.leaf_nodes * self.nics / self.oversubscription))
+
+    def nodes_for(self, ranks: int) -> int:
+        return -(-ranks // self.ranks_per_node)
+
+    def spines_matter(self, ranks: int) -> bool:
+        """Whether a link between switches can ever be a bottleneck."""
+        blocking = self.oversubscription > 1 or self.routing == "ecmp"
+        return blocking and self.nodes_for(ranks) > self.leaf_nodes
+
+    def with_fabric(self, link: Link | str) -> Cluster:
+        """The same nodes, with another link between them."""
+        link = get_link(link)
+        name = f"{self.name.partition(' on ')[0]} on {link.name or 'another link'}" if self.name else ""
+        return replace(self, fabric=link, name=name, fit=self.fit and self.fit.with_fabric(link))
+
+    def save(self, path: PathLike) -> None:
+        """Write a TOML file, which is accepted wherever a network is."""
+        from collviz.hardware.cluster_file import write_cluster
+
+        write_cluster(self, path)
+
+    def describe(self, ranks: int | None = None) -> str:
+        """The topology in words, as `ranks` would use it."""
+        ranks = ranks or self.ranks
+        nodes = self.nodes_for(ranks) if ranks else None
+        if ranks and nodes == 1 and self.ranks_per_node > 1:
+            return f"one node of {count(ranks, 'rank')} on {self.inside}"
+        if self.ranks_per_node == self.nics == 1 and not self.spines_matter(ranks or MAX_RANKS):
+            return f"{count(ranks, 'rank') if ranks else 'ranks'}, each alone on {self.fabric}"
+        text = f"{count(nodes, 'node') if nodes else 'nodes'} of {count(self.ranks_per_node, 'rank')}"
+        if ranks and ranks % self.ranks_per_node:
+            text += f" (the last has {ranks % self.ranks_per_node})"
+        if self.ranks_per_node > 1:
+            text += f" on {self.inside}"
+        text += f", each with {count(self.nics, 'NIC')} on {self.fabric}"
+        if self.spines_matter(ranks or MAX_RANKS):
+            routing = "ECMP" if self.routing == "ecmp" else "adaptive"
+            text += (
+                f"; {count(self.leaf_nodes, 'node')} to a leaf, {self.oversubscription:g}:1 to the spines, "
+                f"{routing} routing"
+            )
+        return text
+
+    def __str__(self) -> str:
+        if self.fabric.in_node and self.nodes is None:
+            return f"one node on {self.inside}"
+        named = self.name not in ("", self.fabric.name)
+        return f"{self.name}: {self.describe()}" if named else self.describe()
+
+    def __repr__(self) -> str:
+        return f"<Cluster: {self}>"
+
+
+def _ratio(value: Any) -> float:
+    """2, or "2:1"."""
+    try:
+        down, _, up = value.partition(":") if isinstance(value, str) else (value, "", "")
+        ratio = float(down) / float(up or 1) if isinstance(value, str | numbers.Real) else 0.0
+    except (ValueError, ZeroDivisionError):
+        ratio = 0.0
+    if isinstance(value, bool) or not 1 <= ratio <= 1000:
+        raise InputError(
+            f"oversubscription must be a ratio from 1 to 1000, such as 2 or '2:1', not {value!r}."
+        )
+    return ratio

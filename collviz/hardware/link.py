@@ -1,0 +1,92 @@
+"""A link: what one message costs between two ranks."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from collviz.basics.display import Displayed
+from collviz.basics.errors import InputError
+from collviz.basics.units import Quantity, format_bandwidth, format_time, parse_bandwidth, parse_time
+
+# Far outside anything built, and far inside what floating point can add up.
+_LONGEST, _SLOWEST, _FASTEST = 1e6, 1e-3, 1e30
+
+
+class Datasheet(NamedTuple):
+    """What is known of a preset, and from where. A source that opens with "Assumed" is not a measurement."""
+
+    title: str
+    advertised: str
+    line_rate: float  # bytes per second, one direction
+    bandwidth_source: str
+    latency_source: str
+    overhead_source: str
+    reduction_source: str
+    quoted_latency: float | None = None
+    measured_latency: float | None = None
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class Link(Displayed):
+    """A full-duplex link. Every quantity also takes text, as in `Link(latency="2us", bandwidth="400Gb/s")`.
+
+    latency: seconds that a message waits before it flows (α).
+    bandwidth: bytes per second in one direction (1/β).
+    overhead: seconds that a rank spends on posting each message. Unlike latencies, these add up in a step.
+    reduction: seconds that a rank spends on adding each byte (γ).
+    in_node: the link joins ranks inside a node, as NVLink does, and not nodes.
+    in_switch: its switches can add, as with SHARP and NVLS.
+    """
+
+    latency: float
+    bandwidth: float
+    overhead: float
+    reduction: float
+    name: str
+    in_node: bool
+    in_switch: bool
+    datasheet: Datasheet | None
+
+    _card = "link"
+
+    def __init__(
+        self,
+        *,
+        latency: Quantity,
+        bandwidth: Quantity,
+        overhead: Quantity = 0.0,
+        reduction: Quantity = 0.0,
+        name: str = "",
+        in_node: bool = False,
+        in_switch: bool = False,
+        datasheet: Datasheet | None = None,
+    ) -> None:
+        times = {"latency": latency, "overhead": overhead, "reduction": reduction}
+        seconds = {key: parse_time(value) for key, value in times.items()}
+        for key, value in seconds.items():
+            if value > _LONGEST:
+                raise InputError(f"The {key} can be at most {_LONGEST:,.0f} seconds, not {times[key]!r}.")
+        rate = parse_bandwidth(bandwidth)
+        if not _SLOWEST <= rate <= _FASTEST:
+            raise InputError(
+                f"The bandwidth must be from {_SLOWEST:g} to {_FASTEST:g} bytes per second, not {bandwidth!r}."
+            )
+        for key, flag in [("in_node", in_node), ("in_switch", in_switch)]:
+            if not isinstance(flag, bool):
+                raise InputError(f"{key} must be true or false, not {flag!r}.")
+        vars(self).update(
+            seconds, bandwidth=rate, name=str(name), in_node=in_node, in_switch=in_switch, datasheet=datasheet
+        )
+
+    @property
+    def line_rate(self) -> float:
+        """Bytes per second on the wire, in one direction. `bandwidth` is the part that carries data."""
+        return self.datasheet.line_rate if self.datasheet else self.bandwidth
+
+    def __str__(self) -> str:
+        figures = f"{format_time(self.latency)}, {format_bandwidth(self.bandwidth)}"
+        return f"{self.name} ({figures})" if self.name else f"a link of {figures}"
+
+    def __repr__(self) -> str:
+        return f"<Link: {self}>"

@@ -1,0 +1,1 @@
+"""Benchmark logs, the fits to them, and whether they look healthy."""

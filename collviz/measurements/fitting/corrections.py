@@ -1,0 +1,87 @@
+"""The factor on the model's time at each size, learnt from its residuals."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from collviz.measurements.fitting.curves import Curve
+from collviz.measurements.fitting.model import Job
+
+if TYPE_CHECKING:
+    from collviz.measurements.fitting.result import Fit
+
+
+class Correction(NamedTuple):
+    """What the physics leaves unexplained at each size, such as a cache's edge or a change of protocol."""
+
+    log_sizes: np.ndarray
+    log_factors: np.ndarray
+    scatter: float
+    curves: list[Curve]
+
+
+def corrections(fit: Fit) -> dict[tuple[str, bool], Correction]:
+    """By collective, and by whether it leaves the node. Suspected faults are not learnt."""
+    groups: dict[tuple[str, bool], list[Curve]] = {}
+    for curve in fit.curves:
+        if curve.nodes == 1 or not fit.swapped:
+            groups.setdefault((curve.collective, curve.nodes > 1), []).append(curve)
+    return {key: _correction(fit, curves) for key, curves in groups.items()}
+
+
+def _correction(fit: Fit, curves: list[Curve]) -> Correction:
+    knots = np.unique(np.round(np.log2(np.concatenate([curve.sizes for curve in curves])) * 2) / 2)
+    rows = []
+    for curve in curves:
+        sound, at = ~curve.suspect, np.log2(curve.sizes)
+        residual = np.log(curve.seconds / fit.physical_seconds(curve.job))
+        covered = (knots > at[0] - 0.3) & (knots < at[-1] + 0.3)
+        rows.append(np.where(covered, np.interp(knots, at[sound], residual[sound]), np.nan))
+    shared = np.nanmedian(rows, axis=0)
+    # A running median keeps steps and slopes, and drops a lone noisy point.
+    padded = np.pad(shared, 1, mode="edge")
+    smooth = np.median([padded[:-2], shared, padded[2:]], axis=0)
+    return Correction(knots, smooth, float(np.nanquantile(np.abs(np.array(rows) - smooth), 0.8)), curves)
+
+
+def doublings(curves: Iterable[Curve], job: Job) -> np.ndarray:
+    """How far the job's layout is from the nearest measured one."""
+    width = job.ranks / job.nodes
+    gaps = [np.abs(np.log2(job.nodes / c.nodes)) + np.abs(np.log2(width * c.nodes / c.ranks)) for c in curves]
+    return np.min(gaps, axis=0)
+
+
+def correction(fit: Fit, job: Job) -> Any:
+    """The logarithm of the factor on the physical time. With it, the time never falls as the size grows."""
+    learnt = [found.log_sizes for (name, _), found in fit.corrections.items() if name == job.collective]
+    if not learnt:
+        return 0.0
+    knots = 2 ** np.unique(np.concatenate(learnt))
+    size, ranks, nodes = np.broadcast_arrays(job.size, job.ranks, job.nodes)
+    layouts, row = np.unique((ranks + 1j * nodes).ravel(), return_inverse=True)
+    grid = job._replace(size=knots, ranks=layouts.real[:, None], nodes=layouts.imag[:, None])
+    physical = np.log(fit.physical_seconds(grid))
+    # A vector can always be padded, so it takes no longer than a longer one does.
+    times = np.minimum.accumulate((physical + _learnt(fit, grid))[:, ::-1], axis=1)[:, ::-1]
+    # From one knot to the next, the time rises in step with the physical time.
+    row, after = row.reshape(size.shape), np.searchsorted(knots, size)
+    low, high = (row, np.maximum(after - 1, 0)), (row, np.minimum(after, len(knots) - 1))
+    progress = (np.log(fit.physical_seconds(job)) - physical[low]) / np.maximum(
+        physical[high] - physical[low], 1e-12
+    )
+    factors = times - physical
+    return factors[low] + np.clip(progress, 0, 1) * (factors[high] - factors[low])
+
+
+def _learnt(fit: Fit, job: Job) -> Any:
+    """The correction as the residuals gave it. Far from the measured layouts, half of it is kept."""
+    total: Any = 0.0
+    for between in (False, True):
+        if found := fit.corrections.get((job.collective, between)):
+            trust = 0.5 + 0.5 * np.exp(-doublings(found.curves, job) / 2)
+            factor = np.interp(np.log2(np.maximum(job.size, 1)), found.log_sizes, found.log_factors)
+            total = total + trust * factor * ((np.asarray(job.nodes) > 1) == between)
+    return total

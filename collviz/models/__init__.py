@@ -1,0 +1,1 @@
+"""Transformers' shapes and configs, and the one model of a GPU's kernels."""

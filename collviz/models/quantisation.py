@@ -1,0 +1,170 @@
+"""What a config's `quantization_config` means for the size of the weights, and for splitting them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from fnmatch import translate
+from itertools import combinations
+from typing import Any
+
+from collviz.basics.errors import InputError
+from collviz.models.architecture import Architecture
+from collviz.models.config_fields import Fields
+
+# Each quantiser has its own name for the modules that it leaves alone.
+_SKIP_LISTS = (
+    "modules_to_not_convert",
+    "ignore",
+    "ignored_layers",
+    "llm_int8_skip_modules",
+    "skip_modules",
+    "exclude_modules",
+    "exclude",
+)
+_BITS, _GROUP, _BLOCK = ("bits", "w_bit", "num_bits"), ("group_size", "q_group_size"), "weight_block_size"
+_USED = {*_SKIP_LISTS, *_BITS, *_GROUP, _BLOCK, "config_groups", "modules_in_block_to_quantize"}
+# These are read by their pattern, or say how the weights were made or are multiplied, which leaves their size alone.
+_UNREMARKABLE = re.compile(
+    r"quant_(method|algo)|_?load_in_[48]bit|bnb_4bit_.*|llm_int8_threshold|zero_point|sym|version|backend|format|fmt"
+    r"|activation_.*|damp_.*|desc_act|static_groups|true_sequential|checkpoint_format|pack_dtype|meta|producer"
+    r"|model_(name_or_path|file_base_name|seqlen)|dataset|tokenizer|batch_size|exllama_config|use_(exllama|cuda_fp16)"
+    r"|cache_block_outputs|quantization_status|global_compression_ratio|scale_fmt"
+)
+_MOST_PATTERNS = 200
+# Repeated groups, or many repeats, can take a regular expression hours to match.
+_SLOW = re.compile(r"\)[*+{]|([*+?{][^*+?{]*){6}")
+
+
+def quantised(model: Architecture, config: Fields) -> Architecture:
+    """`model` with the config's quantisation, if it has any. 0 bits means that it does not say how many."""
+    if config.values.get("quantization_bit"):
+        return replace(model, quantised_bits=config.number("quantization_bit", most=32))
+    how = config.values.get("quantization_config") or config.values.get("compression_config")
+    if not how:
+        return model
+    if not isinstance(how, Mapping):
+        raise InputError(f"quantization_config in {config.label} must be an object, not {how!r:.60}.")
+    ignored = [key for key in how if how[key] and key not in _USED and not _UNREMARKABLE.fullmatch(str(key))]
+    weights, targets = _one_scheme(how.get("config_groups"))
+    if how.get("config_groups") and not weights:
+        ignored.append("config_groups")
+    scheme = Fields({**how, **weights}, config.label)
+    bits, group = _bits(scheme), _group(scheme)
+
+    modules = {
+        weight.name.removesuffix(".weight") for weight in model.weights if weight.name.endswith(".weight")
+    }
+    skipped = [entry for key in _SKIP_LISTS for entry in _names(how.get(key), key, config.label)]
+    plain, unmatched = _select(modules, skipped)
+    only = targets or how.get("modules_in_block_to_quantize")
+    if chosen := _names(only, "the modules to quantise", config.label):
+        plain |= modules - _select(modules, chosen)[0]
+    # A tied output table has no name of its own.
+    ignored += [f"the module {entry!r:.60}" for entry in unmatched if "lm_head" not in entry]
+    return replace(
+        model,
+        quantised_bits=bits,
+        group_size=group,
+        scale_bits=_scale_bits(scheme, bits, group),
+        unquantised=frozenset(f"{module}.weight" for module in plain),
+        ignored=(*model.ignored, *(f"{field} in quantization_config" for field in ignored)),
+    )
+
+
+def _one_scheme(groups: Any) -> tuple[Mapping[str, Any], list[Any]]:
+    """compressed-tensors' settings for the weights, if all its groups agree, and the modules if not every one."""
+    groups = list(groups.values()) if isinstance(groups, Mapping) else []
+    schemes = [group.get("weights") if isinstance(group, Mapping) else None for group in groups]
+    if not (schemes and isinstance(schemes[0], Mapping)) or any(other != schemes[0] for other in schemes):
+        return {}, []
+    targets = [group.get("targets") or ["Linear"] for group in groups]
+    every = any("Linear" in names for names in targets if isinstance(names, list | str))
+    return schemes[0], [] if every else targets
+
+
+def _method(scheme: Fields) -> str:
+    return f"{scheme.values.get('quant_method')} {scheme.values.get('quant_algo')}".lower()
+
+
+def _bits(scheme: Fields) -> int:
+    if scheme.flag("load_in_4bit") or "fp4" in _method(scheme):
+        return 4
+    if scheme.flag("load_in_8bit") or "fp8" in _method(scheme):
+        return 8
+    return scheme.number(*_BITS, default=0, most=32)
+
+
+def _block(scheme: Fields) -> Any:
+    return scheme.values.get(_BLOCK) or scheme.values.get("block_structure")
+
+
+def _group(scheme: Fields) -> int | None:
+    """How many of a matrix's inputs share a scale. -1 means all of them, which any split keeps."""
+    if block := _block(scheme):
+        inputs = block[-1] if isinstance(block, list | tuple) else block
+        return Fields({_BLOCK: inputs}, scheme.label).number(_BLOCK)
+    if any(str(scheme.values.get(key)) in ("-1", "-1.0") for key in _GROUP):
+        return None
+    return scheme.number(*_GROUP, default=0, least=0) or None
+
+
+def _scale_bits(scheme: Fields, bits: int, group: int | None) -> float:
+    """What scales and zero points add to each weight. Those of whole rows or square blocks are negligible."""
+    if scheme.flag("load_in_4bit"):
+        # QLoRA (Dettmers and others, 2023): 32 bits for each 64 weights, or 8 bits and 32 for each 256 of those.
+        return (8 + 32 / 256 if scheme.flag("bnb_4bit_use_double_quant") else 32) / 64
+    if not group or _block(scheme):
+        return 0.0
+    if "fp4" in _method(scheme) or (bits == 4 and scheme.values.get("type") == "float"):
+        return 8 / group
+    return (16 + bits * (not scheme.flag("symmetric"))) / group
+
+
+def _names(value: Any, what: str, label: str) -> list[str]:
+    """A name, a list of names, or a list of such lists."""
+    outer = value if isinstance(value, list | tuple) else [value] * bool(value)
+    names = [name for item in outer for name in (item if isinstance(item, list | tuple) else [item])]
+    if not all(isinstance(name, str) for name in names):
+        raise InputError(f"{what} in {label} must be a list of modules' names, not {value!r:.60}.")
+    return names
+
+
+def _select(modules: set[str], entries: list[str]) -> tuple[set[str], list[str]]:
+    """The modules that the entries name, and the entries that name none.
+
+    An entry is a run of whole parts of a dotted name, a pattern with `*`, or a regular expression after "re:".
+    """
+    by_parts: dict[str, set[str]] = {}
+    for module in modules if entries else ():
+        parts = module.split(".")
+        for start, end in combinations(range(len(parts) + 1), 2):
+            by_parts.setdefault(".".join(parts[start:end]), set()).add(module)
+    patterns = {entry for entry in entries if "*" in entry or entry.startswith("re:")}
+    if len(patterns) > _MOST_PATTERNS:
+        raise InputError(
+            f"The config names modules by {len(patterns):,} patterns, and the limit is {_MOST_PATTERNS}."
+        )
+    found = {
+        entry: set(filter(_pattern(entry).match, modules))
+        if entry in patterns
+        else by_parts.get(entry.strip(". ").removesuffix(".weight"), set())
+        for entry in dict.fromkeys(entries)
+    }
+    return set().union(*found.values()), [entry for entry in found if not found[entry]]
+
+
+def _pattern(entry: str) -> re.Pattern[str]:
+    if not entry.startswith("re:") and "\\" not in entry:
+        # "layers.*.mlp" means the same as a glob and as a regular expression, if it may end at any dot.
+        glob = entry.replace(".*", "*") if entry.startswith(".*") else entry
+        return re.compile(f"{translate(glob)}|{translate(f'{glob}.*')}")
+    try:
+        if not _SLOW.search(entry):
+            return re.compile(entry.removeprefix("re:"))
+    except re.error:
+        pass
+    raise InputError(
+        f"The config's pattern {entry!r:.60} is invalid or too intricate. List its modules by name."
+    )

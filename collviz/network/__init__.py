@@ -1,1 +1,0 @@
-"""Links, clusters, the simulator, closed forms, and fits to measurements."""

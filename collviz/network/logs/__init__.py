@@ -1,7 +1,0 @@
-"""Readers for benchmark logs: nccl-tests, rccl-tests, OSU, Intel MPI Benchmarks and plain tables."""
-
-from collviz.network.logs.reading import as_runs, read_logs
-from collviz.network.logs.run import LogRun, Logs
-from collviz.network.logs.samples import SAMPLES, sample_log
-
-__all__ = ["SAMPLES", "LogRun", "Logs", "as_runs", "read_logs", "sample_log"]

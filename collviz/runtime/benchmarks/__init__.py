@@ -1,0 +1,1 @@
+"""Timing and verifying collectives on real ranks."""

@@ -1,0 +1,56 @@
+"""One verified run on made-up data, in a World or under torchrun."""
+
+from __future__ import annotations
+
+import os
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from collviz.basics.units import format_size, itemsize
+from collviz.basics.wording import count
+from collviz.runtime import launcher, limits
+from collviz.runtime.benchmarks import measuring
+from collviz.runtime.benchmarks.pattern import Pattern
+from collviz.runtime.rank.engine import Order
+from collviz.runtime.world.world import World
+from collviz.schedule.algorithm import Algorithm
+from collviz.schedule.record import record
+from collviz.schedule.repair import explain
+
+
+class Outcome(NamedTuple):
+    pids: list[int]
+    seconds: float
+    # Elements, over all ranks.
+    wrong: int
+    kind: str
+    setting: str
+    notes: list[str]
+
+
+def on_world(world: World, algorithm: Algorithm, length: int, dtype: str, op: str) -> Outcome:
+    size = length * itemsize(dtype)
+    purpose = f"The inputs, buffers and results of {count(world.ranks, 'rank')} with {format_size(size)} each"
+    limits.require_memory(3 * world.ranks * size, purpose)
+    pattern = Pattern(record(algorithm, world.ranks, length), dtype, op)
+    run = world.run(algorithm, [pattern.given(rank) for rank in range(world.ranks)], op=op)
+    wrong = sum(pattern.wrong(rank, output) for rank, output in enumerate(run.outputs))
+    notes = [run.lateness] if run.overruns else []
+    if run.wrong:
+        notes.append(f"The checker says: {explain(run.schedule)[0].message}")
+    return Outcome(list(run.pids), run.seconds, wrong, run.timeline.kind, run.timeline.setting, notes)
+
+
+def under_launcher(
+    ranks: int | None, backend: str | None, algorithm: Algorithm, length: int, dtype: str, op: str
+) -> Outcome:
+    with launcher.join(backend=backend, ranks=ranks) as rank:
+        order = Order.record(algorithm, rank.size, length, itemsize(dtype), None)
+        vector = rank.buffer(length, dtype)
+        call = partial(rank.run, order, vector, op=op)
+        call()  # connections are made on first use
+        seconds, wrong = measuring.verified_run(rank, order, vector, call, op)
+        pids = rank.run("allgather/ring", np.full(rank.size, os.getpid())).tolist()
+        return Outcome(pids, seconds, wrong, "measured", launcher.setting(rank), [])

@@ -1,0 +1,1 @@
+"""Notebook cells on live ranks."""

@@ -1,0 +1,1 @@
+"""The side of a World that lives in the user's process."""

@@ -1,0 +1,1 @@
+"""Messages as flows that share links, and the engine that plays them."""

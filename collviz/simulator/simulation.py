@@ -1,0 +1,191 @@
+"""`simulate`: any algorithm on any cluster, message by message."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple, Unpack
+
+import numpy as np
+
+from collviz.algorithms.judging import is_built_in, judge
+from collviz.algorithms.lookup import AlgorithmLike, get_algorithm
+from collviz.basics.errors import InputError
+from collviz.basics.units import Quantity, element_count, format_time, itemsize, parse_time, whole_number
+from collviz.hardware.cluster import Cluster
+from collviz.hardware.presets import NetworkLike, NetworkOptions, place
+from collviz.hardware.topology import SlowLinks, SlowRanks, Topology
+from collviz.schedule.algorithm import Algorithm
+from collviz.schedule.judgement import is_too_large
+from collviz.schedule.record import TooLarge, record
+from collviz.schedule.schedule import Schedule
+from collviz.schedule.timeline import Timeline
+from collviz.simulator.engine import Engine
+
+MAX_RANKS = 4_096
+# Every rank of an all-to-all handles a block for every other, even if it sends few messages.
+MAX_ALLTOALL_RANKS = 1_024
+MAX_VERBS = 6_000_000
+
+
+class LinkLoad(NamedTuple):
+    name: str
+    bytes: int
+    messages: int
+    capacity: float  # bytes per second
+    utilisation: float  # bytes carried, as a share of what it could have carried in the whole run
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Simulation(Timeline):
+    """A modelled Timeline, which also knows what each link carried."""
+
+    topology: Topology
+    link_bytes: np.ndarray
+    link_messages: np.ndarray
+
+    _card = "simulation"
+
+    @property
+    def cluster(self) -> Cluster:
+        return self.topology.cluster
+
+    @property
+    def cautions(self) -> tuple[str, ...]:
+        return self.cluster.fit.warnings if self.cluster.fit else ()
+
+    @property
+    def busbw(self) -> float:
+        """Bus bandwidth in bytes per second, as nccl-tests defines it."""
+        factor = self.schedule.collective.bus_factor(self.schedule.ranks)
+        return factor * self.size / self.seconds if self.seconds else 0.0
+
+    @cached_property
+    def link_loads(self) -> list[LinkLoad]:
+        """Every link that carried a message, the busiest first."""
+        capacity = self.topology.capacity
+        share = self.link_bytes / capacity / (self.seconds or 1.0)
+        used = np.flatnonzero(self.link_messages[1:]) + 1
+        return [
+            LinkLoad(
+                self.topology.name(link),
+                round(self.link_bytes[link]),
+                int(self.link_messages[link]),
+                float(capacity[link]),
+                float(share[link]),
+            )
+            for link in used[np.argsort(-share[used].round(9), kind="stable")].tolist()
+        ]
+
+
+def simulate(
+    algorithm: AlgorithmLike | Schedule,
+    *,
+    ranks: int | None = None,
+    size: Quantity | None = None,
+    network: NetworkLike = None,
+    dtype: Any = "float32",
+    slow_ranks: SlowRanks | None = None,
+    slow_links: SlowLinks | None = None,
+    late_ranks: Mapping[int, Quantity] | None = None,
+    seed: int = 0,
+    **options: Unpack[NetworkOptions],
+) -> Simulation:
+    """Model every message of `algorithm` on `network`, or on a bare `latency` and `bandwidth`.
+
+    `options` are those of `get_network`, such as `nodes`, `ranks_per_node`, `nics` and `routing`.
+    slow_ranks: {3: 4} makes all that rank 3 does take four times as long.
+    slow_links: {"node 1": 4} divides the bandwidth of that node's NICs by four. The other places are "nic 9",
+        "leaf 0", "spine 2", and (2, 3) for the path from one rank to another.
+    late_ranks: {3: "1ms"} makes rank 3 begin that much later.
+    seed: another hash for ECMP routing.
+
+    A wrong algorithm is timed too: the result's `correct` is then false, and `problem` says why.
+    Use `estimate` for many sizes at once, or for more than 4,096 ranks or about 3 million messages.
+    """
+    width = itemsize(dtype)
+    if isinstance(algorithm, Schedule):
+        if ranks not in (None, algorithm.ranks) or size is not None:
+            raise InputError(
+                "A Schedule already has its ranks and its length, so leave out `ranks` and `size`."
+            )
+        ranks = algorithm.ranks
+    else:
+        algorithm = _with_messages(algorithm)
+        if size is None:
+            raise InputError('Give the size of the vector, such as size="25MiB".')
+    cluster, ranks = place(network, ranks, options)
+    try:
+        if ranks > (most := MAX_ALLTOALL_RANKS if algorithm.collective.name == "alltoall" else MAX_RANKS):
+            raise TooLarge(f"The limit is {most:,} ranks.")
+        topology = Topology(cluster, ranks, slow_ranks=slow_ranks, slow_links=slow_links, seed=seed)
+        start = _start_times(topology, late_ranks)
+        if isinstance(algorithm, Schedule):
+            return play(algorithm, width, topology, start)
+        bound = on_cluster(algorithm, cluster)
+        schedule = _record(bound, ranks, element_count(size or 0, dtype))
+        result = play(schedule, width, topology, start)
+        if is_built_in(bound) or is_too_large(schedule):
+            return replace(result, known=judge(bound, ranks, schedule.length))
+        return result
+    except TooLarge as error:
+        raise TooLarge(
+            f"{algorithm.name} on {ranks:,} ranks is too large to simulate message by message. {error} The closed "
+            "forms answer at once: use collviz.estimate, or add --estimate to the command."
+        ) from None
+
+
+def play(schedule: Schedule, width: int, topology: Topology, start: np.ndarray | None = None) -> Simulation:
+    """Simulate a recorded Schedule whose elements take `width` bytes, with each rank's `start` time."""
+    engine = Engine(schedule, width, topology)
+    engine.run(np.zeros(schedule.ranks) if start is None else start)
+    links = len(topology.capacity)
+    return Simulation(
+        kind="modelled",
+        schedule=schedule,
+        itemsize=width,
+        setting="; ".join([topology.cluster.describe(schedule.ranks), *topology.faults]),
+        step_start=engine.step_start,
+        step_end=engine.step_end,
+        message_start=engine.message_start,
+        message_end=engine.message_end,
+        topology=topology,
+        link_bytes=np.sum([np.bincount(column, engine.sizes, links) for column in engine.routes.T], axis=0),
+        link_messages=np.sum([np.bincount(column, minlength=links) for column in engine.routes.T], axis=0),
+    )
+
+
+def on_cluster(algorithm: Algorithm, cluster: Cluster) -> Algorithm:
+    """The algorithm with an unset `ranks_per_node` taken from the cluster."""
+    if algorithm.settings.get("ranks_per_node", 0) is None:
+        return algorithm.options(ranks_per_node=cluster.ranks_per_node)
+    return algorithm
+
+
+def _with_messages(algorithm: AlgorithmLike) -> Algorithm:
+    from collviz.costs.estimates import is_closed_form_only
+
+    if is_closed_form_only(algorithm):
+        raise InputError(
+            f"{algorithm!r} has a closed form but no messages to simulate. Use collviz.estimate, or name one "
+            'algorithm, such as "allreduce/ring".'
+        )
+    return get_algorithm(algorithm)
+
+
+def _record(algorithm: Algorithm, ranks: int, length: int) -> Schedule:
+    try:
+        return record(algorithm, ranks, length, max_verbs=MAX_VERBS)
+    except TooLarge:
+        raise TooLarge(f"The limit is about {MAX_VERBS // 2:,} messages.") from None
+
+
+def _start_times(topology: Topology, late_ranks: Mapping[int, Quantity] | None) -> np.ndarray:
+    if late_ranks is not None and not isinstance(late_ranks, Mapping):
+        raise InputError('late_ranks says how late each is, as in late_ranks={3: "1ms"}.')
+    start = np.zeros(topology.ranks)
+    for rank, delay in (late_ranks or {}).items():
+        start[whole_number(rank, "A late rank", least=0, most=topology.ranks - 1)] = parse_time(delay)
+        topology.faults.append(f"rank {rank} begins {format_time(start[rank])} late")
+    return start

@@ -1,0 +1,1 @@
+"""DistributedDataParallel: its buckets, their overlap with backward, and the tuner."""

@@ -1,0 +1,255 @@
+"""One DDP step on two lanes: the device computes, while the network works through the queue of buckets."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from collviz.basics.display import Displayed
+from collviz.basics.units import format_time
+from collviz.basics.wording import count
+from collviz.training.ddp.costs import Costs, Prices
+from collviz.training.ddp.packing import Layout, cap_phrase, pack
+from collviz.training.profiles.profile import Profile
+
+
+@dataclass(frozen=True, kw_only=True)
+class Switches:
+    """How DDP is set up, apart from its cap."""
+
+    find_unused_parameters: bool = False
+    static_graph: bool = False
+    gradient_as_bucket_view: bool = False
+    compress: bool = False
+    accumulation: int = 1
+
+
+class Layer(NamedTuple):
+    """The stretch of backward that ends with one gradient. Times are seconds from the start of the step."""
+
+    name: str
+    bytes: int
+    bucket: int
+    start: float
+    end: float
+
+
+class Transfer(NamedTuple):
+    """One bucket: full at `ready`, and on the network from `start` to `end`."""
+
+    bytes: int
+    ready: float
+    start: float
+    end: float
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Step(Displayed):
+    """The modelled timeline of one step, in seconds from its start. The optimiser is not part of it."""
+
+    name: str
+    cap_mb: float | None
+    accumulation: int
+    layers: list[Layer]
+    buckets: list[Transfer]
+    backward_start: float
+    backward_end: float
+    waits: list[
+        tuple[float, float]
+    ]  # after backward, when the device idles; in between, it copies buckets back
+    seconds: float
+    compute: float  # the same step without DDP
+
+    kind: ClassVar[str] = "modelled"
+    _card = "step"
+
+    @property
+    def exposed(self) -> float:
+        """Seconds for which the device only waits for the network."""
+        return sum(end - start for start, end in self.waits)
+
+    @property
+    def overhead(self) -> float:
+        """The rest of what DDP adds: copies, launches and stolen processor time."""
+        return max(self.seconds - self.compute - self.exposed, 0.0)
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} in {count(len(self.buckets), 'bucket')}, with {cap_phrase(self.cap_mb)}"
+
+    def __str__(self) -> str:
+        return (
+            f"{self.title}: {format_time(self.seconds)} a step = {format_time(self.compute)} computing + "
+            f"{format_time(self.exposed)} exposed + {format_time(self.overhead)} overhead (modelled)"
+        )
+
+    __repr__ = __str__
+
+
+class _Lanes:
+    """Both lanes on one clock. Allreduces run one at a time, in the order of their launch."""
+
+    def __init__(self, prices: Prices, now: float) -> None:
+        self._alone, self._busy = prices.alone.tolist(), prices.busy.tolist()
+        self._headway = np.maximum(prices.busy - prices.stolen, 0).tolist()
+        self.now, self.work = now, 0.0
+        self.launches: list[float] = []
+        self.ends: list[float] = []
+        self.marks = [(0.0, now)]  # work done against time
+        self._left = 1.0  # of the allreduce in flight
+
+    def compute(self, work: float) -> None:
+        self.work += work
+        while work > 0 and (head := len(self.ends)) < len(self.launches):
+            share = self._left if work >= self._left * self._headway[head] else work / self._headway[head]
+            self.now += share * self._busy[head]
+            if share < self._left:
+                self._left, work = self._left - share, 0.0
+            else:
+                work -= share * self._headway[head]
+                self._finish()
+                self.marks.append((self.work - work, self.now))
+        self.now += work
+        self.marks.append((self.work, self.now))
+
+    def wait_for(self, index: int) -> None:
+        while len(self.ends) <= index:
+            self.now += self._left * self._alone[len(self.ends)]
+            self._finish()
+
+    def _finish(self) -> None:
+        self.ends.append(self.now)
+        self._left = 1.0
+
+
+class Overlap:
+    """A profile, a network and DDP's switches, ready to be asked about any cap."""
+
+    def __init__(self, profile: Profile, costs: Costs, switches: Switches) -> None:
+        self.profile, self.costs, self.switches = profile, costs, switches
+        parameters = profile.parameters
+        self.compute = switches.accumulation * profile.seconds
+        self._sizes = np.array([p.bytes for p in parameters], float)
+        # A sparse gradient's rows are gathered from all ranks, which loads a link as half that many reduced would.
+        self._sent = np.array(
+            [
+                min(p.bytes, 2 * p.elements if switches.compress else p.bytes)
+                if p.sparse_bytes is None
+                else p.sparse_bytes * costs.ranks / 2
+                for p in parameters
+            ],
+            float,
+        )
+        dense = np.array([p.sparse_bytes is None for p in parameters])
+        self._copies = dense * (profile.copy_overhead + self._sizes * profile.copy_per_byte)
+        # Each gradient is copied into its bucket as it arrives. Unused ones are dealt with first.
+        self._arrival = np.argsort([p.ready is not None for p in parameters], kind="stable")
+        self._stored = np.array([p.ready or 0.0 for p in parameters])
+        self._stored[self._arrival] += np.cumsum(self._copies[self._arrival])
+        self._known: dict[Layout, float] = {}
+
+    @property
+    def sent_share(self) -> float:
+        """Bytes sent for each byte in a bucket."""
+        return float(self._sent.sum() / self._sizes.sum())
+
+    def layout(self, cap_mb: float | None) -> Layout:
+        return pack(self.profile, cap_mb, rebuilt=not self.switches.find_unused_parameters)
+
+    def seconds(self, caps: Sequence[float | None]) -> list[float]:
+        """The step time for each cap."""
+        layouts = [self.layout(cap) for cap in caps]
+        new = [layout for layout in dict.fromkeys(layouts) if layout not in self._known]
+        for layout, prices in zip(new, self._prices(new), strict=True):
+            self._known[layout] = self._run(layout, prices)[0].now
+        return [self._known[layout] for layout in layouts]
+
+    def step(self, cap_mb: float | None) -> Step:
+        layout = self.layout(cap_mb)
+        lanes, backward_end, waits = self._run(layout, self._prices([layout])[0])
+        bucket_of = {place: number for number, members in enumerate(layout) for place in members}
+        stored = self._stored[self._arrival]
+        launched = np.append(0, np.cumsum(self._launch_costs(layout)))
+        work = stored + launched[np.searchsorted(self._full(layout), stored)]
+        times = np.interp(np.append(0, work), *np.transpose(lanes.marks)).tolist()
+        parameters = self.profile.parameters
+        layers = [
+            Layer(parameters[place].name, parameters[place].bytes, bucket_of[place], start, end)
+            for place, start, end in zip(self._arrival.tolist(), times, times[1:], strict=False)
+        ]
+        sizes = _over_buckets(np.add, self._sizes, layout).tolist()
+        buckets = [
+            Transfer(int(size), ready, max(ready, free), end)
+            for size, ready, free, end in zip(
+                sizes, lanes.launches, [0.0, *lanes.ends], lanes.ends, strict=False
+            )
+        ]
+        return Step(
+            name=self.profile.name,
+            cap_mb=cap_mb,
+            accumulation=self.switches.accumulation,
+            layers=layers,
+            buckets=buckets,
+            backward_start=lanes.marks[0][1],
+            backward_end=backward_end,
+            waits=waits,
+            seconds=lanes.now,
+            compute=self.compute,
+        )
+
+    def _prices(self, layouts: list[Layout]) -> list[Prices]:
+        """For each layout: its buckets, then the map of used parameters, then the broadcast of the buffers."""
+        if not layouts:
+            return []
+        others = [4 * len(self._sizes), self.profile.buffer_bytes / 2]
+        sizes = [np.append(_over_buckets(np.add, self._sent, layout), others) for layout in layouts]
+        distinct, places = np.unique(np.concatenate(sizes), return_inverse=True)
+        table = np.array(self.costs.prices(distinct))[:, places]
+        return [Prices(*part) for part in np.split(table, np.cumsum([len(s) for s in sizes])[:-1], axis=1)]
+
+    def _full(self, layout: Layout) -> np.ndarray:
+        """The work done when each bucket may go. A full bucket waits for those before it."""
+        return np.maximum.accumulate(_over_buckets(np.maximum, self._stored, layout))
+
+    def _launch_costs(self, layout: Layout) -> np.ndarray:
+        """Compression adds a cast to float16 and one back, each moving three quarters of what a copy does."""
+        casts = 1.5 * self.switches.compress * self.profile.copy_per_byte
+        return self.costs.overhead + casts * _over_buckets(np.add, self._sizes, layout)
+
+    def _run(self, layout: Layout, prices: Prices) -> tuple[_Lanes, float, list[tuple[float, float]]]:
+        profile, switches = self.profile, self.switches
+        broadcast = float(prices.alone[-1]) if profile.buffer_bytes else 0.0
+        lanes = _Lanes(prices, broadcast + self.compute - profile.backward)
+        full = self._full(layout)
+        for work in (np.diff(full, prepend=0) + self._launch_costs(layout)).tolist():
+            lanes.compute(work)
+            lanes.launches.append(lanes.now)
+        if switches.find_unused_parameters:
+            lanes.launches.append(lanes.now)
+        lanes.compute(max(float(profile.backward + self._copies.sum() - full[-1]), 0.0))
+        backward_end, waits = lanes.now, []
+        copies = _over_buckets(np.add, self._copies * (not switches.gradient_as_bucket_view), layout).tolist()
+        for index, copy in enumerate(copies + [0.0] * switches.find_unused_parameters):
+            idle = lanes.now
+            lanes.wait_for(index)
+            if lanes.now > idle:
+                waits.append((idle, lanes.now))
+            if copy:
+                lanes.compute(copy)
+        return lanes, backward_end, waits
+
+
+def _over_buckets(combine: np.ufunc, values: np.ndarray, layout: Layout) -> np.ndarray:
+    places, starts = _flattened(layout)
+    return np.asarray(combine.reduceat(values[places], starts))
+
+
+@lru_cache(maxsize=512)
+def _flattened(layout: Layout) -> tuple[np.ndarray, np.ndarray]:
+    return np.array([place for members in layout for place in members]), np.cumsum(
+        [0, *map(len, layout[:-1])]
+    )

@@ -1,0 +1,135 @@
+"""`tune`: the best bucket cap for a model on a network."""
+
+from __future__ import annotations
+
+import inspect
+import os
+from dataclasses import replace
+from typing import Any, Unpack
+
+from collviz.algorithms.lookup import AlgorithmLike
+from collviz.basics.errors import InputError, unknown_name
+from collviz.basics.units import Quantity, parse_time, whole_number
+from collviz.costs.estimates import collective_of
+from collviz.hardware.presets import NetworkLike, NetworkOptions, place
+from collviz.runtime import launcher
+from collviz.training.ddp.costs import BUCKET_OVERHEAD, Costs, Modelled
+from collviz.training.ddp.curve import Tuning, caps_to_try, with_trials
+from collviz.training.ddp.overlap import Overlap, Switches
+from collviz.training.ddp.packing import searches_for_unused
+from collviz.training.profiles import profiling
+from collviz.training.profiles.profile import Profile
+
+_STEPS = 9
+
+
+def tune(
+    model: profiling.ModelLike,
+    inputs: Any = None,
+    loss_fn: profiling.LossFunction | None = None,
+    *,
+    ranks: int | None = None,
+    network: NetworkLike = None,
+    algorithm: AlgorithmLike = "auto",
+    compress: bool = False,
+    accumulation: int = 1,
+    find_unused_parameters: bool | None = None,
+    static_graph: bool = False,
+    gradient_as_bucket_view: bool = False,
+    bucket_overhead: Quantity | None = None,
+    autocast: Any = None,
+    gpu: str | None = None,
+    batch: int | None = None,
+    sequence: int | None = None,
+    dtype: Any = None,
+    verify: bool | int = False,
+    **options: Unpack[NetworkOptions],
+) -> Tuning:
+    """Model a DDP step at every cap, and find the best. The model is given as for `profile`.
+
+    network: as for `get_network`, with its `options`. Without one, real ranks are calibrated: torchrun's, or
+        else `ranks` processes on this machine (2 by default).
+    algorithm: any allreduce. "auto" is the fastest for each bucket, or the library's own on a fit or real ranks.
+    compress: send float16. accumulation: the number of batches to a step; only the last one communicates.
+    find_unused_parameters, static_graph, gradient_as_bucket_view: as in DDP. The first is on only if needed.
+    bucket_overhead: the device's time to launch one allreduce on a modelled network. 50 µs is assumed.
+    autocast, gpu, batch, sequence, dtype: as for `profile`. Shapes are modelled for the network's own GPU.
+    verify: also time real DDP at several caps, for 9 steps each, or for this many.
+    """
+    source = profiling.find(model, inputs, loss_fn)
+    accumulation = whole_number(accumulation, "accumulation", most=10_000)
+    ranks = None if ranks is None else whole_number(ranks, "ranks")
+    steps = _STEPS * verify if isinstance(verify, bool) else whole_number(verify, "verify", most=10_000)
+    how: dict[str, Any] = {
+        "autocast": autocast,
+        "gpu": gpu,
+        "batch": batch,
+        "sequence": sequence,
+        "dtype": dtype,
+    }
+    runs = profiling.is_runnable(source) and all(how[key] is None for key in how if key != "autocast")
+    if steps and not runs:
+        raise InputError(
+            "Verifying runs real DDP, so it needs the model itself: a profile or shapes have no weights."
+        )
+
+    def tuned(profile: Profile, costs: Costs) -> Tuning:
+        switches = Switches(
+            find_unused_parameters=searches_for_unused(profile, find_unused_parameters, static_graph),
+            static_graph=bool(static_graph),
+            gradient_as_bucket_view=bool(gradient_as_bucket_view),
+            compress=bool(compress),
+            accumulation=accumulation,
+        )
+        return Tuning(Overlap(profile, costs, switches))
+
+    named = _named_costs(network, ranks, algorithm, bucket_overhead, options)
+    # Ranks on this machine compete for its cores or its GPU, so the answer for a named network is profiled alone.
+    if named and not (steps and launcher.launched()):
+        alone = tuned(profiling.profiles_on([named.cluster], source, inputs, loss_fn, **how)[0], named)
+        if not steps:
+            return alone
+
+    from collviz.training.ddp.real_ranks import real_ranks
+
+    given = None if runs else profiling.profile(source, inputs, loss_fn, **how)
+    with real_ranks(named.ranks if named else ranks, algorithm) as real:
+        profile = given or real.profile(source, inputs, loss_fn, autocast)
+        if named and not real.local:
+            tuning = predictor = tuned(profile, named)
+        else:
+            profile, costs = (
+                (given, real.calibrate(given, compress))
+                if given
+                else real.calibrate_steadily(profile, compress)
+            )
+            predictor = tuned(profile, replace(costs, algorithm=algorithm))
+            # Ranks on this machine say nothing of a named network, so they are compared with their own calibration.
+            tuning = alone if named else predictor
+        if not steps:
+            return tuning
+        caps = caps_to_try(predictor)
+        return with_trials(tuning, predictor, caps, real.sweep(caps, predictor._overlap.switches, steps))
+
+
+def _named_costs(
+    network: NetworkLike,
+    ranks: int | None,
+    algorithm: AlgorithmLike,
+    overhead: Quantity | None,
+    options: NetworkOptions,
+) -> Modelled | None:
+    for key in options.keys() - NetworkOptions.__annotations__.keys():
+        raise unknown_name(
+            "option", key, [*inspect.signature(tune).parameters, *NetworkOptions.__annotations__]
+        )
+    if (collective := collective_of(algorithm).name) != "allreduce":
+        raise InputError(f"DDP needs an allreduce, and {algorithm} performs {collective}.")
+    if network is None and not options:
+        if overhead is not None:
+            raise InputError("A bucket overhead goes with a named network. On real ranks it is measured.")
+        return None
+    if ranks is None and not options.get("nodes"):
+        ranks = int(os.environ["WORLD_SIZE"]) if launcher.launched() else None
+    cluster, ranks = place(network, ranks, options)
+    return Modelled(cluster, ranks, algorithm, BUCKET_OVERHEAD if overhead is None else parse_time(overhead))

@@ -1,0 +1,1 @@
+"""When each gradient of a model becomes ready, measured or modelled."""

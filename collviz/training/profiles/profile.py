@@ -1,0 +1,110 @@
+"""A Profile: when each gradient of a model becomes ready. It is plain data, and needs no torch."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from collviz.basics.display import Displayed
+from collviz.basics.files import PathLike
+from collviz.basics.units import format_size, format_time
+from collviz.basics.wording import count, join
+
+MAX_PARAMETERS = 100_000
+
+
+class Parameter(NamedTuple):
+    """One tensor that needs a gradient."""
+
+    name: str
+    position: int  # in the order of `named_parameters`
+    elements: int
+    bytes: int
+    dtype: str
+    device: str
+    ready: float | None  # seconds after backward starts; None if the loss does not use it
+    sparse_bytes: int | None = None  # the rows that one batch touches, if the gradient is sparse
+
+    @property
+    def group(self) -> str:
+        """Only parameters of one group can share a bucket."""
+        return f"{self.dtype} on {self.device}"
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Profile(Displayed):
+    """One training step on one device, without DDP. Times are in seconds, and sizes in bytes."""
+
+    name: str
+    kind: Literal["measured", "modelled"]
+    hardware: str
+    parameters: tuple[Parameter, ...]  # as their gradients become ready; unused ones last
+    forward: float
+    backward: float
+    # Copying a gradient into or out of its bucket takes copy_overhead + bytes * copy_per_byte.
+    copy_overhead: float = 0.0
+    copy_per_byte: float = 0.0
+    # The order in which DDP closes each group's last bucket, which comes from a C++ hash table.
+    leftovers: tuple[str, ...] = ()
+    varies: bool = False  # steps differ in which parameters they use
+    frozen_bytes: int = 0
+    buffer_bytes: int = 0
+    memory: int | None = None  # of the device
+    notes: tuple[str, ...] = ()
+
+    _card = "profile"
+
+    @cached_property
+    def bytes(self) -> int:
+        """The size of all the gradients."""
+        return sum(parameter.bytes for parameter in self.parameters)
+
+    @property
+    def seconds(self) -> float:
+        return self.forward + self.backward
+
+    @property
+    def unused(self) -> list[str]:
+        return [parameter.name for parameter in self.parameters if parameter.ready is None]
+
+    @property
+    def on_gpu(self) -> bool:
+        return any(parameter.device != "cpu" for parameter in self.parameters)
+
+    @property
+    def origin(self) -> str:
+        return f"{self.kind} {'on' if self.kind == 'measured' else 'for'} {self.hardware}"
+
+    def save(self, path: PathLike) -> None:
+        """Write a JSON file, which is accepted wherever a model is. It holds no weights and no data."""
+        from collviz.training.profiles.profile_file import write_profile
+
+        write_profile(self, path)
+
+    def facts(self) -> list[tuple[str, str]]:
+        largest = max(self.parameters, key=lambda parameter: parameter.bytes)
+        dtypes = join(sorted({parameter.dtype for parameter in self.parameters}))
+        weights = count(sum(parameter.elements for parameter in self.parameters), "weight")
+        facts = [
+            (
+                "gradients",
+                f"{format_size(self.bytes)} in {count(len(self.parameters), 'tensor')}: {weights}, {dtypes}",
+            ),
+            ("largest", f"{largest.name}, {format_size(largest.bytes)}"),
+            ("forward", format_time(self.forward)),
+            ("backward", format_time(self.backward)),
+        ]
+        facts += [("frozen", format_size(self.frozen_bytes))] * bool(self.frozen_bytes)
+        return facts + [("unused", some_names(self.unused))] * bool(self.unused)
+
+    def __str__(self) -> str:
+        facts = [f"  {label:<10} {text}" for label, text in self.facts()]
+        return "\n".join([f"{self.name}, {self.origin}", *facts, *self.notes])
+
+    __repr__ = __str__
+
+
+def some_names(names: list[str]) -> str:
+    """'a, b, c and 7 more'."""
+    return join(names if len(names) <= 4 else [*names[:3], f"{len(names) - 3:,} more"])
