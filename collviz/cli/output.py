@@ -5,7 +5,19 @@ import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from collviz.basics.report import Report, Table
 from collviz.basics.wording import printable
+
+
+def show(report: Report, json: bool = False) -> None:
+    if json:
+        return print_json(report.json())
+    for block in report.blocks():
+        if isinstance(block, Table):
+            print_table(block.header, block.rows, align=block.align)
+        else:
+            print(block)
+    return None
 
 
 def print_json(value: Any) -> None:

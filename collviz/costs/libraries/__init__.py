@@ -1,0 +1,1 @@
+"""Models of what communication libraries choose and how long they take, behind one interface."""
