@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from collviz.basics.report import Prose, Report
 from collviz.schedule.diagnose import diagnose
 from collviz.schedule.problem import Problem
 from collviz.schedule.schedule import Schedule
@@ -83,6 +84,15 @@ class Judged:
     def cautions(self) -> tuple[str, ...]:
         """Reasons to doubt the time that are not the algorithm's fault."""
         return ()
+
+    def judged(self, report: Report) -> Report:
+        """`report` with the verdict: its warnings first, its tone, and "correct" and "warning" in its figures."""
+        return replace(
+            report,
+            warnings=[Prose(self.judgement.warning), *self.cautions, *report.warnings],
+            figures={**report.figures, "correct": self.correct, "warning": self.warning},
+            tone=report.tone if self.correct else "bad",
+        )
 
     def warned(self, text: str) -> str:
         """`text`, under the warning if there is one."""
