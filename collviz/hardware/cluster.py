@@ -1,4 +1,4 @@
-"""A cluster: nodes of ranks, joined by a leaf-spine fabric."""
+"""A cluster in three tiers: ranks in a node, nodes in an NVLink domain, and a leaf-spine fabric."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from collviz.basics.errors import InputError, unknown_name
 from collviz.basics.files import PathLike
 from collviz.basics.units import whole_number
 from collviz.basics.wording import count
+from collviz.hardware.gpus import Gpu, get_gpu, usual_gpu
 from collviz.hardware.link import Link
 from collviz.hardware.links import get_link
 
@@ -24,10 +25,12 @@ _LEAF_PORTS = 32
 
 @dataclass(frozen=True, init=False, repr=False)
 class Cluster(Displayed):
-    """Ranks fill the nodes in order, and nodes fill the leaf switches in order.
+    """Ranks fill the nodes in order, and nodes fill the domains and the leaf switches in order.
 
     fabric: the link between nodes, for one NIC: a Link or the name of one.
     inside: each rank's link to the others in its node. By default it is like `fabric`.
+    gpu: a Gpu or the name of one. By default, the one that usually comes with `inside`, if any.
+    nodes_per_domain: nodes that `inside` joins, as NVLink joins the 18 of a GB200 rack.
     nics: NICs in a node. Ranks share them evenly.
     nodes: how many there are. By default, as many as the ranks need.
     nodes_per_leaf: nodes on one leaf switch. By default, as many as fill 32 ports.
@@ -37,7 +40,9 @@ class Cluster(Displayed):
 
     fabric: Link
     inside: Link
+    gpu: Gpu | None
     ranks_per_node: int
+    nodes_per_domain: int
     nics: int
     nodes: int | None
     nodes_per_leaf: int | None
@@ -55,7 +60,9 @@ class Cluster(Displayed):
         *,
         fabric: Link | str,
         inside: Link | str | None = None,
+        gpu: Gpu | str | None = None,
         ranks_per_node: int = 1,
+        nodes_per_domain: int = 1,
         nics: int = 1,
         nodes: int | None = None,
         nodes_per_leaf: int | None = None,
@@ -68,10 +75,13 @@ class Cluster(Displayed):
         routing = cast(Routing, str(routing).lower())
         if routing not in ("adaptive", "ecmp"):
             raise unknown_name("routing", routing, ["adaptive", "ecmp"])
+        inside = get_link(fabric if inside is None else inside)
         vars(self).update(
             fabric=get_link(fabric),
-            inside=get_link(fabric if inside is None else inside),
+            inside=inside,
+            gpu=usual_gpu(inside) if gpu is None else get_gpu(gpu),
             ranks_per_node=whole_number(ranks_per_node, "ranks_per_node", most=MAX_RANKS),
+            nodes_per_domain=whole_number(nodes_per_domain, "nodes_per_domain", most=_MAX_PORTS),
             nics=whole_number(nics, "nics", most=_MAX_PORTS),
             nodes=None if nodes is None else whole_number(nodes, "nodes", most=MAX_RANKS),
             nodes_per_leaf=None
@@ -90,6 +100,15 @@ class Cluster(Displayed):
         return self.nodes and self.nodes * self.ranks_per_node
 
     @property
+    def ranks_per_domain(self) -> int:
+        """How many ranks reach one another over `inside`, without the fabric."""
+        return min(self.ranks_per_node * self.nodes_per_domain, MAX_RANKS)
+
+    @property
+    def nics_per_domain(self) -> int:
+        return self.nics * self.nodes_per_domain
+
+    @property
     def reduction(self) -> float:
         """Seconds to add a byte. This belongs to the device, so it goes with the link inside the node."""
         return self.inside.reduction
@@ -106,10 +125,13 @@ class Cluster(Displayed):
     def nodes_for(self, ranks: int) -> int:
         return -(-ranks // self.ranks_per_node)
 
+    def domains_for(self, ranks: int) -> int:
+        return -(-ranks // self.ranks_per_domain)
+
     def spines_matter(self, ranks: int) -> bool:
         """Whether a link between switches can ever be a bottleneck."""
         blocking = self.oversubscription > 1 or self.routing == "ecmp"
-        return blocking and self.nodes_for(ranks) > self.leaf_nodes
+        return blocking and self.nodes_for(ranks) > max(self.leaf_nodes, self.nodes_per_domain)
 
     def with_fabric(self, link: Link | str) -> Cluster:
         """The same nodes, with another link between them."""

@@ -6,20 +6,20 @@ import re
 from dataclasses import dataclass
 
 from collviz.basics.errors import InputError, unknown_name
-from collviz.hardware.cluster import Cluster
-from collviz.hardware.presets import CLUSTERS
+from collviz.hardware.link import Link
+from collviz.hardware.links import LINKS
 
 TERA, GIB = 1e12, 2**30
 
 _BOOK = "stas00/ml-engineering"
-_QUOTED = f"Peak FLOP/s and memory bandwidth as quoted in {_BOOK}."
 _NAMEPLATE = "Assumed: the memory size that it is sold under, read as GiB."
-_GENERATIONS = {80: "Ampere", 90: "Hopper", 100: "Blackwell"}
+_QUOTED = f"Peak FLOP/s and memory bandwidth as quoted in {_BOOK}. {_NAMEPLATE}"
+_GENERATIONS = {80: "Ampere", 89: "Ada", 90: "Hopper", 100: "Blackwell", 103: "Blackwell"}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Gpu:
-    """One GPU, with the links that it usually comes with."""
+    """One GPU, with the link that it usually comes with."""
 
     name: str
     title: str
@@ -29,12 +29,17 @@ class Gpu:
     memory: int  # bytes
     memory_bandwidth: float  # bytes per second, at its peak
     link: str  # the link to the other GPUs in its node
-    cluster: str | None  # the built-in cluster of such nodes, if there is one
     source: str
 
     @property
     def generation(self) -> str:
         return _GENERATIONS.get(self.sm, f"SM {self.sm}")
+
+    @property
+    def cluster(self) -> str | None:  # Until its callers use presets.usual_network.
+        from collviz.hardware.presets import usual_network
+
+        return usual_network(self).name
 
     def __str__(self) -> str:
         return self.title
@@ -46,7 +51,7 @@ def _gpu(
     sm: int,
     teraflops: tuple[float, float],
     memory: tuple[float, float],
-    links: tuple[str, str | None],
+    link: str,
     source: str,
 ) -> Gpu:
     """`teraflops` is the peak and the best product; `memory` is GiB and TB/s."""
@@ -58,48 +63,45 @@ def _gpu(
         matmul_flops=teraflops[1] * TERA,
         memory=round(memory[0] * GIB),
         memory_bandwidth=memory[1] * TERA,
-        link=links[0],
-        cluster=links[1],
-        source=f"{source} {_NAMEPLATE}",
+        link=link,
+        source=source,
     )
 
 
 _MEASURED = f"{_QUOTED} The best matrix product is its author's measurement."
-_SYSTEMS = "Peak FLOP/s and memory bandwidth as in NVIDIA's ai-dynamo/aiconfigurator (0.12.0)."
 _AS_H100 = "Assumed: matrix products reach the same share of the peak as on the H100 SXM."
+_LIKE_H100 = f"{_QUOTED} {_AS_H100}"
+_LISTED = (
+    f"Peak FLOP/s, memory and its bandwidth as in NVIDIA's ai-dynamo/aiconfigurator (0.12.0). {_AS_H100}"
+)
+_SMALL_A100 = "Assumed: the FLOP/s of the 80 GB model, 40 GiB, and the commonly quoted memory bandwidth."
 
+# Of the GPUs that share a link, the usual one comes first.
 GPUS = {
     gpu.name: gpu
     for gpu in [
-        _gpu("a100", "A100 80GB SXM", 80, (312, 271), (80, 2.0), ("nvlink3", "dgx-a100"), _MEASURED),
-        _gpu("a100-pcie", "A100 80GB PCIe", 80, (312, 253), (80, 1.94), ("pcie4", None), _MEASURED),
-        _gpu("h100", "H100 SXM", 90, (989, 795), (80, 3.35), ("nvlink4", "dgx-h100"), _MEASURED),
-        _gpu("h100-pcie", "H100 PCIe", 90, (756, 608), (80, 2.0), ("pcie5", None), f"{_QUOTED} {_AS_H100}"),
-        _gpu(
-            "h200", "H200 SXM", 90, (989, 795), (141, 4.8), ("nvlink4", "dgx-h100"), f"{_QUOTED} {_AS_H100}"
-        ),
-        # As in an HGX or DGX board. The GPU in a GB200 is faster: 2,500 TFLOP/s and 8 TB/s.
-        _gpu(
-            "b200",
-            "B200 SXM",
-            100,
-            (2250, 1809),
-            (180, 7.7),
-            ("nvlink5", "dgx-b200"),
-            f"{_SYSTEMS} {_AS_H100}",
-        ),
+        _gpu("a100", "A100 80GB SXM", 80, (312, 271), (80, 2.0), "nvlink3", _MEASURED),
+        _gpu("a100-40gb", "A100 40GB SXM", 80, (312, 271), (40, 1.555), "nvlink3", _SMALL_A100),
+        _gpu("a100-pcie", "A100 80GB PCIe", 80, (312, 253), (80, 1.94), "pcie4", _MEASURED),
+        _gpu("l40s", "L40S", 89, (362, 291), (45, 0.864), "pcie4", _LISTED),
+        _gpu("h100", "H100 SXM", 90, (989, 795), (80, 3.35), "nvlink4", _MEASURED),
+        _gpu("h100-pcie", "H100 PCIe", 90, (756, 608), (80, 2.0), "pcie5", _LIKE_H100),
+        _gpu("h200", "H200 SXM", 90, (989, 795), (141, 4.8), "nvlink4", _LIKE_H100),
+        _gpu("b200", "B200 SXM", 100, (2250, 1809), (180, 7.7), "nvlink5", _LISTED),
+        _gpu("gb200", "GB200", 100, (2500, 2010), (185, 8.0), "nvlink5", _LISTED),
+        _gpu("b300", "B300 SXM", 103, (2250, 1809), (268.6, 7.75), "nvlink5", _LISTED),
     ]
 }
 
 
-def gpus_in(cluster: Cluster) -> list[Gpu]:
-    """The GPUs that come with the link inside the cluster's nodes, the usual one first."""
-    link = cluster.inside.name
-    if cluster.fit and cluster.fit.health:
-        # A fit's links have no name, but it may have been told what hardware it measured.
-        link = cluster.fit.health.hardware
-        link = CLUSTERS[link].inside.name if link in CLUSTERS else link
-    return [gpu for gpu in GPUS.values() if re.match(rf"{gpu.link}\b", link)]
+def usual_gpu(link: Link) -> Gpu | None:
+    """The GPU that usually comes with a link of this kind and line rate."""
+    built = ((gpu, LINKS[gpu.link]) for gpu in GPUS.values())
+    return next((gpu for gpu, own in built if (own.kind, own.line_rate) == (link.kind, link.line_rate)), None)
+
+
+def gpus_in(cluster) -> list[Gpu]:  # type: ignore[no-untyped-def]
+    return [cluster.gpu] if cluster.gpu else []
 
 
 def get_gpu(gpu: Gpu | str) -> Gpu:

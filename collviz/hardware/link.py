@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from collviz.basics.display import Displayed
-from collviz.basics.errors import InputError
+from collviz.basics.errors import InputError, unknown_name
 from collviz.basics.units import Quantity, format_bandwidth, format_time, parse_bandwidth, parse_time
+
+Kind = Literal["nvlink", "pcie", "rdma", "tcp", ""]
 
 # Far outside anything built, and far inside what floating point can add up.
 _LONGEST, _SLOWEST, _FASTEST = 1e6, 1e-3, 1e30
@@ -35,7 +37,9 @@ class Link(Displayed):
     bandwidth: bytes per second in one direction (1/β).
     overhead: seconds that a rank spends on posting each message. Unlike latencies, these add up in a step.
     reduction: seconds that a rank spends on adding each byte (γ).
-    in_node: the link joins ranks inside a node, as NVLink does, and not nodes.
+    name: a label. No time depends on it.
+    kind: "nvlink", "pcie", "rdma" or "tcp", which decides what a library such as NCCL may do on it.
+    in_node: the link joins ranks inside a node, and not nodes. NVLink and PCIe always do.
     in_switch: its switches can add, as with SHARP and NVLS.
     """
 
@@ -44,6 +48,7 @@ class Link(Displayed):
     overhead: float
     reduction: float
     name: str
+    kind: Kind
     in_node: bool
     in_switch: bool
     datasheet: Datasheet | None
@@ -58,6 +63,7 @@ class Link(Displayed):
         overhead: Quantity = 0.0,
         reduction: Quantity = 0.0,
         name: str = "",
+        kind: Kind = "",
         in_node: bool = False,
         in_switch: bool = False,
         datasheet: Datasheet | None = None,
@@ -75,9 +81,22 @@ class Link(Displayed):
         for key, flag in [("in_node", in_node), ("in_switch", in_switch)]:
             if not isinstance(flag, bool):
                 raise InputError(f"{key} must be true or false, not {flag!r}.")
+        if kind not in get_args(Kind):
+            raise unknown_name("link kind", kind, filter(None, get_args(Kind)))
         vars(self).update(
-            seconds, bandwidth=rate, name=str(name), in_node=in_node, in_switch=in_switch, datasheet=datasheet
+            seconds,
+            bandwidth=rate,
+            name=str(name),
+            kind=kind,
+            in_node=in_node or kind in ("nvlink", "pcie"),
+            in_switch=in_switch,
+            datasheet=datasheet,
         )
+
+    @property
+    def is_nvlink(self) -> bool:
+        """A link inside a node is taken for NVLink, unless it says that it is something else."""
+        return self.in_node and self.kind in ("nvlink", "")
 
     @property
     def line_rate(self) -> float:

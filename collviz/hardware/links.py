@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collviz.basics.errors import InputError, unknown_name
-from collviz.hardware.link import Datasheet, Link
+from collviz.hardware.link import Datasheet, Kind, Link
 
 US, GB = 1e-6, 1e9
 
@@ -29,7 +29,7 @@ def _link(
     reduction: tuple[float, str] = _adding("A100", 2.0),
     quoted: float | None = None,
     measured: float | None = None,
-    in_node: bool = False,
+    kind: Kind = "rdma",
     in_switch: bool = False,
 ) -> Link:
     """`share` is the part of the line rate that carries data. Each figure comes with its source."""
@@ -40,7 +40,7 @@ def _link(
         bandwidth=line_rate * share[0],
         overhead=overhead[0],
         reduction=reduction[0],
-        in_node=in_node,
+        kind=kind,
         in_switch=in_switch,
         datasheet=Datasheet(title, advertised, line_rate, *sources, quoted, measured),
     )
@@ -62,6 +62,7 @@ def _tcp(gigabits: int) -> Link:
             "(F-Stack/f-stack, issue 540).",
         ),
         overhead=(2 * US, "Assumed: a system call and a pass through the kernel's network stack."),
+        kind="tcp",
         quoted=50 * US,
         measured=17.8 * US if gigabits == 10 else None,
     )
@@ -122,7 +123,7 @@ def _pcie(generation: int, gigabytes: int) -> Link:
         gigabytes * GB,
         share=(0.76, f"Assumed: NCCL takes 12 of PCIe 3's 15.75 GB/s. The line rate is from {_BOOK}."),
         latency=(2.5 * US, _NCCL_HOP.format("1.0 to 5.7")),
-        in_node=True,
+        kind="pcie",
     )
 
 
@@ -138,7 +139,7 @@ def _nvlink(generation: int, gpu: str, gigabytes: int, share: tuple[float, str])
         latency=(3 * US, write) if ampere else (1.9 * US, _NCCL_HOP.format("0.6 to 3.4")),
         reduction=_adding("A100", 2.0) if ampere else _adding("H100", 3.35),
         measured=3 * US if ampere else None,
-        in_node=True,
+        kind="nvlink",
         in_switch=not ampere,
     )
 
@@ -164,13 +165,15 @@ LINKS = {
         _pcie(5, 63),
         _nvlink(3, "A100", 300, (0.9, "Measured: about 270 GB/s (LLMServe/DistServe, issue 3).")),
         _nvlink(4, "H100, H200", 450, (0.88, f"Measured: 396 GB/s ({_BOOK}).")),
-        _nvlink(5, "B200", 900, (0.88, f"Assumed: NVLink 4's share. The line rate is from {_BOOK}.")),
+        _nvlink(5, "B200, B300", 900, (0.88, f"Assumed: NVLink 4's share. The line rate is from {_BOOK}.")),
     ]
 }
 
 # What people call them.
 ALIASES = {"tcp": "tcp-25g", "iwarp": "iwarp-40g", "roce": "roce-100g", "infiniband": "infiniband-ndr"}
 ALIASES |= {"efa": "efa-400g", "pcie": "pcie5", "nvlink": "nvlink4"}
+ALIASES |= {gpu: f"dgx-{gpu}" for gpu in ["a100", "h100", "h200", "b200"]}
+ALIASES |= {"dgx-b300": "b300", "gb200": "gb200-nvl72", "nvl72": "gb200-nvl72"}
 ALIASES |= {
     spelling + name.removeprefix(family): name
     for family, spellings in [

@@ -15,6 +15,7 @@ from collviz.basics.units import Quantity, whole_number
 from collviz.basics.wording import count
 from collviz.hardware.cluster import MAX_RANKS, Cluster, Routing
 from collviz.hardware.cluster_file import read_cluster
+from collviz.hardware.gpus import GPUS, Gpu, usual_gpu
 from collviz.hardware.link import Link
 from collviz.hardware.links import LINKS, canonical, get_link
 
@@ -24,23 +25,61 @@ NetworkLike = Any
 INSIDE_UNLESS_TOLD = "nvlink4"
 
 
-def _pod(name: str, inside: str, nics: int, fabric: str, source: str) -> Cluster:
-    source += " Assumed: a fabric that is not oversubscribed."
-    return Cluster(name=name, inside=inside, ranks_per_node=8, nics=nics, fabric=fabric, source=source)
+_BOOK = "stas00/ml-engineering"
+
+
+def _pod(
+    name: str, gpu: str, nics: int, fabric: str, source: str, ranks: int = 8, domain: int = 1
+) -> Cluster:
+    return Cluster(
+        name=name,
+        gpu=gpu,
+        inside=GPUS[gpu].link,
+        ranks_per_node=ranks,
+        nodes_per_domain=domain,
+        nics=nics,
+        fabric=fabric,
+        source=f"{source} Assumed: a fabric that is not oversubscribed.",
+    )
 
 
 CLUSTERS = {
     cluster.name: cluster
     for cluster in [
-        _pod("dgx-a100", "nvlink3", 8, "infiniband-hdr", "Assumed: one 200 Gb/s NIC for each of 8 A100s."),
-        _pod("dgx-h100", "nvlink4", 8, "infiniband-ndr", "8 × 400 Gb/s a node (stas00/ml-engineering)."),
-        _pod("dgx-b200", "nvlink5", 8, "infiniband-ndr", "Assumed: one 400 Gb/s NIC for each of 8 B200s."),
-        _pod("aws-p4d", "nvlink3", 4, "efa-100g", "4 × 100 Gb/s a node (aws-samples/aws-efa-eks)."),
+        _pod("dgx-a100", "a100", 8, "infiniband-hdr", "Assumed: one 200 Gb/s NIC for each of 8 A100s."),
+        _pod("a100-40gb", "a100-40gb", 8, "infiniband-hdr", "Assumed: as dgx-a100, with the smaller GPU."),
+        _pod("dgx-h100", "h100", 8, "infiniband-ndr", f"8 × 400 Gb/s a node ({_BOOK})."),
         _pod(
-            "aws-p5", "nvlink4", 8, "efa-400g", "3,200 Gb/s a node (stas00/ml-engineering), taken as 8 NICs."
+            "dgx-h200", "h200", 8, "infiniband-ndr", "400 Gb/s for each of 8 GPUs (ai-dynamo/aiconfigurator)."
         ),
+        _pod("dgx-b200", "b200", 8, "infiniband-ndr", "Assumed: one 400 Gb/s NIC for each of 8 B200s."),
+        _pod("b300", "b300", 8, "infiniband-xdr", "800 Gb/s for each of 8 GPUs (ai-dynamo/aiconfigurator)."),
+        _pod(
+            "gb200-nvl72",
+            "gb200",
+            4,
+            "infiniband-ndr",
+            "4 GPUs a node and 72 on NVLink (coreweave/nccl-tests). Assumed: one 400 Gb/s NIC for each GPU.",
+            ranks=4,
+            domain=18,
+        ),
+        _pod("l40s", "l40s", 2, "infiniband-hdr", "Assumed: two 200 Gb/s NICs for 8 GPUs on PCIe."),
+        _pod(
+            "aws-p4d",
+            "a100-40gb",
+            4,
+            "efa-100g",
+            "4 × 100 Gb/s a node (aws-samples/aws-efa-eks). Assumed: 40 GB GPUs.",
+        ),
+        _pod("aws-p5", "h100", 8, "efa-400g", f"3,200 Gb/s a node ({_BOOK}), taken as 8 NICs."),
     ]
 }
+
+
+def usual_network(gpu: Gpu) -> Cluster:
+    """The first preset that has this GPU, or else one node of them on their usual link."""
+    found = next((cluster for cluster in CLUSTERS.values() if cluster.gpu == gpu), None)
+    return found or replace(_on_link(get_link(gpu.link)), gpu=gpu)
 
 
 class NetworkOptions(TypedDict, total=False):
@@ -54,6 +93,7 @@ class NetworkOptions(TypedDict, total=False):
     inside: Link | str | None
     nodes: int | None
     ranks_per_node: int | None
+    nodes_per_domain: int | None
     nics: int | None
     nodes_per_leaf: int | None
     oversubscription: float | str | None
@@ -99,6 +139,7 @@ def get_network(
     inside: Link | str | None = None,
     nodes: int | None = None,
     ranks_per_node: int | None = None,
+    nodes_per_domain: int | None = None,
     nics: int | None = None,
     nodes_per_leaf: int | None = None,
     oversubscription: float | str | None = None,
@@ -126,15 +167,20 @@ def get_network(
     if figures:
         cluster = _with_figures(cluster, figures)
     width = _node_width(cluster, isinstance(found, Link), ranks, nodes, ranks_per_node)
-    if isinstance(found, Link) and found.datasheet and not found.in_node and width > 1:
+    if (
+        isinstance(found, Link)
+        and found.kind
+        and not found.in_node
+        and (width > 1 or nodes_per_domain not in (None, 1))
+    ):
         inside = inside or INSIDE_UNLESS_TOLD
-    if inside is not None:
-        cluster = replace(cluster, inside=get_link(inside))
+    if inside is not None and (link := get_link(inside)) != cluster.inside:
+        cluster = replace(cluster, inside=link, gpu=usual_gpu(link) or cluster.gpu)
     if reduction is not None:
         cluster = replace(cluster, inside=replace(cluster.inside, reduction=reduction))  # type: ignore[arg-type]
 
     layout = {"nodes": nodes, "nodes_per_leaf": nodes_per_leaf, "oversubscription": oversubscription}
-    layout |= {"routing": routing, "ranks_per_node": width}
+    layout |= {"routing": routing, "ranks_per_node": width, "nodes_per_domain": nodes_per_domain}
     changes: dict[str, Any] = {key: value for key, value in layout.items() if value is not None}
     # A GPU drives the NICs next to it, so leaving GPUs idle leaves their NICs idle too.
     if width < cluster.ranks_per_node < MAX_RANKS:
@@ -217,7 +263,10 @@ def _require_room(cluster: Cluster, ranks: int | None) -> None:
             f"{cluster.name or 'This cluster'} has {count(cluster.nodes or 0, 'node')} of "
             f"{count(cluster.ranks_per_node, 'rank')}, too few for {ranks:,} ranks. Give more nodes."
         )
-    if cluster.fabric.in_node and (cluster.nodes_for(ranks) if ranks else cluster.nodes or 1) > 1:
+    if (
+        cluster.fabric.in_node
+        and (cluster.nodes_for(ranks) if ranks else cluster.nodes or 1) > cluster.nodes_per_domain
+    ):
         raise InputError(
             f"{cluster.fabric.name or 'This link'} joins ranks inside one node. For several nodes, name a cluster "
             "such as dgx-h100, or also give the link between them as the fabric."
