@@ -3,36 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any, ClassVar, Unpack
 
 import numpy as np
 
-from collviz.algorithms.judging import Version, gravest, is_built_in, judge_each, lengths_of
-from collviz.algorithms.lookup import NAMES, AlgorithmLike, catalogue, get_algorithm
+from collviz.algorithms.judging import gravest, is_built_in, judge_each, lengths_of
+from collviz.algorithms.lookup import AlgorithmLike
 from collviz.basics.display import Displayed
-from collviz.basics.errors import InputError, Unsupported, unknown_name
+from collviz.basics.errors import InputError
 from collviz.basics.units import Quantity, format_size, format_time, itemsize, parse_size
 from collviz.basics.wording import count, join
-from collviz.costs.forms import FORMS
-from collviz.costs.hardware_forms import HARDWARE_FORMS, IN_SWITCH, require_hardware
-from collviz.costs.traced_forms import depends_on_length, traced_form
-from collviz.costs.traffic import Form, Shape, pick
+from collviz.costs.libraries.choosing import Fitted
+from collviz.costs.libraries.library import Library
+from collviz.costs.libraries.textbook import Fastest, Textbook, collective_of, leaves_choice_open
+from collviz.costs.libraries.textbook import comparable as comparable
+from collviz.costs.libraries.textbook import is_closed_form_only as is_closed_form_only
 from collviz.hardware.cluster import Cluster
 from collviz.hardware.presets import NetworkLike, NetworkOptions, place
 from collviz.schedule.algorithm import Algorithm
-from collviz.schedule.collectives import COLLECTIVES, Collective
+from collviz.schedule.collectives import Collective
 from collviz.schedule.judgement import Judged, Judgement
-from collviz.schedule.record import TooLarge
 from collviz.simulator.simulation import on_cluster
-
-# A name that stands for the best algorithm, and its collective.
-_BEST = {"auto": "allreduce"} | {name + end: name for name in COLLECTIVES for end in ("", "/auto")}
-_SEGMENTS = (1, 4, 16, 64, 256, 1024)
-_MOST_TRACED = 32
-_LIBRARY = "the fitted library"
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -145,9 +138,8 @@ def estimate(
     cluster, ranks = place(network, ranks, options)
     sizes = _sizes(size)
     width, own = itemsize(dtype), unproved(algorithm, cluster)
-    terms, names, exact = model(algorithm, cluster, ranks, sizes.ravel())
-    if own and ranks > 1 and depends_on_length(Version.of(own), ranks):
-        terms = _traced_by_length(own, cluster, ranks, sizes.ravel(), width)
+    terms = library_for(algorithm, width).times(collective.name, sizes.ravel(), cluster, ranks)
+    names = np.array(terms.choices) if leaves_choice_open(algorithm) else str(algorithm)
 
     def shaped(values: np.ndarray) -> Any:
         return values.reshape(sizes.shape) if sizes.ndim else values.item()
@@ -161,10 +153,10 @@ def estimate(
         latency=shaped(terms[0]),
         transfer=shaped(terms[1]),
         reduction=shaped(terms[2]),
-        exact=exact,
+        exact=terms.exact,
         unproved=own,
         itemsize=width,
-        left_out=() if isinstance(names, str) else _left_out(collective.name, cluster, ranks),
+        left_out=terms.left_out,
     )
 
 
@@ -175,134 +167,12 @@ def unproved(algorithm: AlgorithmLike, cluster: Cluster) -> Algorithm | None:
     return on_cluster(algorithm, cluster)
 
 
-def is_closed_form_only(algorithm: object) -> bool:
-    return isinstance(algorithm, str) and (algorithm in _BEST or algorithm in HARDWARE_FORMS)
+def library_for(algorithm: AlgorithmLike, width: int = 4) -> Library:
+    return Fitted(Fastest()) if leaves_choice_open(algorithm) else Textbook(algorithm, width)
 
 
-def collective_of(algorithm: AlgorithmLike) -> Collective:
-    if not isinstance(algorithm, str):
-        return get_algorithm(algorithm).collective
-    if algorithm not in NAMES and not is_closed_form_only(algorithm):
-        raise unknown_name("algorithm", algorithm, [*NAMES, *HARDWARE_FORMS, *COLLECTIVES])
-    return COLLECTIVES[_BEST.get(algorithm) or algorithm.partition("/")[0]]
-
-
-def model(
-    algorithm: AlgorithmLike, cluster: Cluster, ranks: int, sizes: np.ndarray
-) -> tuple[np.ndarray, str | np.ndarray, bool]:
-    """Rows of latency, transfer and reduction for checked arguments; the algorithm's name; and exactness."""
-    if isinstance(algorithm, str) and algorithm in _BEST:
-        return _library(_BEST[algorithm], cluster, ranks, sizes) or fastest(
-            contenders(_BEST[algorithm], cluster, ranks), cluster, ranks, sizes
-        )
-    shape = Shape.of(cluster, ranks)
-    if isinstance(algorithm, str) and algorithm in HARDWARE_FORMS:
-        require_hardware(algorithm, cluster)
-        form = _form(algorithm, shape)
-    elif (bound := on_cluster(get_algorithm(algorithm), cluster)).name in FORMS and is_built_in(bound):
-        form = _form(bound, shape) if _is_hashable(bound) else _form.__wrapped__(bound, shape)
-    else:
-        form = traced_form(Version.of(bound), shape) if ranks > 1 else Form.of(exact=True)
-    return form.terms(cluster, sizes), str(algorithm), form.exact
-
-
-def comparable(collective: str) -> list[AlgorithmLike]:
-    """The names of the built-in algorithms for a collective, and of its ring for each NIC."""
-    return [
-        name
-        for name in [*NAMES, *HARDWARE_FORMS]
-        if name.startswith(f"{collective}/") and name not in IN_SWITCH
-    ]
-
-
-def contenders(collective: str, cluster: Cluster, ranks: int) -> list[AlgorithmLike]:
-    """The algorithms that may be the fastest here. Pipelines enter with several numbers of segments."""
-    one_node = cluster.nodes_for(ranks) == 1
-    entries: list[AlgorithmLike] = []
-    for algorithm in catalogue(collective):
-        if "segments" in algorithm.settings:
-            entries += [algorithm.options(segments=segments) for segments in _SEGMENTS]
-        elif "ranks_per_node" in algorithm.settings:
-            entries += [algorithm] * (not one_node and cluster.ranks_per_node > 1)
-        elif one_node or not (algorithm.about and algorithm.about.peer_memory):
-            entries.append(algorithm)
-    rings = f"{collective}/multi_ring"
-    return entries + [rings] * (
-        rings in HARDWARE_FORMS and not one_node and Shape.of(cluster, ranks).ports > 1
-    )
-
-
-def fastest(
-    algorithms: Iterable[AlgorithmLike], cluster: Cluster, ranks: int, sizes: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, bool]:
-    """Like `model`, for the fastest at each size among those that have a time on this many ranks."""
-    results = []
-    for algorithm in algorithms:
-        with suppress(Unsupported, TooLarge):
-            results.append(model(algorithm, cluster, ranks, sizes))
-    terms, names, exact = map(np.array, zip(*results, strict=True))
-    terms, winners = pick(terms, np.argmin)
-    return terms, names[winners], bool(exact[winners].all())
-
-
-def _left_out(collective: str, cluster: Cluster, ranks: int) -> tuple[str, ...]:
-    names = []
-    for algorithm in contenders(collective, cluster, ranks):
-        if isinstance(algorithm, Algorithm) and algorithm.name not in FORMS:
-            try:
-                model(algorithm, cluster, ranks, np.zeros(1))
-            except TooLarge:
-                names.append(algorithm.name)
-            except Unsupported:
-                pass
-    return tuple(dict.fromkeys(names))
-
-
-def _traced_by_length(
-    algorithm: Algorithm, cluster: Cluster, ranks: int, sizes: np.ndarray, width: int
-) -> np.ndarray:
-    """Each size from a recording of its own. Many sizes share one for each doubling."""
-    traced = sizes if len(set(sizes)) <= _MOST_TRACED else 2 ** np.ceil(np.log2(np.maximum(sizes, 1)))
-    lengths = np.array(lengths_of(algorithm, ranks, traced, width))
-    version, shape, terms = Version.of(algorithm), Shape.of(cluster, ranks), np.zeros((3, len(sizes)))
-    for length in set(lengths.tolist()):
-        form = traced_form(version, shape, length)
-        terms[:, lengths == length] = form.terms(cluster, sizes[lengths == length])
-    return terms
-
-
-def _library(
-    collective: str, cluster: Cluster, ranks: int, sizes: np.ndarray
-) -> tuple[np.ndarray, str, bool] | None:
-    """The time of the library that a fit measured, if it has one for this collective."""
-    if cluster.fit is None or ranks == 1:
-        return None
-    try:
-        seconds = np.asarray(
-            cluster.fit.seconds(collective, np.append(sizes, 0), ranks, cluster.nodes_for(ranks))
-        )
-    except InputError:
-        return None
-    latency = np.minimum(seconds[:-1], seconds[-1])
-    return np.array([latency, seconds[:-1] - latency, np.zeros(len(sizes))]), _LIBRARY, False
-
-
-@lru_cache(maxsize=8192)
-def _form(algorithm: Algorithm | str, shape: Shape) -> Form:
-    if shape.ranks == 1:
-        return Form.of(exact=True)
-    if isinstance(algorithm, str):
-        return HARDWARE_FORMS[algorithm](shape)
-    return FORMS[algorithm.name](shape, **algorithm.settings)
-
-
-def _is_hashable(algorithm: Algorithm) -> bool:
-    """An option may be a list."""
-    try:
-        hash(algorithm)
-    except TypeError:
-        return False
-    return True
+def model(algorithm: AlgorithmLike, cluster: Cluster, ranks: int, sizes: np.ndarray) -> tuple[np.ndarray]:
+    return (np.array(library_for(algorithm).times(collective_of(algorithm).name, sizes, cluster, ranks)[:3]),)
 
 
 def _sizes(size: Any) -> np.ndarray:

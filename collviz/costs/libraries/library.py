@@ -16,6 +16,10 @@ class Times(NamedTuple):
     transfer: np.ndarray
     reduction: np.ndarray
     choices: list[Any]
+    # Whether this equals the simulator when the vector divides evenly.
+    exact: bool = False
+    # Algorithms that might have been chosen, but have no formula and are too large to record.
+    left_out: tuple[str, ...] = ()
 
     @property
     def seconds(self) -> np.ndarray:
