@@ -69,7 +69,7 @@ def command_row(name: str, command: Any) -> str:
 
 def page() -> str:
     app: Any = typer.main.get_command(build_app())
-    functions = ["## Python", "", "| `cv.` | What it does |", "|---|---|", *map(function_row, collviz._HOMES)]
+    functions = ["## Python", "", "| `cv.` | What it does |", "|---|---|", *map(function_row, collviz.__all__)]
     commands = ["| `collviz` | What it does | Options |", "|---|---|---|"]
     commands += [command_row(name, command) for name, command in app.commands.items()]
     return "\n".join([OPENING, *functions, "", COMMANDS, *commands, ""])
