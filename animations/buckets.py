@@ -1,11 +1,7 @@
 """Buckets and overlap: `collviz film buckets`, or `manim --silent animations/buckets.py`."""
 
 import collviz as cv
-from collviz.basics.units import format_size, format_time
-from collviz.training.profiles.shapes import toy_model
-from collviz.views.film.scene import Film
-from collviz.views.film.script import Script
-from collviz.views.film.training import cap_sweep, training_step
+from collviz.film import Film, Script, cap_sweep, format_size, format_time, training_step
 
 RANKS, NETWORK = 8, "roce-100g"
 LAYERS, LAYER_MIB, OVERHEAD = 24, 8, 1e-3
@@ -16,7 +12,7 @@ CAPS = [float(LAYER_MIB * layers) for layers in range(1, LAYERS + 1) if LAYERS %
 class Buckets(Film):
     @staticmethod
     def narrate(film: Script) -> None:
-        model = toy_model(layers=LAYERS, layer_size=f"{LAYER_MIB}MiB", backward="48ms")
+        model = cv.toy_model(layers=LAYERS, layer_size=f"{LAYER_MIB}MiB", backward="48ms")
         tuning = cv.tune(model, ranks=RANKS, network=NETWORK, bucket_overhead=OVERHEAD)
         best = min(CAPS, key=lambda cap: tuning.step(cap).seconds)
         whole, tiny, good = tuning.step(CAPS[-1]), tuning.step(CAPS[0]), tuning.step(best)

@@ -1,19 +1,14 @@
 """Halving and doubling: `collviz film halving`, or `manim --silent animations/halving.py`."""
 
 import collviz as cv
-from collviz.basics.units import format_size
-from collviz.simulator.simulation import Simulation
-from collviz.views.film.boards import Board, race
-from collviz.views.film.charts import bars
-from collviz.views.film.scene import Film
-from collviz.views.film.script import Script
+from collviz.film import Board, Film, Script, bars, format_size, race
 
 RANKS, NETWORK = 8, "roce-100g"
 SMALL, LARGE = 8 * 2**10, 64 * 2**20
 ALGORITHMS = {"ring": "allreduce/ring", "halving-doubling": "allreduce/rabenseifner"}
 
 
-def runs(size: int, ranks: int = RANKS) -> list[Simulation]:
+def runs(size: int, ranks: int = RANKS) -> list[cv.Simulation]:
     return [cv.simulate(name, ranks=ranks, size=size, network=NETWORK) for name in ALGORITHMS.values()]
 
 
@@ -72,7 +67,7 @@ class Halving(Film):
             "from each rank."
         )
 
-        def contest(pair: list[Simulation]) -> dict[str, tuple[Simulation, str]]:
+        def contest(pair: list[cv.Simulation]) -> dict[str, tuple[cv.Simulation, str]]:
             return {name: (run, "circle") for name, run in zip(ALGORITHMS, pair, strict=True)}
 
         film.scene(f"A race with {format_size(SMALL)}", f"{RANKS} ranks on {link}")

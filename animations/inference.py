@@ -1,21 +1,11 @@
 """Allreduce in a language model: `collviz film inference`, or `manim --silent animations/inference.py`."""
 
 import collviz as cv
-from collviz.basics.units import format_size
-from collviz.inference.phases import Phase
-from collviz.inference.strategies import TITLES, get_strategy, traffic_of
-from collviz.views.film.boards import Board
-from collviz.views.film.charts import Curves, bars
-from collviz.views.film.inference import key, route
-from collviz.views.film.scene import Film
-from collviz.views.film.script import Script, appearing
+from collviz.film import Board, Curves, Film, Script, appearing, bars, format_size, layer_output
 
 MODEL, PROMPT = "llama-3-70b", 256
 SIZES = [2**power for power in range(14, 23)]
-
-
-def calls(phase: Phase) -> dict[str, float]:
-    return {title: phase[name].call for name, title in TITLES.items() if name in phase.times}
+TITLES = {"ring": "ring", "one_shot": "one-shot", "two_shot": "two-shot", "user_buffers": "user buffers"}
 
 
 class Inference(Film):
@@ -71,15 +61,8 @@ class Inference(Film):
         )
 
         staged, direct = (
-            route(
-                strategy,
-                traffic_of(
-                    strategy, ranks=served.ranks, tokens=PROMPT, hidden=served.model.hidden, dtype="bfloat16"
-                ),
-                ranks=served.ranks,
-                row=row,
-            )
-            for row, strategy in enumerate(map(get_strategy, ["two_shot", "user_buffers"]))
+            layer_output(served, "two_shot", half=0),
+            layer_output(served, "user_buffers", half=1),
         )
         film.scene(
             "Around the allreduce",
@@ -88,14 +71,12 @@ class Inference(Film):
         film.say(
             "There is more to save. The layer's output is copied to where peers can read it. "
             "Afterwards, every GPU rescales every row: the norm.",
-            key(),
             staged,
             seconds=7,
         )
         film.say(
             "With user buffers, the layer writes straight to shared memory, "
             "and each GPU norms only the rows that it summed.",
-            key(),
             staged(1),
             direct,
             seconds=7,
@@ -105,13 +86,17 @@ class Inference(Film):
             "The gain is less work: nothing overlaps."
         )
 
-        upper = bars(f"Reading {PROMPT} tokens: {format_size(prefill.size)}", calls(prefill), half=0)
+        reading, writing = (
+            {title: phase[name].call for name, title in TITLES.items() if name in phase}
+            for phase in (prefill, decode)
+        )
+        upper = bars(f"Reading {PROMPT} tokens: {format_size(prefill.size)}", reading, half=0)
         film.scene("One allreduce with its norm", f"Modelled times for {machine}")
         film.say("For a prompt, with many rows, user buffers win.", upper, seconds=2.5)
         film.say(
             "For a single token there is little to copy, and they do no better than one-shot.",
             upper(1),
-            bars(f"Writing one token: {format_size(size)}, too few rows for two-shot", calls(decode), half=1),
+            bars(f"Writing one token: {format_size(size)}, too few rows for two-shot", writing, half=1),
             seconds=2.5,
         )
         film.takeaway(

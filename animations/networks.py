@@ -3,13 +3,7 @@
 from typing import Any
 
 import collviz as cv
-from collviz.basics.units import format_bandwidth, format_size, format_time
-from collviz.hardware.links import get_link
-from collviz.simulator.simulation import Simulation
-from collviz.views.film.boards import Board, race
-from collviz.views.film.charts import bars
-from collviz.views.film.scene import Film
-from collviz.views.film.script import Script
+from collviz.film import Board, Film, Script, bars, format_bandwidth, format_size, format_time, race
 
 LINKS = {"TCP": "tcp-100g", "RoCE": "roce-100g", "InfiniBand": "infiniband-edr"}
 ALGORITHMS = {
@@ -20,14 +14,14 @@ ALGORITHMS = {
 SMALL, LARGE = 16 * 2**10, 256 * 2**20
 
 
-def contest(size: int) -> dict[str, tuple[Simulation, str]]:
+def contest(size: int) -> dict[str, tuple[cv.Simulation, str]]:
     return {
         title: (cv.simulate("allreduce/ring", ranks=4, size=size, network=link), "circle")
         for title, link in LINKS.items()
     }
 
 
-def on_nodes(algorithm: str, size: int, nodes: int, gpus: int) -> Simulation:
+def on_nodes(algorithm: str, size: int, nodes: int, gpus: int) -> cv.Simulation:
     cluster: dict[str, Any] = {"inside": "nvlink4", "nodes": nodes, "ranks_per_node": gpus, "nics": gpus}
     return cv.simulate(algorithm, size=size, network=LINKS["RoCE"], **cluster)
 
@@ -37,7 +31,7 @@ class Networks(Film):
     def narrate(film: Script) -> None:
         small, large = contest(SMALL), contest(LARGE)
         latencies = ", ".join(
-            f"{title} {format_time(get_link(link).latency)}" for title, link in LINKS.items()
+            f"{title} {format_time(cv.get_network(link).fabric.latency)}" for title, link in LINKS.items()
         )
         setting = f"A ring of 4 ranks. Assumed latencies: {latencies}"
         film.question(

@@ -1,13 +1,18 @@
 """From parameter server to ring: `collviz film ring`, or `manim --silent animations/ring.py`."""
 
 import collviz as cv
-from collviz.basics.units import format_size, format_time
-from collviz.views.film.boards import Board, race
-from collviz.views.film.charts import Curves
-from collviz.views.film.scene import Film
-from collviz.views.film.script import Script, appearing
-from collviz.views.film.shots import Formula
-from collviz.views.storyboard.shapes import Label
+from collviz.film import (
+    Board,
+    Curves,
+    Film,
+    Formula,
+    Label,
+    Script,
+    appearing,
+    format_size,
+    format_time,
+    race,
+)
 
 SIZE, NETWORK = 100 * 2**20, "roce-100g"
 COUNTS = [2, 4, 8, 16, 32, 64]

@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from collviz.basics.units import format_size
-from collviz.inference.strategies import Strategy, Traffic
+from collviz.inference.estimates import InferenceEstimate
+from collviz.inference.strategies import Strategy, Traffic, get_strategy, traffic_of
 from collviz.views.film.script import STAGE, eased
 from collviz.views.film.shots import Drawing
 from collviz.views.stills.picture import arrow
@@ -22,6 +23,16 @@ class _Station(NamedTuple):
     detail: str
     own: str
     others: str
+
+
+def layer_output(served: InferenceEstimate, strategy: str, *, half: int) -> Drawing:
+    """The way of a prompt's rows under `strategy`, in the upper (0) or lower (1) half. The upper has the key."""
+    chosen, ranks = get_strategy(strategy), served.ranks
+    traffic = traffic_of(
+        chosen, ranks=ranks, tokens=served.prefill.tokens, hidden=served.model.hidden, dtype="bfloat16"
+    )
+    draw = route(chosen, traffic, ranks=ranks, row=half)
+    return draw if half else lambda share: key() + draw(share)
 
 
 def key() -> list[Shape]:
