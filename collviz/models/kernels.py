@@ -10,10 +10,13 @@ from collviz.hardware.gpus import Gpu
 ACTIVATION_BYTES = 2
 # Assumed: starting one kernel that is already queued, and the share of the memory's peak that it reaches.
 LAUNCH, MEMORY_SHARE = 2e-6, 0.8
-# Calibrated by benchmarks/kernels.py: the shares of the GPU's best product that a model's kernels sustain.
-PRODUCT_SHARE, ATTENTION_SHARE = 0.85, 0.5
-# The norm, activation or sum after a product reads its output and writes a result, if it is one kernel.
-FUSED_PASSES, EAGER_PASSES = 2, 5
+# The share of its best matrix product that a GPU sustains through a model, before Hopper and from it on.
+# Calibrated on llm-foundry's runs on eight A100s and eight H100s.
+PRODUCT_SHARE_BEFORE_HOPPER, PRODUCT_SHARE = 0.95, 0.8
+# Assumed: fused attention computes at this share of a product's rate.
+ATTENTION_SHARE = 0.6
+# Trips through memory, for each output of a product, in eager PyTorch. Calibrated on the same runs.
+EAGER_PASSES = 6
 
 
 class Kernel(NamedTuple):
@@ -68,12 +71,16 @@ def memory_pass(size: float) -> Kernel:
     return Kernel(bytes=size)
 
 
-def counted(flops: float, outputs: float, passes: float = EAGER_PASSES) -> list[Kernel]:
+def counted(flops: float, outputs: float) -> list[Kernel]:
     """A product or convolution that is known only by its counts, and the norms, activations and sums after it."""
     return [
         Kernel(flops, launches=bool(flops)),
-        Kernel(0, passes * outputs * ACTIVATION_BYTES, bool(outputs)),
+        Kernel(0, EAGER_PASSES * outputs * ACTIVATION_BYTES, bool(outputs)),
     ]
+
+
+def product_rate(gpu: Gpu) -> float:
+    return gpu.matmul_flops * (PRODUCT_SHARE if gpu.sm >= 90 else PRODUCT_SHARE_BEFORE_HOPPER)
 
 
 def memory_rate(gpu: Gpu) -> float:
@@ -84,7 +91,7 @@ def time_of(gpu: Gpu, kernels: Iterable[Kernel]) -> KernelTime:
     """Of kernels that run one after another."""
     compute = waiting = launches = 0.0
     for kernel in kernels:
-        arithmetic = kernel.flops / gpu.matmul_flops / (ATTENTION_SHARE if kernel.attends else PRODUCT_SHARE)
+        arithmetic = kernel.flops / product_rate(gpu) / (ATTENTION_SHARE if kernel.attends else 1)
         compute += arithmetic
         waiting += max(0.0, kernel.bytes / memory_rate(gpu) - arithmetic)
         launches += kernel.launches * LAUNCH
