@@ -18,6 +18,7 @@ _MODULES = [
     "course",
     "algorithms",
     "running",
+    "simulate",
     "networks",
     "logs",
     "measurements",

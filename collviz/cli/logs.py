@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from collviz.basics.errors import InputError
+from collviz.basics.report import Report
 from collviz.cli.arguments import Json
-from collviz.cli.output import print_json, print_table
+from collviz.cli.output import print_json, show
 
 if TYPE_CHECKING:
     from collviz.measurements.logs import LogRun
@@ -57,19 +58,13 @@ def logs(
 ) -> None:
     """Read logs of nccl-tests, rccl-tests, the OSU or Intel MPI benchmarks, or a table of sizes and times."""
     from collviz.measurements.logs.hints import Hints
-    from collviz.measurements.logs.wording import ROW_HEADING, row_cells
 
     hints = Hints(size_column, size_unit, time_column, time_unit, decimal)
     runs = read_runs(files, collective, ranks, nodes, ranks_per_node, hints)
     if json:
-        print_json([_run_as_json(run) for run in runs])
+        print_json([run.report().figures for run in runs])
     for index, run in enumerate([] if json else runs):
-        print(
-            "\n" * bool(index)
-            + f"{run.label} ({', '.join(filter(None, [run.tool, run.device, run.source]))})"
-        )
-        print_table(ROW_HEADING, row_cells(run), align="rrr")
-        print_wrapped([run.summary, *run.notes], indent="")
+        show(Report("\n" * bool(index) + run.origin, [run.table(), run.summary, *run.notes]))
     for run in runs:
         for problem in run.problems:
             print(f"warning: {run.source or 'input'}: {problem}", file=sys.stderr)
@@ -107,12 +102,6 @@ def _counts(text: str | None, name: str, files: int) -> list[Any]:
     if not all(part.isdecimal() and len(part) < 12 for part in parts) or len(parts) not in (1, files):
         raise InputError(f"--{name} takes one whole number, or one for each file, not {text!r}.")
     return [int(part) for part in parts]
-
-
-def _run_as_json(run: LogRun) -> dict[str, Any]:
-    keys = ("collective", "ranks", "nodes", "tool", "device", "algorithm", "notes", "problems")
-    rows = [{"bytes": row.bytes, "seconds": float(f"{row.seconds:.12g}")} for row in run.rows]
-    return {key: getattr(run, key) for key in keys} | {"rows": rows}
 
 
 def print_wrapped(paragraphs: Iterable[str], *, indent: str) -> None:

@@ -11,9 +11,9 @@ import numpy as np
 
 from collviz.algorithms.judging import gravest, is_built_in, judge_each, lengths_of
 from collviz.algorithms.lookup import AlgorithmLike
-from collviz.basics.display import Displayed
 from collviz.basics.errors import InputError
-from collviz.basics.units import Quantity, format_size, format_time, itemsize, parse_size
+from collviz.basics.report import Aside, Part, Report, Reported, Strong, Table
+from collviz.basics.units import Quantity, format_bandwidth, format_size, format_time, itemsize, parse_size
 from collviz.basics.wording import count, join
 from collviz.costs.libraries.choosing import Fitted
 from collviz.costs.libraries.library import Library
@@ -27,9 +27,11 @@ from collviz.schedule.collectives import Collective
 from collviz.schedule.judgement import Judged, Judgement
 from collviz.simulator.simulation import on_cluster
 
+_ROWS_SHOWN = 40
+
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Estimate(Judged, Displayed):
+class Estimate(Judged, Reported):
     """Modelled seconds, split into three parts. Each is a number, or an array if several sizes were given."""
 
     collective: Collective
@@ -50,7 +52,6 @@ class Estimate(Judged, Displayed):
     left_out: tuple[str, ...] = ()
 
     kind: ClassVar[str] = "modelled"
-    _card = "estimate"
 
     @property
     def seconds(self) -> Any:
@@ -87,15 +88,27 @@ class Estimate(Judged, Displayed):
         missing = f"Left out, with no formula and too large to record: {join(self.left_out)}."
         return (self.cluster.fit.warnings if self.cluster.fit else ()) + (missing,) * bool(self.left_out)
 
-    def labels(self) -> list[str]:
-        """The algorithm at each size, marked where it is wrong or was passed over."""
-        return [
-            f"{name}{' (not checked)' if judgement is None else '' if judgement.correct else ' (wrong)'}"
-            for (name, *_), judgement in zip(self.rows(), self.judgements, strict=True)
-        ]
+    def report(self) -> Report:
+        method = "closed form" if self.exact else "approximate closed form"
+        parts = {"latency": self.latency, "transfer": self.transfer, "reduction": self.reduction}
+        case = {"algorithm": self.algorithm, "ranks": self.ranks, "nodes": self.cluster.nodes_for(self.ranks)}
+        figures = {"seconds": self.seconds, "busbw": self.busbw, **case, "bytes": self.size}
+        figures = _plain(figures) | {"kind": self.kind, "method": method, "topology": self.setting}
+        table, on = self._table(), count(self.ranks, "rank")
+        body: list[Part]
+        if np.ndim(self.size):
+            headline = f"{self.collective.name} on {on}, modelled"
+            cut = f"The first {len(table.rows)} of {np.size(self.size):,} sizes are shown."
+            body = [table, np.size(self.size) > len(table.rows) and Aside(cut)]
+        else:
+            _, size, time, busbw, *times = table.rows[0]
+            headline = f"{self.algorithm}, {size} on {on}: {time}, modelled"
+            shares = ", ".join(f"{name} {time}" for name, time in zip(parts, times, strict=True))
+            body = [f"Of which: {shares}. Bus bandwidth: {busbw}."]
+        basis = Aside(f"Modelled by {'a' if self.exact else 'an'} {method} for {self.setting}.")
+        return self.judged(Report(headline, [*body, basis], figures=figures | {"parts": _plain(parts)}))
 
-    def rows(self) -> list[tuple[Any, ...]]:
-        """Algorithm, size, seconds, busbw, latency, transfer and reduction, for each size."""
+    def _table(self) -> Table:
         columns = (
             self.algorithm,
             self.size,
@@ -105,16 +118,24 @@ class Estimate(Judged, Displayed):
             self.transfer,
             self.reduction,
         )
-        return list(zip(*(column.ravel().tolist() for column in np.broadcast_arrays(*columns)), strict=True))
-
-    def __str__(self) -> str:
-        lines = [
-            f"{name}, {format_size(size)} on {count(self.ranks, 'rank')}: {format_time(seconds)}"
-            for name, (_, size, seconds, *_) in zip(self.labels(), self.rows(), strict=True)
+        shown = (column.ravel()[:_ROWS_SHOWN].tolist() for column in np.broadcast_arrays(*columns))
+        rows = [
+            (
+                name + (" (not checked)" if verdict is None else "" if verdict.correct else " (wrong)"),
+                format_size(size),
+                Strong(format_time(seconds)),
+                format_bandwidth(busbw),
+                *map(format_time, parts),
+            )
+            for verdict, name, size, seconds, busbw, *parts in zip(self.judgements, *shown, strict=False)
         ]
-        return self.warned((" " if len(lines) == 1 else "\n").join([*lines, f"(modelled; {self.setting})"]))
+        return Table(
+            ["algorithm", "size", "modelled time", "busbw", "latency", "transfer", "reduction"], rows
+        )
 
-    __repr__ = __str__
+
+def _plain(figures: dict[str, Any]) -> dict[str, Any]:
+    return {name: np.asarray(value).tolist() for name, value in figures.items()}
 
 
 def estimate(
@@ -138,8 +159,9 @@ def estimate(
     cluster, ranks = place(network, ranks, options)
     sizes = _sizes(size)
     width, own = itemsize(dtype), unproved(algorithm, cluster)
-    terms = library_for(algorithm, width).times(collective.name, sizes.ravel(), cluster, ranks)
-    names = np.array(terms.choices) if leaves_choice_open(algorithm) else str(algorithm)
+    library = library_for(algorithm, width)
+    terms = library.times(collective.name, sizes.ravel(), cluster, ranks)
+    names = library.title if set(terms.choices) <= {library.title} else np.array(terms.choices)
 
     def shaped(values: np.ndarray) -> Any:
         return values.reshape(sizes.shape) if sizes.ndim else values.item()

@@ -85,7 +85,10 @@ def test_the_warning_comes_before_the_time(timed):
 
 def test_an_estimate_marks_each_size():
     result = cv.estimate(capped, ranks=4, size=["4kB", "8kB"], **LINK)
-    assert not result.correct and result.labels() == ["capped", "capped (wrong)"]
+    assert not result.correct and [row[0] for row in result.report().parts[0].rows] == [
+        "capped",
+        "capped (wrong)",
+    ]
     assert "not defined" in str(cv.estimate(refuses_short, ranks=4, size=8, **LINK))
     many = cv.estimate(refuses_short, ranks=64, size=np.arange(1, 51) * 1000, **LINK)
     assert many.correct and "of these 50 sizes" in many.warning

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, overload
 
 import numpy as np
 
-from collviz.basics.display import Displayed
+from collviz.basics.report import Aside, Folded, Part, Picture, Report, Reported, Strong, Table
 from collviz.basics.units import format_bandwidth, format_size, format_time
 from collviz.basics.wording import count
 from collviz.schedule.collectives import COLLECTIVES
@@ -25,6 +25,7 @@ _SPELLINGS = {name.replace("_", ""): name for name in KNOWN_TESTS} | {
 }
 # For these, MPI benchmarks print the size of one rank's block.
 SIZED_BY_BLOCK = ("allgather", "alltoall", "gather", "scatter")
+_RUNS_SHOWN, _ROWS_SHOWN, _PROBLEMS_SHOWN = 40, 300, 20
 
 
 def standard_name(test: str) -> str:
@@ -49,13 +50,11 @@ class Row(NamedTuple):
 
 
 @dataclass(frozen=True, repr=False)
-class LogRun(Displayed):
+class LogRun(Reported):
     """One collective, measured at several sizes on one set of ranks. What is unknown is None.
 
     `notes` says what was inferred, and `problems` names each line that could not be used.
     """
-
-    _card = "log_run"
 
     rows: tuple[Row, ...]
     collective: str | None = None
@@ -118,16 +117,29 @@ class LogRun(Displayed):
     def __repr__(self) -> str:
         return f"<LogRun: {self.label}, {count(len(self.rows), 'row')}>"
 
-    def __str__(self) -> str:
-        remarks = [*self.notes, *(f"Warning: {problem}" for problem in self.problems)]
-        return "\n  ".join([f"{self.label}: {self.summary}", *remarks])
+    @property
+    def origin(self) -> str:
+        """The label, and where the run comes from."""
+        return f"{self.label} ({', '.join(filter(None, [self.tool, self.device, self.source]))})"
+
+    def table(self) -> Table:
+        rates = [""] * len(self.rows) if self.busbw is None else map(format_bandwidth, self.busbw)
+        rows = zip(self.rows, rates, strict=True)
+        cells = [(format_size(row.bytes), format_time(row.seconds), rate) for row, rate in rows]
+        return Table(("size", "measured time", "busbw"), cells, "rrr")
+
+    def report(self) -> Report:
+        """The figures are what `read_logs` reads back."""
+        keys = ("collective", "ranks", "nodes", "tool", "device", "algorithm", "notes", "problems")
+        rows = [{"bytes": row.bytes, "seconds": float(f"{row.seconds:.12g}")} for row in self.rows]
+        return replace(
+            Logs((self,)).report(), figures={key: getattr(self, key) for key in keys} | {"rows": rows}
+        )
 
 
 @dataclass(frozen=True, repr=False)
-class Logs(Displayed, Sequence[LogRun]):
+class Logs(Reported, Sequence[LogRun]):
     """The runs of a log, in order. Use it as a list."""
-
-    _card = "logs"
 
     runs: tuple[LogRun, ...]
 
@@ -147,5 +159,18 @@ class Logs(Displayed, Sequence[LogRun]):
     def __repr__(self) -> str:
         return f"Logs({list(self.runs)})"
 
-    def __str__(self) -> str:
-        return "\n".join(map(str, self.runs))
+    def report(self) -> Report:
+        several = len(self) != 1
+        parts: list[Part] = [
+            Picture("measurements.runs_figure", self, "Measured time and bus bandwidth against size")
+        ]
+        for run in self.runs[:_RUNS_SHOWN]:
+            table = run.table()
+            summary = "The rows" if len(table.rows) <= _ROWS_SHOWN else f"The first {_ROWS_SHOWN} rows"
+            rows = Folded(summary, [table._replace(rows=table.rows[:_ROWS_SHOWN])])
+            parts += [several and Strong(run.label), run.summary, *map(Aside, run.notes), rows]
+        parts.append(len(self) > _RUNS_SHOWN and Aside(f"The first {_RUNS_SHOWN} runs are listed."))
+        problems = [f"{run.label}: " * several + problem for run in self for problem in run.problems]
+        if (more := len(problems) - _PROBLEMS_SHOWN) > 0:
+            problems[_PROBLEMS_SHOWN:] = [f"There are {more:,} more, in each run's .problems."]
+        return Report(count(len(self), "run") if several else self[0].label, parts, problems, tone="note")

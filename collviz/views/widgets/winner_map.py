@@ -14,7 +14,7 @@ from collviz.algorithms.selection import mpich_choice
 from collviz.basics.errors import InputError
 from collviz.basics.units import Quantity, parse_size, whole_number
 from collviz.basics.wording import join
-from collviz.costs.estimates import comparable
+from collviz.costs.libraries.textbook import comparable
 from collviz.hardware.cluster import MAX_RANKS, Cluster
 from collviz.hardware.presets import NetworkLike, NetworkOptions, get_network, place
 from collviz.schedule.collectives import COLLECTIVES
