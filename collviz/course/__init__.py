@@ -1,18 +1,21 @@
 """Prediction questions and checked exercises: the two elements that every lesson is built from."""
 
-from collviz.course.algorithm_exercise import AlgorithmExercise, Route, Target
+from collviz.course.algorithm_exercise import RING, AlgorithmExercise, Route, Target
 from collviz.course.checkup import doctor
 from collviz.course.function_exercise import FunctionExercise
 from collviz.course.lesson import Lesson, load_lesson
 from collviz.course.number_exercise import NumberExercise
 from collviz.course.prediction import Prediction, right, wrong
+from collviz.course.ranks_exercise import RanksExercise
 
 __all__ = [
+    "RING",
     "AlgorithmExercise",
     "FunctionExercise",
     "Lesson",
     "NumberExercise",
     "Prediction",
+    "RanksExercise",
     "Route",
     "Target",
     "doctor",

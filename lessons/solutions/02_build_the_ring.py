@@ -1,8 +1,7 @@
 """Questions, hints and solutions for "Build the ring"."""
 
 import collviz as cv
-from collviz.course import AlgorithmExercise, FunctionExercise, Lesson, Prediction, Target, right, wrong
-from collviz.course.algorithm_exercise import RING
+from collviz.course import RING, AlgorithmExercise, FunctionExercise, Lesson, Prediction, Target, right, wrong
 
 
 @cv.algorithm("allreduce")

@@ -1,8 +1,7 @@
 """Questions, hints and solutions for "Tune your own model"."""
 
 import collviz as cv
-from collviz.course import AlgorithmExercise, FunctionExercise, Lesson, Prediction, Target, right, wrong
-from collviz.course.algorithm_exercise import RING
+from collviz.course import RING, AlgorithmExercise, FunctionExercise, Lesson, Prediction, Target, right, wrong
 
 
 def premium(slow, fast):
