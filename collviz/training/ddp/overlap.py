@@ -1,8 +1,8 @@
-"""One DDP step on two lanes: the device computes, while the network works through the queue of buckets."""
+"""One DDP step on two streams: the device computes, while the network works through the queue of buckets."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import ClassVar, NamedTuple
@@ -15,6 +15,9 @@ from collviz.basics.wording import count
 from collviz.training.ddp.costs import Costs, Prices
 from collviz.training.ddp.packing import Layout, cap_phrase, pack
 from collviz.training.profiles.profile import Profile
+from collviz.training.step import Contention, StepTimeline, Task, schedule
+
+_DEVICE, _NETWORK = "device", "network"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,42 +93,6 @@ class Step(Displayed):
     __repr__ = __str__
 
 
-class _Lanes:
-    """Both lanes on one clock. Allreduces run one at a time, in the order of their launch."""
-
-    def __init__(self, prices: Prices, now: float) -> None:
-        self._alone, self._busy = prices.alone.tolist(), prices.busy.tolist()
-        self._headway = np.maximum(prices.busy - prices.stolen, 0).tolist()
-        self.now, self.work = now, 0.0
-        self.launches: list[float] = []
-        self.ends: list[float] = []
-        self.marks = [(0.0, now)]  # work done against time
-        self._left = 1.0  # of the allreduce in flight
-
-    def compute(self, work: float) -> None:
-        self.work += work
-        while work > 0 and (head := len(self.ends)) < len(self.launches):
-            share = self._left if work >= self._left * self._headway[head] else work / self._headway[head]
-            self.now += share * self._busy[head]
-            if share < self._left:
-                self._left, work = self._left - share, 0.0
-            else:
-                work -= share * self._headway[head]
-                self._finish()
-                self.marks.append((self.work - work, self.now))
-        self.now += work
-        self.marks.append((self.work, self.now))
-
-    def wait_for(self, index: int) -> None:
-        while len(self.ends) <= index:
-            self.now += self._left * self._alone[len(self.ends)]
-            self._finish()
-
-    def _finish(self) -> None:
-        self.ends.append(self.now)
-        self._left = 1.0
-
-
 class Overlap:
     """A profile, a network and DDP's switches, ready to be asked about any cap."""
 
@@ -165,28 +132,28 @@ class Overlap:
         layouts = [self.layout(cap) for cap in caps]
         new = [layout for layout in dict.fromkeys(layouts) if layout not in self._known]
         for layout, prices in zip(new, self._prices(new), strict=True):
-            self._known[layout] = self._run(layout, prices)[0].now
+            self._known[layout] = self._run(layout, prices)[0].seconds
         return [self._known[layout] for layout in layouts]
 
     def step(self, cap_mb: float | None) -> Step:
         layout = self.layout(cap_mb)
-        lanes, backward_end, waits = self._run(layout, self._prices([layout])[0])
         bucket_of = {place: number for number, members in enumerate(layout) for place in members}
         stored = self._stored[self._arrival]
         launched = np.append(0, np.cumsum(self._launch_costs(layout)))
         work = stored + launched[np.searchsorted(self._full(layout), stored)]
-        times = np.interp(np.append(0, work), *np.transpose(lanes.marks)).tolist()
+        timeline, reached = self._run(layout, self._prices([layout])[0], work)
+        starts, ends = timeline.starts, timeline.ends
+        times = [ends["forward"], *map(ends.__getitem__, reached)]
         parameters = self.profile.parameters
         layers = [
             Layer(parameters[place].name, parameters[place].bytes, bucket_of[place], start, end)
             for place, start, end in zip(self._arrival.tolist(), times, times[1:], strict=False)
         ]
         sizes = _over_buckets(np.add, self._sizes, layout).tolist()
+        sent = [("allreduce", number) for number in range(len(layout))]
         buckets = [
-            Transfer(int(size), ready, max(ready, free), end)
-            for size, ready, free, end in zip(
-                sizes, lanes.launches, [0.0, *lanes.ends], lanes.ends, strict=False
-            )
+            Transfer(int(size), ends[timeline.tasks[name].after[0]], starts[name], ends[name])
+            for size, name in zip(sizes, sent, strict=True)
         ]
         return Step(
             name=self.profile.name,
@@ -194,10 +161,10 @@ class Overlap:
             accumulation=self.switches.accumulation,
             layers=layers,
             buckets=buckets,
-            backward_start=lanes.marks[0][1],
-            backward_end=backward_end,
-            waits=waits,
-            seconds=lanes.now,
+            backward_start=ends["forward"],
+            backward_end=ends["backward"],
+            waits=[(wait.start, wait.end) for wait in timeline.waits(_DEVICE)],
+            seconds=timeline.seconds,
             compute=self.compute,
         )
 
@@ -220,27 +187,38 @@ class Overlap:
         casts = 1.5 * self.switches.compress * self.profile.copy_per_byte
         return self.costs.overhead + casts * _over_buckets(np.add, self._sizes, layout)
 
-    def _run(self, layout: Layout, prices: Prices) -> tuple[_Lanes, float, list[tuple[float, float]]]:
+    def _run(
+        self, layout: Layout, prices: Prices, marks: Sequence[float] | np.ndarray = ()
+    ) -> tuple[StepTimeline, list[Hashable]]:
+        """Backward is cut into a task at each launch, and at each of `marks`, which are seconds of its work.
+
+        The list names the task that ends at each mark.
+        """
         profile, switches = self.profile, self.switches
-        broadcast = float(prices.alone[-1]) if profile.buffer_bytes else 0.0
-        lanes = _Lanes(prices, broadcast + self.compute - profile.backward)
-        full = self._full(layout)
-        for work in (np.diff(full, prepend=0) + self._launch_costs(layout)).tolist():
-            lanes.compute(work)
-            lanes.launches.append(lanes.now)
+        device, network, full = (_DEVICE,), (_NETWORK,), self._full(layout)
+        launches = full + np.cumsum(self._launch_costs(layout))
+        copies = _over_buckets(np.add, self._copies * (not switches.gradient_as_bucket_view), layout)
         if switches.find_unused_parameters:
-            lanes.launches.append(lanes.now)
-        lanes.compute(max(float(profile.backward + self._copies.sum() - full[-1]), 0.0))
-        backward_end, waits = lanes.now, []
-        copies = _over_buckets(np.add, self._copies * (not switches.gradient_as_bucket_view), layout).tolist()
-        for index, copy in enumerate(copies + [0.0] * switches.find_unused_parameters):
-            idle = lanes.now
-            lanes.wait_for(index)
-            if lanes.now > idle:
-                waits.append((idle, lanes.now))
-            if copy:
-                lanes.compute(copy)
-        return lanes, backward_end, waits
+            launches, copies = np.append(launches, launches[-1]), np.append(copies, 0.0)
+        cuts, places = np.unique(np.append(launches, marks), return_inverse=True)
+        reached: list[Hashable] = [("backward", place) for place in places.tolist()]
+        alone, busy, stolen = (seconds.tolist() for seconds in prices)
+
+        tasks: dict[Hashable, Task] = {
+            "buffers": Task("broadcast", device, alone[-1] if profile.buffer_bytes else 0.0),
+            "forward": Task("compute", device, self.compute - profile.backward),
+        }
+        for number, work in enumerate(np.diff(cuts, prepend=0).tolist()):
+            tasks["backward", number] = Task("compute", device, work)
+        rest = float(profile.backward + self._copies.sum() - full[-1])
+        tasks["backward"] = Task("compute", device, max(rest, 0.0))
+        for number, copy in enumerate(copies.tolist()):
+            name = "allreduce", number
+            contends = stolen[number] or busy[number] != alone[number]
+            shared = Contention(_DEVICE, busy[number], stolen[number]) if contends else None
+            tasks[name] = Task("allreduce", network, alone[number], (reached[number],), shared)
+            tasks["copy back", number] = Task("copy", device, copy, (name,))
+        return schedule(tasks), reached[len(launches) :]
 
 
 def _over_buckets(combine: np.ufunc, values: np.ndarray, layout: Layout) -> np.ndarray:
