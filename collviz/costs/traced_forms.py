@@ -10,8 +10,8 @@ from collviz.algorithms.judging import Version, is_built_in
 from collviz.basics.errors import InputError
 from collviz.costs.traffic import Form, Round, Shape
 from collviz.hardware.cluster import Cluster
+from collviz.hardware.faults import topology_of
 from collviz.hardware.link import Link
-from collviz.hardware.topology import Topology
 from collviz.schedule.record import TooLarge, record
 from collviz.simulator.engine import reduced_elements
 from collviz.simulator.simulation import play
@@ -57,7 +57,7 @@ def traced_form(version: Version, shape: Shape, length: int = 0) -> Form:
             "collviz.simulate goes further, for one size at a time."
         ) from None
     # Where every message takes one second, the time at which it starts is the number of its round.
-    topology = Topology(_unit_cluster(shape), shape.ranks)
+    topology = topology_of(_unit_cluster(shape), shape.ranks)
     clocked = play(schedule, 0, topology)
     messages, tick = schedule.messages, clocked.message_start.astype(np.int64)
     rounds = int(tick.max(initial=0)) + 1
@@ -71,7 +71,7 @@ def traced_form(version: Version, shape: Shape, length: int = 0) -> Form:
         return most
 
     share = np.maximum(messages.length / schedule.length, _EMPTY)
-    local = topology.node[messages.src] == topology.node[messages.dst]
+    local = topology.is_local(messages.src, messages.dst)
     routes = topology.routes(messages.src, messages.dst).T
     inside, fabric = (
         np.max([busiest(tick, links, share * level / topology.capacity[links]) for links in routes], axis=0)

@@ -109,6 +109,10 @@ class Cluster(Displayed):
         return self.nics * self.nodes_per_domain
 
     @property
+    def domain_noun(self) -> str:
+        return "NVLink domain" if self.nodes_per_domain > 1 else "node"
+
+    @property
     def reduction(self) -> float:
         """Seconds to add a byte. This belongs to the device, so it goes with the link inside the node."""
         return self.inside.reduction

@@ -12,11 +12,14 @@ import numpy as np
 from collviz.algorithms.judging import is_built_in, judge
 from collviz.algorithms.lookup import AlgorithmLike, get_algorithm
 from collviz.basics.errors import InputError
+from collviz.basics.report import Prose
 from collviz.basics.units import Quantity, element_count, format_time, itemsize, parse_time, whole_number
 from collviz.hardware.cluster import Cluster
+from collviz.hardware.faults import SlowLinks, SlowRanks, topology_of
 from collviz.hardware.presets import NetworkLike, NetworkOptions, place
-from collviz.hardware.topology import SlowLinks, SlowRanks, Topology
+from collviz.hardware.topology import Topology
 from collviz.schedule.algorithm import Algorithm
+from collviz.schedule.collectives import COLLECTIVES
 from collviz.schedule.judgement import is_too_large
 from collviz.schedule.record import TooLarge, record
 from collviz.schedule.schedule import Schedule
@@ -27,6 +30,11 @@ MAX_RANKS = 4_096
 # Every rank of an all-to-all handles a block for every other, even if it sends few messages.
 MAX_ALLTOALL_RANKS = 1_024
 MAX_VERBS = 6_000_000
+# Names that `estimate` takes, with no Schedule behind them.
+CLOSED_FORM_ONLY = {"auto", "allreduce/sharp", "allreduce/nvls", *COLLECTIVES}
+CLOSED_FORM_ONLY |= {f"{name}/auto" for name in COLLECTIVES}
+CLOSED_FORM_ONLY |= {f"{name}/multi_ring" for name in ("allreduce", "allgather", "reduce_scatter")}
+_IN_NCCL = ("allreduce", "allgather", "reduce_scatter", "alltoall", "broadcast")
 
 
 class LinkLoad(NamedTuple):
@@ -119,8 +127,8 @@ def simulate(
     try:
         if ranks > (most := MAX_ALLTOALL_RANKS if algorithm.collective.name == "alltoall" else MAX_RANKS):
             raise TooLarge(f"The limit is {most:,} ranks.")
-        topology = Topology(cluster, ranks, slow_ranks=slow_ranks, slow_links=slow_links, seed=seed)
-        start = _start_times(topology, late_ranks)
+        topology = topology_of(cluster, ranks, slow_ranks, slow_links, seed)
+        start = _start_times(ranks, late_ranks)
         if isinstance(algorithm, Schedule):
             return play(algorithm, width, topology, start)
         bound = on_cluster(algorithm, cluster)
@@ -139,13 +147,15 @@ def simulate(
 def play(schedule: Schedule, width: int, topology: Topology, start: np.ndarray | None = None) -> Simulation:
     """Simulate a recorded Schedule whose elements take `width` bytes, with each rank's `start` time."""
     engine = Engine(schedule, width, topology)
-    engine.run(np.zeros(schedule.ranks) if start is None else start)
+    start = np.zeros(schedule.ranks) if start is None else start
+    engine.run(start)
+    late = (f"rank {rank} begins {format_time(start[rank])} late" for rank in np.flatnonzero(start))
     links = len(topology.capacity)
     return Simulation(
         kind="modelled",
         schedule=schedule,
         itemsize=width,
-        setting="; ".join([topology.cluster.describe(schedule.ranks), *topology.faults]),
+        setting="; ".join([str(topology), *late]),
         step_start=engine.step_start,
         step_end=engine.step_end,
         message_start=engine.message_start,
@@ -163,10 +173,21 @@ def on_cluster(algorithm: Algorithm, cluster: Cluster) -> Algorithm:
     return algorithm
 
 
-def _with_messages(algorithm: AlgorithmLike) -> Algorithm:
-    from collviz.costs.estimates import is_closed_form_only
+def nccl_differs(collective: str, cluster: Cluster) -> list[str]:
+    """What to add to a textbook algorithm's time, if GPUs would run NCCL's instead."""
+    if cluster.gpu is None or collective not in _IN_NCCL:
+        return []
+    return [
+        Prose(
+            "This is not NCCL's time: NCCL has its own algorithms and protocols, and spreads them over all NICs. "
+            f'For that, use `cv.estimate("{collective}", library="nccl", ...)` or '
+            f"`collviz simulate {collective} --library nccl`."
+        )
+    ]
 
-    if is_closed_form_only(algorithm):
+
+def _with_messages(algorithm: AlgorithmLike) -> Algorithm:
+    if isinstance(algorithm, str) and algorithm in CLOSED_FORM_ONLY:
         raise InputError(
             f"{algorithm!r} has a closed form but no messages to simulate. Use collviz.estimate, or name one "
             'algorithm, such as "allreduce/ring".'
@@ -181,11 +202,10 @@ def _record(algorithm: Algorithm, ranks: int, length: int) -> Schedule:
         raise TooLarge(f"The limit is about {MAX_VERBS // 2:,} messages.") from None
 
 
-def _start_times(topology: Topology, late_ranks: Mapping[int, Quantity] | None) -> np.ndarray:
+def _start_times(ranks: int, late_ranks: Mapping[int, Quantity] | None) -> np.ndarray:
     if late_ranks is not None and not isinstance(late_ranks, Mapping):
         raise InputError('late_ranks says how late each is, as in late_ranks={3: "1ms"}.')
-    start = np.zeros(topology.ranks)
+    start = np.zeros(ranks)
     for rank, delay in (late_ranks or {}).items():
-        start[whole_number(rank, "A late rank", least=0, most=topology.ranks - 1)] = parse_time(delay)
-        topology.faults.append(f"rank {rank} begins {format_time(start[rank])} late")
+        start[whole_number(rank, "A late rank", least=0, most=ranks - 1)] = parse_time(delay)
     return start

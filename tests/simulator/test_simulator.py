@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import collviz as cv
-from collviz.hardware.topology import Topology
+from collviz.hardware.faults import topology_of
 from collviz.schedule.record import record
 from collviz.simulator.flows import fair_rates
 
@@ -151,7 +151,7 @@ def test_one_fault_holds_up_a_whole_ring(fault, seconds):
 
 def test_adaptive_routing_goes_round_a_slow_spine():
     cluster = cv.get_network(nodes_per_leaf=4, **BARE)
-    topology = Topology(cluster, 8, slow_links={"spine 1": 2})
+    topology = topology_of(cluster, 8, slow_links={"spine 1": 2})
     assert topology.capacity[topology.routes(0, 4)[0]].tolist() == pytest.approx([1e6, 1e6, 3.5e6, 3.5e6])
 
 
