@@ -9,8 +9,8 @@ from typing import Any, overload
 import numpy as np
 
 from collviz.algorithms.lookup import AlgorithmLike, get_algorithm
-from collviz.basics.display import Displayed
 from collviz.basics.errors import InputError
+from collviz.basics.report import Aside, Folded, Part, Report, Reported, Table
 from collviz.basics.units import Quantity, element_count, format_size, itemsize, whole_number
 from collviz.basics.wording import count, join
 from collviz.schedule.checker import MAX_RANKS, MAX_VERBS
@@ -21,18 +21,18 @@ from collviz.schedule.record import record
 from collviz.schedule.rounds import rounds_of
 from collviz.schedule.schedule import COPY, SEND, Schedule
 
-HEADER = ("algorithm", "rounds", "messages", "bytes", "bytes / size", "scratch", "staging", "same bits")
-LEGEND = (
+_HEADER = ("algorithm", "rounds", "messages", "bytes", "bytes / size", "scratch", "staging", "same bits")
+_LEGEND = (
     "Messages and bytes are the most that any one rank sends, or receives. Staging is the most that a rank "
     "both reads and overwrites in one step, and so must hold twice. With the same bits, rounding leaves "
     "every rank with an identical result."
 )
-FOOTNOTE = "* for ranks that send and receive one message at a time"
+_FOOTNOTE = "* for ranks that send and receive one message at a time"
 _DEFAULT_ELEMENTS_PER_RANK = 1024
 
 
 @dataclass(frozen=True)
-class Scorecard(Displayed):
+class Scorecard(Reported):
     """Counts for one algorithm, number of ranks and size. Nothing here is timed."""
 
     algorithm: str
@@ -51,16 +51,12 @@ class Scorecard(Displayed):
     # Whether all ranks that end with an element added its contributions in the same order.
     same_bits: bool
 
-    _card = "scorecard"
-
-    def __str__(self) -> str:
-        return str(Scorecards([self]))
+    def report(self) -> Report:
+        return Scorecards([self]).report()
 
 
-class Scorecards(Displayed, tuple[Scorecard, ...]):
+class Scorecards(Reported, tuple[Scorecard, ...]):
     """Several scorecards for one collective, side by side."""
-
-    _card = "scorecard"
 
     @property
     def title(self) -> str:
@@ -73,7 +69,7 @@ class Scorecards(Displayed, tuple[Scorecard, ...]):
             return ""
         gives, its = ("give", "their") if len(wrong) > 1 else ("gives", "its")
         return (
-            f"{join(wrong)} {gives} a wrong result here, so {its} counts cannot be compared with the bound or "
+            f"{join(wrong)} {gives} a wrong result here. So {its} counts cannot be compared with the bound or "
             "with a correct algorithm's. The checker explains the mistake."
         )
 
@@ -98,13 +94,10 @@ class Scorecards(Displayed, tuple[Scorecard, ...]):
             ("lower bound", f"{self[0].min_rounds}*", "", *share(self[0].min_bytes), "0 B", "0 B", ""),
         ]
 
-    def __str__(self) -> str:
-        table = [HEADER, *self.rows()]
-        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        lines = ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in table]
-        return "\n".join(
-            [self.title, *[f"✗ {self.warning}"] * bool(self.warning), *map(str.rstrip, lines), FOOTNOTE]
-        )
+    def report(self) -> Report:
+        legend = Folded("What the columns mean", [Aside(_LEGEND)], in_text=True)
+        parts: list[Part] = [Table(_HEADER, self.rows()), Aside(_FOOTNOTE), legend]
+        return Report(self.title, parts, [self.warning], tone="bad" if self.warning else "note")
 
 
 @overload

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from collviz.algorithms.patterns import is_power_of_two
-from collviz.basics.display import Displayed
+from collviz.basics.report import Report, Reported
 from collviz.basics.units import Quantity, format_size, itemsize, parse_size, whole_number
 from collviz.schedule.collectives import collective_named
 
@@ -14,7 +14,7 @@ KIB = 1024
 
 
 @dataclass(frozen=True)
-class Choice(Displayed):
+class Choice(Reported):
     """`algorithm` is a name in the catalogue. If the library runs one that is not, `stands_in_for` names it."""
 
     rules: str
@@ -22,16 +22,14 @@ class Choice(Displayed):
     reason: str
     stands_in_for: str = ""
 
-    _card = "choice"
-
     @property
     def headline(self) -> str:
         if self.stands_in_for:
             return f"{self.rules} chooses {self.stands_in_for} (the nearest here is {self.algorithm})"
         return f"{self.rules} chooses {self.algorithm}"
 
-    def __str__(self) -> str:
-        return f"{self.headline}. {self.reason}"
+    def report(self) -> Report:
+        return Report(self.headline, [self.reason], tone="note")
 
 
 def mpich_choice(collective: str, *, ranks: int, size: Quantity, dtype: Any = "float32") -> Choice:

@@ -11,8 +11,8 @@ from typing import Any, Literal, NamedTuple
 
 from collviz.basics.wording import printable
 
-Tone = Literal["good", "bad", "note", "plain"]
-MARKS: dict[Tone, str] = {"good": "✓ ", "bad": "✗ ", "note": "", "plain": ""}
+Tone = Literal["good", "bad", "warning", "note", "plain"]
+MARKS: dict[Tone, str] = {"good": "✓ ", "bad": "✗ ", "warning": "⚠ ", "note": "", "plain": ""}
 
 
 class Prose(str):
@@ -55,6 +55,25 @@ class Table(NamedTuple):
         return "\n".join("  ".join(row).rstrip() for row in padded)
 
 
+class Lead(NamedTuple):
+    """A paragraph that opens with a few strong words."""
+
+    title: str
+    text: str
+
+    def __str__(self) -> str:
+        return f"{self.title}. {self.text}"
+
+
+class Printed(NamedTuple):
+    """Pairs of who printed, such as "ranks 0 to 3", and what."""
+
+    outputs: Sequence[tuple[str, str]]
+
+    def __str__(self) -> str:
+        return "\n".join(f"[{who}] {line}" for who, text in self.outputs for line in text.splitlines())
+
+
 class Bullets(NamedTuple):
     sentences: Sequence[str]
 
@@ -92,14 +111,15 @@ class Picture(NamedTuple):
 
 
 class Folded(NamedTuple):
-    """Detail that a card offers on a click, and that text leaves out."""
+    """Detail that a card offers on a click. Text leaves it out, unless `in_text`."""
 
     summary: str
     parts: Sequence[Part]
+    in_text: bool = False
 
 
-# An empty str and None are left out, so that a part can be written as `condition and part`.
-Part = str | Table | Bullets | Code | Picture | Folded | Literal[False] | None
+# Whatever is empty, False or None is left out, so that a part can be written as `condition and part`.
+Part = str | Lead | Table | Printed | Bullets | Code | Picture | Folded | Literal[False] | None
 
 
 @dataclass(frozen=True)
@@ -125,11 +145,18 @@ class Report:
         return printable("\n".join(map(str, self.blocks())))
 
 
+def present(parts: Sequence[Part]) -> Iterator[Part]:
+    """Those that have something to show."""
+    return (part for part in parts if part and (isinstance(part, Picture | Folded) or str(part)))
+
+
 def _without_pictures(parts: Sequence[Part]) -> Iterator[str | Table]:
-    for part in filter(None, parts):
+    for part in present(parts):
         if isinstance(part, Picture):
             yield from _without_pictures(part.numbers)
-        elif not isinstance(part, Folded):
+        elif isinstance(part, Folded):
+            yield from _without_pictures(part.parts if part.in_text else ())
+        else:
             yield part if isinstance(part, Table) else str(part)
 
 

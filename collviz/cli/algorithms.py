@@ -2,16 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import asdict
-from textwrap import fill
 from typing import Annotated, Any
 
 import typer
 
 from collviz.basics.errors import InputError
+from collviz.basics.report import Part, Report, Table
 from collviz.basics.units import element_count, format_size, itemsize
 from collviz.basics.wording import count
 from collviz.cli.arguments import Alg, Dtype, Json, Options, Ranks, Size, load_algorithm, load_algorithms
-from collviz.cli.output import print_json, print_table
+from collviz.cli.output import print_json, print_table, show
 
 MAX_TRACED_VERBS = 2_000_000
 MAX_TABLE_ROWS = 1_000
@@ -49,27 +49,11 @@ def check(
     from collviz.algorithms import checking
 
     verdict = checking.check(load_algorithm(alg, option), ranks)
-    if json:
-        problems = [
-            {"kind": p.kind, "message": p.message, "rank": p.rank, "step": p.step, "chunk": p.chunk}
-            | {"line": p.site and p.site.line}
-            for p in verdict.problems
-        ]
-        case = verdict.schedule
-        failing = {"ranks": case.ranks, "length": case.length} if case and problems else {}
-        print_json(
-            {
-                "ok": verdict.ok,
-                "problems": problems,
-                **failing,
-                "scope": verdict.scope,
-                "printed": verdict.printed,
-            }
-        )
-    if not verdict.ok and verdict.problems[0].kind == "unsupported":
+    refused = not verdict.ok and verdict.problems[0].kind == "unsupported"
+    if json or not refused:
+        show(verdict.report(), json)
+    if refused:
         raise InputError(verdict.problems[0].what)
-    if not json:
-        print(verdict)
     raise typer.Exit(0 if verdict.ok else 1)
 
 
@@ -101,19 +85,19 @@ def trace(
         for send, recv, src, dst, elements in columns
     ]
     messages.sort(key=lambda message: message["step"])
-    if json:
-        case = {"algorithm": str(algorithm), "ranks": ranks, "bytes": length * width}
-        print_json({**case, "correct": None if unchecked else not problems, "messages": messages})
+    figures = {"algorithm": str(algorithm), "ranks": ranks, "bytes": length * width}
+    figures |= {"correct": None if unchecked else not problems, "messages": messages}
+    if problems:
+        warning = f"{algorithm} gives a wrong result with {schedule.case}.\n\n{problems[0]}"
     else:
-        if problems:
-            print(f"✗ {algorithm} gives a wrong result with {schedule.case}.\n\n{problems[0]}\n")
-        if unchecked:
-            print(f"{algorithm} was not checked: {schedule.case} is too large a case for the checker.\n")
-        _print_messages(messages)
+        warning = (
+            f"{algorithm} was not checked: {schedule.case} is too large a case for the checker." * unchecked
+        )
+    show(Report("", _message_table(messages), [warning], figures, "bad" if problems else "plain"), json)
     raise typer.Exit(1 if problems else 0)
 
 
-def _print_messages(messages: list[dict[str, Any]]) -> None:
+def _message_table(messages: list[dict[str, Any]]) -> list[Part]:
     rows = [
         (
             m["step"],
@@ -126,11 +110,11 @@ def _print_messages(messages: list[dict[str, Any]]) -> None:
         )
         for m in messages[:MAX_TABLE_ROWS]
     ]
-    print_table(["step", "phase", "from", "to", "piece", "bytes", "receiver"], rows, align="rlrrlrl")
     cut = f" The first {MAX_TABLE_ROWS:,} are shown; --json gives all." if len(messages) > len(rows) else ""
-    print(
-        f"\n{count(len(messages), 'message')}, {format_size(sum(m['bytes'] for m in messages))} in all.{cut}"
-    )
+    return [
+        Table(["step", "phase", "from", "to", "piece", "bytes", "receiver"], rows, "rlrrlrl"),
+        f"{count(len(messages), 'message')}, {format_size(sum(m['bytes'] for m in messages))} in all.{cut}",
+    ]
 
 
 def score(
@@ -144,17 +128,13 @@ def score(
     json: Json = False,
 ) -> None:
     """Count rounds, bytes and scratch memory, beside the lower bounds."""
-    from collviz.algorithms.scorecard import FOOTNOTE, HEADER, LEGEND, scorecard
+    from collviz.algorithms.scorecard import scorecard
 
     cards = scorecard(load_algorithms(algs, option), ranks, size, dtype=dtype)
     if json:
         print_json([asdict(card) for card in cards])
     else:
-        print(f"{cards.title}\n")
-        if cards.warning:
-            print(fill(f"✗ {cards.warning}", 100), end="\n\n")
-        print_table(HEADER, cards.rows())
-        print(f"{FOOTNOTE}\n\n{fill(LEGEND, 100)}")
+        show(cards.report())
     raise typer.Exit(0 if all(card.correct for card in cards) else 1)
 
 

@@ -5,7 +5,7 @@ import signal
 import subprocess
 import sys
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import replace
 from importlib.util import find_spec
 from typing import Annotated
 
@@ -14,7 +14,7 @@ import typer
 from collviz.basics.errors import InputError
 from collviz.basics.files import make_folder
 from collviz.cli.arguments import Json
-from collviz.cli.output import print_json, print_table
+from collviz.cli.output import show
 
 DEFAULT_FOLDER = "collviz-lessons"
 
@@ -61,11 +61,9 @@ def doctor(json: Json = False) -> None:
     from collviz.course import checkup
 
     result = checkup.doctor()
-    if json:
-        print_json({"ok": result.ok, "findings": [asdict(finding) for finding in result.findings]})
-    else:
-        print_table(["", "feature", "finding"], [finding.row for finding in result.findings], align="lll")
-        print(f"\n{result.headline}.")
+    report = result.report()
+    # The verdict comes last, where students are told to look for it.
+    show(replace(report, headline="", parts=[*report.parts, f"{report.headline}."]), json)
     raise typer.Exit(0 if result.ok else 1)
 
 

@@ -12,15 +12,13 @@ import typer
 
 from collviz.basics.errors import CollvizError, InputError, RunError
 from collviz.basics.files import check_writable
-from collviz.basics.units import dtype_name, element_count, format_size, format_time, itemsize
-from collviz.basics.wording import count
+from collviz.basics.units import dtype_name, element_count
 from collviz.cli.arguments import Alg, Dtype, Json, Options, Size, load_algorithm, load_algorithms
 from collviz.cli.network_arguments import Layout, Network, with_network_options
-from collviz.cli.output import print_json
+from collviz.cli.output import print_json, show
 
 if TYPE_CHECKING:
     from collviz.runtime.world.world import World
-    from collviz.schedule.algorithm import Algorithm
 
 RanksHere = Annotated[
     int | None, typer.Option("--ranks", "-p", help="Number of ranks, unless torchrun sets it.")
@@ -49,7 +47,6 @@ def run(
     layout: Layout,
 ) -> None:
     """Run an algorithm once on real processes, and verify its result."""
-    from collviz.algorithms.judging import flaw
     from collviz.runtime.benchmarks import once
     from collviz.runtime.rank.arithmetic import op_named
 
@@ -60,24 +57,10 @@ def run(
             outcome = once.on_world(world, algorithm, length, dtype, op)
         else:
             outcome = once.under_launcher(ranks, backend, algorithm, length, dtype, op)
-    # Some mistakes leave these numbers right, as adding twice does to a maximum.
-    correct = not outcome.wrong and not flaw(algorithm, len(outcome.pids), length)
-    if _speaks() and json:
-        print_json({"correct": correct, "algorithm": str(algorithm), **outcome._asdict()})
-    elif _speaks():
-        _report(outcome, algorithm, f"{op} of {format_size(length * itemsize(dtype))} of {dtype}", correct)
-    raise typer.Exit(0 if correct else 1)
-
-
-def _report(outcome: Any, algorithm: Algorithm, what: str, correct: bool) -> None:
-    what = what if algorithm.collective.reduces else what.partition(" of ")[2]
-    verdict = "correct on every rank" if correct else "wrong, although these values came out right"
-    verdict = f"{count(outcome.wrong, 'element')} wrong" if outcome.wrong else verdict
-    print(f"{'✓' if correct else '✗'} {algorithm}, {what}: {verdict}.")
-    print(f"Time: {format_time(outcome.seconds)} ({outcome.kind}; {outcome.setting}).")
-    print(f"Process ids: {', '.join(map(str, outcome.pids))}.")
-    for note in outcome.notes:
-        print(note)
+    report = outcome.report(algorithm, length, dtype, op)
+    if _speaks():
+        show(report, json)
+    raise typer.Exit(0 if report.figures["correct"] else 1)
 
 
 @with_network_options

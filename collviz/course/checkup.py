@@ -5,17 +5,17 @@ from __future__ import annotations
 import platform
 import subprocess
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from importlib.metadata import PackageNotFoundError, version
 
 import numpy as np
 
 from collviz.basics.errors import CollvizError
+from collviz.basics.report import Prose, Report, Reported, Table
 from collviz.basics.units import format_size
 from collviz.basics.wording import count
 from collviz.runtime import limits
 from collviz.runtime.world.world import World
-from collviz.views import markup
 from collviz.views.exports.renderers import INSTALL_MANIM
 
 # torch is probed in a process of its own: it is slow to import, and a broken build can crash.
@@ -41,7 +41,7 @@ class Finding:
 
 
 @dataclass(frozen=True, repr=False)
-class Checkup:
+class Checkup(Reported):
     findings: tuple[Finding, ...]
 
     @property
@@ -52,15 +52,12 @@ class Checkup:
     def headline(self) -> str:
         return "This machine can run the course" if self.ok else "Something that the course needs is missing"
 
-    def __repr__(self) -> str:
-        return "\n".join(
-            [f"{self.headline}.", *("{} {}: {}".format(*finding.row) for finding in self.findings)]
-        )
-
-    def _repr_html_(self) -> str:
-        rows = [[markup.prose(cell) for cell in finding.row] for finding in self.findings]
-        return markup.card(
-            self.headline, markup.table([], rows, align="lll"), tone="good" if self.ok else "bad"
+    def report(self) -> Report:
+        return Report(
+            self.headline,
+            [Table([], [list(map(Prose, finding.row)) for finding in self.findings], "lll")],
+            figures={"ok": self.ok, "findings": list(map(asdict, self.findings))},
+            tone="good" if self.ok else "bad",
         )
 
 

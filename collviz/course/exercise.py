@@ -10,32 +10,26 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from collviz.basics.report import Code, Folded, Part, Prose, Report, Reported, Tone
 from collviz.schedule.checker import Verdict
-from collviz.views import markup
-from collviz.views.cards import verdict as verdict_card
-from collviz.views.markup import Markup, Tone
 
 Status = Literal["passed", "failed", "unanswered"]
 
 
 @dataclass(frozen=True, repr=False)
-class Note:
+class Note(Reported):
     """A short card: a hint, a solution or a remark."""
 
     title: str
     text: str
     code: str = ""
 
-    def __repr__(self) -> str:
-        return "\n\n".join(filter(None, [self.title, self.code, self.text]))
-
-    def _repr_html_(self) -> str:
-        code = markup.code(self.code.splitlines()) if self.code else ""
-        return markup.card(self.title, code, markup.paragraph(markup.prose(self.text)), tone="note")
+    def report(self) -> Report:
+        return Report(self.title, [Code(self.code.splitlines()), Prose(self.text)], tone="note")
 
 
 @dataclass(frozen=True, repr=False)
-class Outcome:
+class Outcome(Reported):
     """The result of checking an answer. It is true if the answer passed."""
 
     exercise: Exercise
@@ -52,23 +46,21 @@ class Outcome:
         words = {"passed": "Solved", "failed": "Not yet", "unanswered": "Your turn"}
         return f"{words[self.status]}: {self.exercise.title}"
 
-    def __repr__(self) -> str:
-        problems = map(str, self.verdict.problems) if self.verdict is not None else ()
-        return "\n\n".join([self.headline, self.message, *problems])
-
-    def _repr_html_(self) -> str:
+    def report(self) -> Report:
         exercise = self.exercise
-        parts = [markup.paragraph(markup.prose(self.message))]
+        parts: list[Part] = [Prose(self.message)]
         if self.verdict is not None:
-            parts.append(verdict_card.body(self.verdict))
+            parts += self.verdict.report().parts
         if self:
-            parts.append(markup.paragraph(markup.prose(exercise.explanation)))
-            if code := exercise.solution_code():
-                parts.append(markup.folded("Compare with our solution", markup.code(code.splitlines())))
+            code = exercise.solution_code().splitlines()
+            parts += [
+                Prose(exercise.explanation),
+                bool(code) and Folded("Compare with our solution", [Code(code)]),
+            ]
         else:
             parts.append(exercise.hint_chain())
         tones: dict[Status, Tone] = {"passed": "good", "failed": "bad", "unanswered": "plain"}
-        return markup.card(self.headline, *parts, tone=tones[self.status])
+        return Report(self.headline, parts, tone=tones[self.status])
 
 
 @dataclass(kw_only=True, eq=False)
@@ -99,15 +91,12 @@ class Exercise(ABC):
         answer = "" if self.solution_code() else f"**{self.solution}**. "
         return Note(f"Solution: {self.title}", answer + self.explanation, self.solution_code())
 
-    def hint_chain(self, then: Markup | None = None) -> Markup:
+    def hint_chain(self, then: Folded | None = None) -> Folded:
         """Each hint is folded inside the one before, so that they open one at a time."""
         call = f'lesson.solution("{self.name}")' if self.name else "exercise.reveal()"
-        chain = then or markup.folded(
-            "Still stuck?", markup.paragraph(markup.prose(f"Run `{call}` in a new cell."))
-        )
+        chain = then or Folded("Still stuck?", [Prose(f"Run `{call}` in a new cell.")])
         for number, hint in reversed(list(enumerate(self.hints, 1))):
-            text = markup.tag("div", markup.prose(hint), style="margin:4px 0 4px 16px")
-            chain = markup.folded(f"Hint {number} of {len(self.hints)}", text, chain)
+            chain = Folded(f"Hint {number} of {len(self.hints)}", [Prose(hint), chain])
         return chain
 
     def _unanswered(self) -> Outcome:

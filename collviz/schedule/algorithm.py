@@ -8,8 +8,8 @@ from dataclasses import dataclass, field, replace
 from sys import _getframe
 from typing import Any
 
-from collviz.basics.display import Displayed
 from collviz.basics.errors import InputError, unknown_name
+from collviz.basics.report import Code, Part, Report, Reported, Table
 from collviz.schedule.about import About
 from collviz.schedule.collectives import Collective, collective_named
 from collviz.schedule.comm import Comm
@@ -18,7 +18,7 @@ from collviz.schedule.source import Source
 
 
 @dataclass(frozen=True, repr=False)
-class Algorithm(Displayed):
+class Algorithm(Reported):
     """A collective algorithm. Call it from another algorithm to compose the two."""
 
     function: Callable[..., None]
@@ -26,8 +26,6 @@ class Algorithm(Displayed):
     name: str
     bound: tuple[tuple[str, Any], ...] = ()
     about: About | None = field(default=None, compare=False)
-
-    _card = "algorithm"
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -57,6 +55,17 @@ class Algorithm(Displayed):
         caller = _getframe(1)
         if self.about and not caller.f_globals.get("__name__", "").startswith("collviz."):
             tape.note_call(self.name, first_row, caller)
+
+    def report(self) -> Report:
+        parts: list[Part] = []
+        if about := self.about:
+            rows = [
+                ("Cost", about.cost.summary),
+                ("Restrictions", about.restrictions),
+                ("Source", about.source),
+            ]
+            parts = [about.idea, Table([], rows, "ll")]
+        return Report(str(self), [*parts, Code(self.source.lines)], tone="note")
 
     def __str__(self) -> str:
         bound = ", ".join(f"{name}={value!r}" for name, value in self.bound)

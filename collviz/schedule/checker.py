@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from typing import Any
 
-from collviz.basics.display import Displayed
 from collviz.basics.errors import InputError, Unsupported
+from collviz.basics.report import Aside, Folded, Part, Printed, Report, Reported
 from collviz.basics.units import whole_number
 from collviz.basics.wording import count
 from collviz.schedule.algorithm import Algorithm
@@ -35,7 +36,7 @@ _RANKS_FOR_EVERY_LONG_LENGTH = 4
 
 
 @dataclass(frozen=True, repr=False)
-class Verdict(Displayed):
+class Verdict(Reported):
     """The checker's answer. It is true when the algorithm is proved for every case in `proved`."""
 
     algorithm: Algorithm
@@ -45,8 +46,6 @@ class Verdict(Displayed):
     schedule: Schedule | None
     # The cases that the algorithm itself refused, with its reason.
     refused: dict[Case, str] = field(default_factory=dict)
-
-    _card = "verdict"
 
     @property
     def ok(self) -> bool:
@@ -121,15 +120,32 @@ class Verdict(Displayed):
             )
         return text.strip()
 
-    def __str__(self) -> str:
-        mark = "" if self.vacuous else "✓" if self.ok else "✗"
-        parts = [f"{mark} {self.headline}. {self.scope}".strip(), *map(str, self.problems)]
+    def report(self) -> Report:
+        parts: list[Part] = self.problems[0].parts() if self.problems else []
+        parts += [Folded(f"Also: {p.title.lower()}", p.parts(), in_text=True) for p in self.problems[1:]]
+        parts.append(self.scope if self.ok else Aside(self.scope))
+        problems = [
+            {"kind": p.kind, "message": p.message, "rank": p.rank, "step": p.step, "chunk": p.chunk}
+            | {"line": p.site and p.site.line}
+            for p in self.problems
+        ]
+        figures: dict[str, Any] = {
+            "ok": self.ok,
+            "problems": problems,
+            "scope": self.scope,
+            "printed": self.printed,
+        }
+        if self.schedule and problems:
+            figures |= {"ranks": self.schedule.ranks, "length": self.schedule.length}
         if self.schedule and self.printed:
-            lines = [f"rank {r} | {line}" for r, text in self.printed.items() for line in text.splitlines()]
-            parts.append("\n".join([f"Printed with {self.schedule.case}:", *lines]))
-        return "\n\n".join(parts)
-
-    __repr__ = __str__
+            outputs = [(f"rank {rank}", text) for rank, text in self.printed.items()]
+            parts += [f"Printed with {self.schedule.case}:", Printed(outputs)]
+        return Report(
+            self.headline,
+            parts,
+            figures=figures,
+            tone="note" if self.vacuous else "good" if self.ok else "bad",
+        )
 
 
 def prove(

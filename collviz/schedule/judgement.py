@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from collviz.basics.report import Prose, Report
+from collviz.basics.report import Report
 from collviz.schedule.diagnose import diagnose
 from collviz.schedule.problem import Problem
 from collviz.schedule.schedule import Schedule
@@ -89,7 +89,7 @@ class Judged:
         """`report` with the verdict: its warnings first, its tone, and "correct" and "warning" in its figures."""
         return replace(
             report,
-            warnings=[Prose(self.judgement.warning), *self.cautions, *report.warnings],
+            warnings=[self.judgement.warning, *self.cautions, *report.warnings],
             figures={**report.figures, "correct": self.correct, "warning": self.warning},
             tone=report.tone if self.correct else "bad",
         )

@@ -6,7 +6,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 from collviz.basics.errors import CollvizError
+from collviz.basics.report import Aside, Code, Lead, Part, Prose
 from collviz.schedule.source import Site
+
+_CONTEXT_LINES = 2
 
 Kind = Literal[
     "deadlock",
@@ -68,6 +71,18 @@ class Problem:
         """The whole explanation as plain text."""
         lines = [f"{self.title}. {self.what}", f"  {self.site}" if self.site else "", self.hint]
         return "\n".join(filter(None, lines))
+
+    def parts(self) -> list[Part]:
+        """For a Report: the mistake, the line that made it among its neighbours, and the hint."""
+        parts: list[Part] = [Lead(self.title, self.what)]
+        if site := self.site:
+            index = site.line - site.source.first_line
+            first = max(index - _CONTEXT_LINES, 0)
+            lines = site.source.lines[first : index + _CONTEXT_LINES + 1]
+            parts.append(Code(lines, site.source.first_line + first, site.line))
+            if site.source.file or not lines:
+                parts.append(Aside(site.place))
+        return [*parts, Prose(self.hint)]
 
     def __str__(self) -> str:
         return self.message

@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from collviz.basics.display import Displayed
+from collviz.basics.report import Aside, Picture, Report, Reported
 from collviz.basics.units import format_size, format_time
 from collviz.basics.wording import count
 from collviz.schedule.judgement import Judged, Judgement, judge_schedule
@@ -18,7 +18,7 @@ Basis = Literal["measured", "emulated", "modelled"]
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Timeline(Judged, Displayed):
+class Timeline(Judged, Reported):
     """Times in seconds from the start, per row of `schedule.steps` and of `schedule.messages`."""
 
     kind: Basis
@@ -32,8 +32,6 @@ class Timeline(Judged, Displayed):
     message_end: np.ndarray
     # The verdict, where the Schedule need not or cannot be checked itself.
     known: Judgement | None = None
-
-    _card = "timeline"
 
     @classmethod
     def from_steps(
@@ -89,8 +87,10 @@ class Timeline(Judged, Displayed):
             step = step - 1 if step > schedule.steps.first_of_rank[schedule.steps.rank[step]] else -1
         return path[::-1]
 
-    def __str__(self) -> str:
-        what = f"{self.schedule.name}, {format_size(self.size)} on {count(self.schedule.ranks, 'rank')}"
-        return self.warned(f"{what}: {format_time(self.seconds)} ({self.kind}; {self.setting})")
-
-    __repr__ = __str__
+    def report(self) -> Report:
+        case = f"{format_size(self.size)} on {count(self.schedule.ranks, 'rank')}; {self.setting}."
+        lanes = Picture(
+            "lanes.lanes_figure", self, f"When each rank sends, {self.kind}, and the critical path"
+        )
+        headline = f"{self.schedule.name}: {format_time(self.seconds)}, {self.kind}"
+        return self.judged(Report(headline, [Aside(case), lanes], tone="note"))

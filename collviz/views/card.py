@@ -10,14 +10,17 @@ from collviz.basics.report import (
     Bullets,
     Code,
     Folded,
+    Lead,
     Part,
     Picture,
+    Printed,
     Prose,
     Report,
     Share,
     Strong,
     Table,
     Verbatim,
+    present,
 )
 from collviz.views import markup, palette
 from collviz.views.markup import Markup
@@ -28,17 +31,24 @@ _VERBATIM = (
 
 
 def card(report: Report) -> Markup:
-    """The first warning takes the headline's place at the top."""
+    """The first sentence of the first warning takes the headline's place at the top."""
     if not (warnings := list(filter(None, report.warnings))):
-        return markup.card(report.headline, body(report.parts), tone=report.tone)
-    first, *rest = warnings
-    sign = "" if report.tone == "bad" else "⚠ "
-    parts = [*(f"⚠ {warning}" for warning in rest), Strong(report.headline), *report.parts]
-    return markup.card(sign + first, body(parts), tone="bad" if report.tone == "bad" else "note")
+        return markup.card(_inline(report.headline), body(report.parts), tone=report.tone)
+    first, *others = warnings
+    title, stop, rest = first.partition(". ")
+    same_kind = Prose if isinstance(first, Prose) else str
+    more = (markup.paragraph("⚠ ", _inline(warning)) for warning in others)
+    return markup.card(
+        _inline(same_kind(title + stop.strip())),
+        body([same_kind(rest)]),
+        *more,
+        body([Strong(report.headline), *report.parts]),
+        tone="bad" if report.tone == "bad" else "warning",
+    )
 
 
 def body(parts: Sequence[Part]) -> Markup:
-    return markup.join(map(_part, filter(None, parts)))
+    return markup.join(map(_part, present(parts)))
 
 
 def _part(part: Part) -> Markup:
@@ -46,13 +56,24 @@ def _part(part: Part) -> Markup:
         case Table():
             rows = ([_inline(cell) for cell in row] for row in part.rows)
             return markup.table(part.header, rows, align=part.align)
+        case Lead():
+            return markup.paragraph(markup.tag("b", f"{part.title}. "), _inline(part.text))
+        case Printed():
+            names = (markup.tag("b", who, style="white-space:nowrap") for who, _ in part.outputs)
+            texts = (_inline(Verbatim(text.rstrip())) for _, text in part.outputs)
+            return markup.table([], zip(names, texts, strict=True), align="ll")
         case Bullets():
             items = (markup.tag("li", _inline(sentence)) for sentence in part.sentences)
             return markup.tag("ul", *items, style="margin:4px 0;padding-left:22px")
         case Code():
             return markup.code(part.lines, first_line=part.first_line, marked=part.marked)
         case Folded():
-            return markup.folded(part.summary, body(part.parts))
+            # A fold within a fold is not indented, or a chain of hints would drift to the right.
+            inner = (
+                markup.tag("div", _part(each), style="" if isinstance(each, Folded) else "margin-left:16px")
+                for each in present(part.parts)
+            )
+            return markup.folded(part.summary, *inner)
         case Picture():
             module, _, function = part.drawer.partition(".")
             # A drawer returns None where a picture would say less than the numbers.

@@ -9,12 +9,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 from html import escape
-from typing import Literal
 
-Tone = Literal["good", "bad", "note", "plain"]
+from collviz.basics.report import MARKS, Tone
 
-_ACCENTS: dict[Tone, str] = {"good": "#009E73", "bad": "#D55E00", "note": "#0072B2", "plain": "#8892a0"}
-_MARKS: dict[Tone, str] = {"good": "✓ ", "bad": "✗ ", "note": "", "plain": ""}
+_ACCENTS = {"good": "#009E73", "bad": "#D55E00", "warning": "#E69F00", "note": "#0072B2", "plain": "#8892a0"}
 _RULE = "1px solid rgba(128,128,128,.3)"
 _MONO = "font-family:var(--jp-code-font-family,ui-monospace,monospace);font-size:13px"
 _INLINE = re.compile(r"`([^`]+)`|\*\*([^*]+)\*\*")
@@ -84,7 +82,7 @@ def folded(summary: str, *children: object) -> Markup:
 
 def card(title: object, *children: object, tone: Tone = "plain") -> Markup:
     accent = _ACCENTS[tone]
-    mark = tag("span", _MARKS[tone], style=f"color:{accent}")
+    mark = tag("span", MARKS[tone], style=f"color:{accent}")
     heading = tag("div", mark, title, style="font-weight:600;font-size:15px") if title else ""
     style = (
         f"border-left:4px solid {accent};background:{accent}12;border-radius:4px;padding:10px 14px;margin:4px 0;"

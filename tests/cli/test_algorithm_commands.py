@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -48,7 +49,8 @@ def test_check_prints_only_json_and_sets_the_status(mine):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_a_file_saved_on_windows(mine, encoding):
     mine.write_bytes(SWAP.replace("\n", "\r\n").encode(encoding))
-    assert "line 9, in swap: comm.send(" in collviz("check", f"{mine}:swap").out
+    said = collviz("check", f"{mine}:swap").out
+    assert re.search(r"▶  9 +comm.send\(", said) and "line 9, in swap" in said
 
 
 def test_trace_with_an_option():

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
+from collviz.basics.report import Folded, Report
 from collviz.course.lesson import Lesson
 from collviz.views import markup
+from collviz.views.card import card
 from collviz.views.player.widget import Player
 from collviz.views.widgets.slider_figure import SliderFigure
 
@@ -29,7 +31,7 @@ def solved(lesson: Lesson, name: str) -> Any:
 
     exercise = lesson.exercises[name]
     lesson.check(name, exercise.solution)
-    solution = markup.folded("Show the solution", markup.Markup(exercise.reveal()._repr_html_()))
-    page = markup.card(f"Your turn: {exercise.title}", exercise.hint_chain(then=solution))
+    solution = Folded("Show the solution", exercise.reveal().report().parts)
+    page = card(Report(f"Your turn: {exercise.title}", [exercise.hint_chain(then=solution)]))
     display({"text/html": str(page)}, raw=True)
     return exercise.solution

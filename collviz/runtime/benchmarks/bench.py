@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from collviz.algorithms.lookup import AlgorithmLike, get_algorithm
-from collviz.basics.display import Displayed
 from collviz.basics.errors import CollvizError, InputError
+from collviz.basics.report import Aside, Picture, Report, Reported, Table
 from collviz.basics.units import Quantity, dtype_name, element_count, format_size, itemsize
 from collviz.basics.wording import count, join
 from collviz.runtime import launcher, limits
@@ -40,13 +40,11 @@ class Row(NamedTuple):
 
 
 @dataclass(frozen=True, repr=False)
-class Benchmark(Displayed):
+class Benchmark(Reported):
     rows: tuple[Row, ...]
     kind: Basis
     setting: str
     dtype: str
-
-    _card = "bench"
 
     def __iter__(self) -> Iterator[Row]:
         return iter(self.rows)
@@ -65,7 +63,7 @@ class Benchmark(Displayed):
         where = f"{count(self.rows[0].ranks, 'rank')} on {count(self.rows[0].nodes, 'node')}"
         return f"{where}, {self.dtype}, {self.kind}: {self.setting}"
 
-    def table(self) -> tuple[list[str], list[list[str]]]:
+    def table(self) -> Table:
         """The heading and the cells, in the units of nccl-tests."""
         header = ["algorithm", "size (B)", "time (us)", "algbw (GB/s)", "busbw (GB/s)", "wrong"]
         cells = [
@@ -79,19 +77,26 @@ class Benchmark(Displayed):
             ]
             for r in self.rows
         ]
-        return header, cells
+        return Table(header, cells)
+
+    def report(self) -> Report:
+        alt = "Time and bus bandwidth against size, for each algorithm. The table below has the numbers."
+        several_sizes = len({row.bytes for row in self.rows}) > 1
+        return Report(
+            f"{count(self.rows[0].ranks, 'rank')}, {self.dtype}, {self.kind}",
+            [
+                Aside(f"{'Every result was verified. ' * self.correct}{self.setting}."),
+                Picture("bench.figure", self, alt, [self.table()]) if several_sizes else self.table(),
+            ],
+            [self.warning],
+            tone="plain" if self.correct else "bad",
+        )
 
     def __str__(self) -> str:
-        header, cells = self.table()
-        widths = [max(map(len, column)) for column in zip(header, *cells, strict=True)]
-        lines = [
-            "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])])
-            for row in (header, *cells)
-        ]
-        warning = [f"# ✗ {self.warning}"] * (not self.correct)
-        return "\n".join([*warning, f"# {self.title}", *lines])
-
-    __repr__ = __str__
+        """A log, which `fit` reads."""
+        return "\n".join(
+            [*[f"# ✗ {self.warning}"] * (not self.correct), f"# {self.title}", str(self.table())]
+        )
 
 
 def bench(

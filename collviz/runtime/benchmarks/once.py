@@ -8,7 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from collviz.basics.units import format_size, itemsize
+from collviz.algorithms.judging import judge
+from collviz.basics.report import Report
+from collviz.basics.units import format_size, format_time, itemsize
 from collviz.basics.wording import count
 from collviz.runtime import launcher, limits
 from collviz.runtime.benchmarks import measuring
@@ -28,6 +30,22 @@ class Outcome(NamedTuple):
     kind: str
     setting: str
     notes: list[str]
+
+    def report(self, algorithm: Algorithm, length: int, dtype: str, op: str) -> Report:
+        # Some mistakes leave these numbers right, as adding twice does to a maximum.
+        correct = not self.wrong and judge(algorithm, len(self.pids), length).correct
+        what = (
+            f"{op} of " * algorithm.collective.reduces + f"{format_size(length * itemsize(dtype))} of {dtype}"
+        )
+        verdict = "correct on every rank" if correct else "wrong, although these values came out right"
+        verdict = f"{count(self.wrong, 'element')} wrong" if self.wrong else verdict
+        time = f"Time: {format_time(self.seconds)} ({self.kind}; {self.setting})."
+        return Report(
+            f"{algorithm}, {what}: {verdict}.",
+            [time, f"Process ids: {', '.join(map(str, self.pids))}.", *self.notes],
+            figures={"correct": correct, "algorithm": str(algorithm), **self._asdict()},
+            tone="good" if correct else "bad",
+        )
 
 
 def on_world(world: World, algorithm: Algorithm, length: int, dtype: str, op: str) -> Outcome:

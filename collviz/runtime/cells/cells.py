@@ -15,8 +15,8 @@ from importlib import import_module
 from itertools import count as counter
 from typing import Any, NoReturn
 
-from collviz.basics.display import Displayed
 from collviz.basics.errors import InputError, RunError, unknown_name
+from collviz.basics.report import Printed, Report, Reported, Verbatim
 from collviz.basics.wording import numbered
 from collviz.runtime.processes.channel import pack
 from collviz.runtime.rank.rank import Rank
@@ -43,10 +43,8 @@ class RankNumber(int):
         return int, (int(self),)
 
 
-class CellOutput(Displayed):
+class CellOutput(Reported):
     """What each rank printed, followed by the value of the cell's last line."""
-
-    _card = "world_cell"
 
     def __init__(self) -> None:
         self.pieces: dict[int, list[str]] = defaultdict(list)
@@ -60,9 +58,12 @@ class CellOutput(Displayed):
             ranks_of["".join(pieces).rstrip()].append(rank)
         return [(numbered("rank", ranks), text) for text, ranks in ranks_of.items() if text]
 
-    def __str__(self) -> str:
-        lines = [f"[{who}] {line}" for who, text in self.groups for line in text.splitlines()]
-        return "\n".join(lines + self.error.splitlines())
+    def report(self) -> Report:
+        if self.error:
+            return Report(
+                "The ranks did not finish", [Printed(self.groups), Verbatim(self.error)], tone="bad"
+            )
+        return Report("", [Printed(self.groups)])
 
 
 class _Parser(argparse.ArgumentParser):

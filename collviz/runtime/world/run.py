@@ -7,11 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from collviz.basics.display import Displayed
-from collviz.basics.units import format_time
+from collviz.basics.report import Aside, Part, Report, Reported, Table, Verbatim
+from collviz.basics.units import format_size, format_time
 from collviz.basics.wording import count
+from collviz.runtime.rank.arrays import to_numpy
 from collviz.schedule.schedule import Schedule
 from collviz.schedule.timeline import Timeline
+
+_RANKS_SHOWN, _VALUES_SHOWN = 8, 6
 
 
 class Overrun(NamedTuple):
@@ -24,7 +27,7 @@ class Overrun(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Run(Displayed):
+class Run(Reported):
     """One collective on real processes. `outputs` has each rank's result."""
 
     outputs: list[Any]
@@ -41,8 +44,6 @@ class Run(Displayed):
     # On an emulated network: real seconds per second of the network's, and the deadlines that were missed.
     slowdown: float = 1.0
     overruns: tuple[Overrun, ...] = ()
-
-    _card = "run"
 
     @property
     def schedule(self) -> Schedule:
@@ -65,7 +66,30 @@ class Run(Displayed):
             "A larger slowdown leaves it more time."
         )
 
-    def __str__(self) -> str:
-        return f"{self.timeline}\n{self.lateness}".strip()
+    def report(self) -> Report:
+        schedule, timeline = self.schedule, self.timeline
+        what = f"{format_size(timeline.size)} of {self.dtype}" + f", {self.op}" * schedule.collective.reduces
+        columns = {"began with": self.inputs, "ended with": self.outputs}
+        shown = {title: arrays for title, arrays in columns.items() if arrays}
+        rows = [
+            [rank, pid, *(_values(arrays[rank]) for arrays in shown.values())]
+            for rank, pid in enumerate(self.pids[:_RANKS_SHOWN])
+        ]
+        parts: list[Part] = [
+            Aside(f"{what}; {timeline.setting}."),
+            Table(["rank", "process id", *shown], rows, "rr" + "l" * len(shown)),
+            schedule.ranks > len(rows) and Aside(f"and {schedule.ranks - len(rows)} more, in .outputs"),
+            self.lateness,
+        ]
+        return timeline.judged(
+            Report(f"{schedule.name}: {format_time(self.seconds)}, {timeline.kind}", parts)
+        )
 
-    __repr__ = __str__
+
+def _values(array: Any) -> str:
+    if array is None:
+        return "nothing"
+    flat = array.reshape(-1)
+    shown = to_numpy(flat[:_VALUES_SHOWN])
+    words = [f"{value:.6g}" if isinstance(value, np.floating) else str(value) for value in shown]
+    return Verbatim(f"[{', '.join(words + ['…'] * (len(flat) > len(shown)))}]")

@@ -13,8 +13,8 @@ from itertools import count as counter
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from collviz.algorithms.lookup import AlgorithmLike, get_algorithm
-from collviz.basics.display import Displayed
 from collviz.basics.errors import InputError
+from collviz.basics.report import Aside, Part, Report, Reported, Table
 from collviz.basics.units import Quantity, parse_time, whole_number
 from collviz.runtime import limits
 from collviz.runtime.processes import starting
@@ -41,7 +41,7 @@ _worlds: weakref.WeakSet[World] = weakref.WeakSet()
 _uses = counter()
 
 
-class World(Displayed):
+class World(Reported):
     """`ranks` processes on this machine. They end on `close`, or when the World or its program does.
 
     backend: "shm" (shared memory), "gloo" (torch.distributed's messages) or "cuda" (GPUs).
@@ -50,8 +50,6 @@ class World(Displayed):
     network: pace every message as this network would, `slowdown` times slower. By default the slowdown is
         chosen for each run. `slow_ranks` and `slow_links` are as in `simulate`.
     """
-
-    _card = "world"
 
     def __init__(
         self,
@@ -146,7 +144,15 @@ class World(Displayed):
     def __reduce__(self) -> Any:
         raise TypeError("a World cannot be sent to a rank; use the function's `rank` argument there")
 
-    def __repr__(self) -> str:
+    def report(self) -> Report:
+        if self.closed:
+            return Report("A closed World", [Aside("Its processes have ended.")])
+        parts: list[Part] = [Table(["rank", *range(self.ranks)], [["process id", *self.pids]])]
+        if self._emulation:
+            parts.append(Aside(f"Emulating {self._emulation.cluster.describe(self.ranks)}."))
+        return Report(f"A World of {self.setting}", parts)
+
+    def __str__(self) -> str:
         return f"<{'closed ' * self.closed}World of {self.setting}>"
 
     def _call(

@@ -1,12 +1,9 @@
-"""A Timeline: a lane for each rank, with the critical path, and where the times come from."""
+"""A Timeline: a lane for each rank, with the critical path. It is SVG, so it needs no matplotlib."""
 
 from html import escape
+from typing import NamedTuple
 
-from collviz.basics.units import format_size, format_time
-from collviz.basics.wording import count
 from collviz.schedule.timeline import Timeline
-from collviz.views import markup
-from collviz.views.cards.judgement import judged_card
 from collviz.views.markup import Markup
 from collviz.views.storyboard.lanes import timeline_lanes
 from collviz.views.storyboard.shapes import THEMES, Box, Label, Shape
@@ -17,23 +14,21 @@ _ANCHORS = {"left": "start", "center": "middle", "right": "end"}
 _OPACITIES = {"ink": 1, "faint": 0.75, "wire": 0.2}
 
 
-def html(timeline: Timeline) -> Markup:
-    schedule = timeline.schedule
-    title = f"{schedule.name}: {format_time(timeline.seconds)}, {timeline.kind}"
-    case = f"{format_size(timeline.size)} on {count(schedule.ranks, 'rank')}; {timeline.setting}."
-    return judged_card(timeline, title, markup.paragraph(case, faint=True), lanes(timeline), tone="note")
+class Drawing(NamedTuple):
+    shapes: list[Shape]
+    height: int
+
+    def markup(self, alt: str) -> Markup:
+        drawn = "".join(map(_element, self.shapes))
+        return Markup(
+            f'<svg viewBox="0 0 {_WIDTH} {self.height}" role="img" aria-label="{escape(alt)}" '
+            f'style="display:block;width:100%;max-width:{_WIDTH}px;height:auto;margin:6px 0">{drawn}</svg>'
+        )
 
 
-def lanes(timeline: Timeline) -> Markup:
-    """The picture alone, for other cards."""
+def lanes_figure(timeline: Timeline) -> Drawing:
     height = 44 + min(max(timeline.schedule.ranks * 20, 40), 208)
-    path = count(len(timeline.critical_path), "message")
-    label = f"When each rank sends, {timeline.kind}. The critical path has {path}."
-    drawn = "".join(map(_element, timeline_lanes(timeline, _WIDTH, height).shapes))
-    return Markup(
-        f'<svg viewBox="0 0 {_WIDTH} {height}" role="img" aria-label="{escape(label)}" '
-        f'style="display:block;width:100%;max-width:{_WIDTH}px;height:auto;margin:6px 0">{drawn}</svg>'
-    )
+    return Drawing(timeline_lanes(timeline, _WIDTH, height).shapes, height)
 
 
 def _colour(attribute: str, name: str) -> str:
