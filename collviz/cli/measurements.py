@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -24,13 +24,9 @@ from collviz.cli.logs import (
     SizeUnit,
     TimeColumn,
     TimeUnit,
-    print_wrapped,
     read_runs,
 )
-from collviz.cli.output import print_json, print_table
-
-if TYPE_CHECKING:
-    from collviz.measurements.fitting import Fit
+from collviz.cli.output import print_json, show
 
 Nics = Annotated[int | None, typer.Option("--nics", help="NICs in each node.")]
 
@@ -58,7 +54,6 @@ def fit(
 ) -> None:
     """Calibrate a model of a cluster on its logs, and say whether they look healthy."""
     from collviz.measurements import fitting
-    from collviz.measurements.fitting.fit_file import as_json
     from collviz.measurements.logs.hints import Hints
 
     if output is not None:
@@ -69,12 +64,9 @@ def fit(
     result = fitting.fit(runs, name=Path(output).stem if output else "fit", **options)
     if output:
         result.save(output)
-    if json:
-        saved = {key: value for key, value in as_json(result).items() if key != "samples"}
-        print_json({"warnings": result.warnings} | saved)
-        return
-    _print_fit(result)
-    print(f"\nSaved to {output}." if output else "\nAdd -o FIT.json to keep it for `collviz predict`.")
+    show(result.report(), json)
+    if not json:
+        print(f"\nSaved to {output}." if output else "\nAdd -o FIT.json to keep it for `collviz predict`.")
 
 
 def predict(
@@ -102,7 +94,6 @@ def predict(
 ) -> None:
     """Predict a fitted cluster on another number of nodes, with an error band."""
     from collviz.measurements.fitting import load_fit
-    from collviz.measurements.fitting.wording import about_the_band, forecast_table
     from collviz.measurements.logs import read_logs
     from collviz.measurements.logs.run import standard_name
 
@@ -121,28 +112,18 @@ def predict(
         result = fitted.compare(read_logs(compare, **layout, **hints))
     else:
         raise InputError("--compare takes the sizes from its log, so leave out --sizes.")
-    if json:
-        columns = {"bytes": result.sizes, "seconds": result.seconds, "low": result.low, "high": result.high}
-        columns |= {} if result.measured is None else {"measured": result.measured}
-        rows = zip(*(column.tolist() for column in columns.values()), strict=True)
-        warned = {"warnings": result.warnings} if result.warnings else {}
-        for warning in result.warnings:
-            print(f"warning: {warning}", file=sys.stderr)
-        print_json([warned | dict(zip(columns, row, strict=True)) for row in rows])
-        for note in result.notes:
-            print(f"note: {note}", file=sys.stderr)
-        return
-    for warning in result.warnings:
-        print_wrapped([f"Warning: {warning}", ""], indent="")
-    print_wrapped([f"{result.label} (modelled): {result.setting}.", ""], indent="")
-    heading, cells = forecast_table(result)
-    print_table(heading, cells, align="r" * len(heading))
-    print_wrapped(["", *about_the_band(result), *result.notes], indent="")
+    if not json:
+        return show(result.report())
+    for kind, remarks in (("warning", result.warnings), ("note", result.notes)):
+        for remark in remarks:
+            print(f"{kind}: {remark}", file=sys.stderr)
+    warned = {"warnings": result.warnings} if result.warnings else {}
+    return print_json([warned | row for row in result.report().figures["rows"]])
 
 
 def _refuse_to_overwrite_a_log(output: str) -> None:
     """`collviz fit -o *.log` is an easy slip, and a cluster's log is hard to make again."""
-    from collviz.measurements.fitting.fit_file import FORMAT
+    from collviz.measurements.fitting.reporting import FORMAT
 
     start, path = b"", user_path(output, "write")
     with suppress(OSError, ValueError):
@@ -151,26 +132,6 @@ def _refuse_to_overwrite_a_log(output: str) -> None:
                 start = file.read(200)
     if start and FORMAT.encode() not in start:
         raise InputError(f"{output} exists and is not a fit, so it may be a log. Choose another name.")
-
-
-def _print_fit(result: Fit) -> None:
-    from collviz.measurements.fitting import wording
-
-    for title, sentences in wording.verdicts(result):
-        print(title)
-        print_wrapped(sentences, indent="  - ")
-        print()
-    print_table(wording.PARAMETER_HEADING, wording.parameter_rows(result), align="lrrl")
-    print()
-    print_table(wording.RESIDUAL_HEADING, wording.residual_rows(result))
-    print_wrapped([wording.CORRECTION], indent="")
-    if len(result.residuals) == 1:
-        heading, rows = wording.size_table(result)
-        print()
-        print_table(heading, rows, align="l".rjust(len(heading), "r"))
-    for title, sentences in wording.sections(result):
-        print(f"\n{title}")
-        print_wrapped(sentences, indent="  - ")
 
 
 COMMANDS: dict[str, Callable[..., None]] = {"fit": fit, "predict": predict}

@@ -12,14 +12,23 @@ from collviz.algorithms.lookup import get_algorithm
 from collviz.basics.errors import unknown_name
 from collviz.basics.units import whole_number
 from collviz.hardware.presets import NetworkLike
+from collviz.measurements.curves import (
+    LIBRARIES,
+    Curve,
+    Job,
+    LibraryName,
+    built_in,
+    curves_of,
+    usable_runs,
+    with_slow_points,
+)
 from collviz.measurements.fitting import findings
-from collviz.measurements.fitting.curves import Curve, built_in, curves_of, usable_runs, with_slow_points
-from collviz.measurements.fitting.hardware import Hardware, expected_busbw, named_hardware
-from collviz.measurements.fitting.health import TOLERATED_TRANSFER, compare, judge
-from collviz.measurements.fitting.model import Job, model_seconds
-from collviz.measurements.fitting.parameters import LIBRARIES, NAMES, Library, Prior, priors
+from collviz.measurements.fitting.model import model_seconds
+from collviz.measurements.fitting.parameters import NAMES, Prior, priors
 from collviz.measurements.fitting.result import Fit
 from collviz.measurements.fitting.sampling import sample_posterior
+from collviz.measurements.health.expected import Hardware, expected_busbw, named_hardware
+from collviz.measurements.health.verdict import TOLERATED_TRANSFER, compare, judge
 from collviz.measurements.logs.reading import as_runs, complete
 from collviz.measurements.logs.run import LogRun
 
@@ -42,7 +51,7 @@ def fit(
     ranks_per_node: int | None = None,
     hardware: NetworkLike = None,
     nics: int | None = None,
-    library: Library | None = None,
+    library: LibraryName | None = None,
     name: str = "fit",
 ) -> Fit:
     """Calibrate a model on measurements of one cluster. The result is accepted wherever a network is.
@@ -116,7 +125,7 @@ def _hardware_priors(machine: Hardware | None, curves: Sequence[Curve]) -> dict[
 
 
 def _calibrate(
-    curves: Sequence[Curve], beliefs: dict[str, Prior], library: Library, width: int
+    curves: Sequence[Curve], beliefs: dict[str, Prior], library: LibraryName, width: int
 ) -> tuple[dict[str, float], np.ndarray]:
     """The central parameters, and rows of others that explain the curves about as well."""
     from scipy.optimize import least_squares

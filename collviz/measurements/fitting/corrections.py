@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from collviz.measurements.fitting.curves import Curve
-from collviz.measurements.fitting.model import Job
+from collviz.measurements.curves import Curve, Job
 
-if TYPE_CHECKING:
-    from collviz.measurements.fitting.result import Fit
+# The model's seconds before any correction.
+Physics = Callable[[Job], Any]
 
 
 class Correction(NamedTuple):
@@ -23,21 +22,24 @@ class Correction(NamedTuple):
     curves: list[Curve]
 
 
-def corrections(fit: Fit) -> dict[tuple[str, bool], Correction]:
-    """By collective, and by whether it leaves the node. Suspected faults are not learnt."""
+# By collective, and by whether it crosses the fabric.
+Corrections = dict[tuple[str, bool], Correction]
+
+
+def corrections(physics: Physics, curves: Iterable[Curve]) -> Corrections:
+    """Suspected faults are not learnt."""
     groups: dict[tuple[str, bool], list[Curve]] = {}
-    for curve in fit.curves:
-        if curve.nodes == 1 or not fit.swapped:
-            groups.setdefault((curve.collective, curve.nodes > 1), []).append(curve)
-    return {key: _correction(fit, curves) for key, curves in groups.items()}
+    for curve in curves:
+        groups.setdefault((curve.collective, curve.nodes > 1), []).append(curve)
+    return {key: _correction(physics, members) for key, members in groups.items()}
 
 
-def _correction(fit: Fit, curves: list[Curve]) -> Correction:
+def _correction(physics: Physics, curves: list[Curve]) -> Correction:
     knots = np.unique(np.round(np.log2(np.concatenate([curve.sizes for curve in curves])) * 2) / 2)
     rows = []
     for curve in curves:
         sound, at = ~curve.suspect, np.log2(curve.sizes)
-        residual = np.log(curve.seconds / fit.physical_seconds(curve.job))
+        residual = np.log(curve.seconds / physics(curve.job))
         covered = (knots > at[0] - 0.3) & (knots < at[-1] + 0.3)
         rows.append(np.where(covered, np.interp(knots, at[sound], residual[sound]), np.nan))
     shared = np.nanmedian(rows, axis=0)
@@ -54,33 +56,31 @@ def doublings(curves: Iterable[Curve], job: Job) -> np.ndarray:
     return np.min(gaps, axis=0)
 
 
-def correction(fit: Fit, job: Job) -> Any:
+def correction(physics: Physics, known: Corrections, job: Job) -> Any:
     """The logarithm of the factor on the physical time. With it, the time never falls as the size grows."""
-    learnt = [found.log_sizes for (name, _), found in fit.corrections.items() if name == job.collective]
+    learnt = [found.log_sizes for (name, _), found in known.items() if name == job.collective]
     if not learnt:
         return 0.0
     knots = 2 ** np.unique(np.concatenate(learnt))
     size, ranks, nodes = np.broadcast_arrays(job.size, job.ranks, job.nodes)
     layouts, row = np.unique((ranks + 1j * nodes).ravel(), return_inverse=True)
     grid = job._replace(size=knots, ranks=layouts.real[:, None], nodes=layouts.imag[:, None])
-    physical = np.log(fit.physical_seconds(grid))
+    physical = np.log(physics(grid))
     # A vector can always be padded, so it takes no longer than a longer one does.
-    times = np.minimum.accumulate((physical + _learnt(fit, grid))[:, ::-1], axis=1)[:, ::-1]
+    times = np.minimum.accumulate((physical + _learnt(known, grid))[:, ::-1], axis=1)[:, ::-1]
     # From one knot to the next, the time rises in step with the physical time.
     row, after = row.reshape(size.shape), np.searchsorted(knots, size)
     low, high = (row, np.maximum(after - 1, 0)), (row, np.minimum(after, len(knots) - 1))
-    progress = (np.log(fit.physical_seconds(job)) - physical[low]) / np.maximum(
-        physical[high] - physical[low], 1e-12
-    )
+    progress = (np.log(physics(job)) - physical[low]) / np.maximum(physical[high] - physical[low], 1e-12)
     factors = times - physical
     return factors[low] + np.clip(progress, 0, 1) * (factors[high] - factors[low])
 
 
-def _learnt(fit: Fit, job: Job) -> Any:
+def _learnt(known: Corrections, job: Job) -> Any:
     """The correction as the residuals gave it. Far from the measured layouts, half of it is kept."""
     total: Any = 0.0
     for between in (False, True):
-        if found := fit.corrections.get((job.collective, between)):
+        if found := known.get((job.collective, between)):
             trust = 0.5 + 0.5 * np.exp(-doublings(found.curves, job) / 2)
             factor = np.interp(np.log2(np.maximum(job.size, 1)), found.log_sizes, found.log_factors)
             total = total + trust * factor * ((np.asarray(job.nodes) > 1) == between)

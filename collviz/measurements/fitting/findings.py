@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from collviz.basics.units import format_bandwidth, format_size, format_time
 from collviz.basics.wording import count, join
-from collviz.measurements.fitting.curves import Curve, merged
+from collviz.measurements.curves import Curve, merged
+from collviz.measurements.fitting.calibrated import Calibrated
 from collviz.measurements.fitting.parameters import HARDWARE
 from collviz.measurements.logs.run import LogRun
-
-if TYPE_CHECKING:
-    from collviz.measurements.fitting.result import Fit
 
 _LATENCIES = ("launch", "inside_latency", "fabric_latency")
 _POOR_FIT = 0.25
@@ -70,7 +67,7 @@ def is_warning(note: str) -> bool:
     return note.startswith((_OTHER_GPUS, _OTHER_TIMES))
 
 
-def disagreements(fit: Fit) -> Iterator[str]:
+def disagreements(fit: Calibrated) -> Iterator[str]:
     """One warning, if the logs do not look like those of one cluster in one state."""
     evidence = [note for note in fit.notes if is_warning(note)]
     for curve in _steady(fit):
@@ -90,12 +87,12 @@ def disagreements(fit: Fit) -> Iterator[str]:
         )
 
 
-def collapses(fit: Fit) -> Iterator[str]:
+def collapses(fit: Calibrated) -> Iterator[str]:
     """These need no hardware to be named."""
     return (_collapse(curve) for curve in _steady(fit) if curve.collapsed.any())
 
 
-def _steady(fit: Fit) -> list[Curve]:
+def _steady(fit: Calibrated) -> list[Curve]:
     """The runs whose bends mean something. On one machine, a CPU's caches and shared cores bend any curve."""
     return [curve for curve, _ in fit.residuals if fit.library == "nccl" or curve.nodes > 1]
 
@@ -111,13 +108,17 @@ def _collapse(curve: Curve) -> str:
     )
 
 
-def sickness(fit: Fit) -> Iterator[str]:
+def warnings(fit: Calibrated) -> tuple[str, ...]:
+    return (*disagreements(fit), *_sickness(fit))
+
+
+def _sickness(fit: Calibrated) -> Iterator[str]:
     yield from collapses(fit)
     if fit.health and fit.health.status in ("unhealthy", "implausible"):
         yield " ".join([f"{fit.health.headline}.", *fit.health.reasons[:1]])
 
 
-def about_the_fit(fit: Fit) -> Iterator[str]:
+def about_the_fit(fit: Calibrated) -> Iterator[str]:
     for curve in fit.curves:
         ratio = np.median(curve.seconds / fit.physical_seconds(curve.job))
         has_peers = sum(other.collective == curve.collective for other in fit.curves) > 1
@@ -130,7 +131,7 @@ def about_the_fit(fit: Fit) -> Iterator[str]:
         yield f"The model describes {join(poor)} poorly, so do not rely on its predictions."
 
 
-def undetermined(fit: Fit) -> dict[str, str]:
+def undetermined(fit: Calibrated) -> dict[str, str]:
     reasons: dict[str, str] = {}
     curves = fit.curves
     spanning = [curve for curve in curves if curve.nodes > 1]
@@ -178,7 +179,7 @@ def undetermined(fit: Fit) -> dict[str, str]:
     return {name: why for name, why in reasons.items() if not (fit.swapped and name.startswith("fabric"))}
 
 
-def _reaches_bandwidth(fit: Fit, curve: Curve) -> bool:
+def _reaches_bandwidth(fit: Calibrated, curve: Curve) -> bool:
     """Sizes too close together to show a slope still do if they take far longer than the latency."""
     if curve.sizes[-1] < 2 * curve.sizes[0]:
         return bool(curve.seconds[-1] > 10 * fit.physical_seconds(curve.job._replace(size=0)))

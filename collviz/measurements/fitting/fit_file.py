@@ -1,63 +1,106 @@
-"""FIT.json: a Fit on disk. docs/fits.md describes the format."""
+"""Reads FIT.json, which docs/fits.md describes. This loads pydantic."""
 
 from __future__ import annotations
 
 import json
-import math
-from typing import Any
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
+from pydantic import Field, create_model, model_validator
 
 from collviz.basics.errors import InputError
-from collviz.basics.files import PathLike, read_text, replacing
-from collviz.basics.units import whole_number
+from collviz.basics.files import PathLike, read_text
+from collviz.basics.saved import Saved, validated
 from collviz.hardware.cluster import MAX_RANKS
 from collviz.hardware.link import Link
 from collviz.hardware.links import LINKS
-from collviz.measurements.fitting.curves import MAX_CURVES, Curve
-from collviz.measurements.fitting.health import STATUSES, Health
-from collviz.measurements.fitting.model import FORCEABLE, MODELLED
-from collviz.measurements.fitting.parameters import LIBRARIES, NAMES
-from collviz.measurements.fitting.result import Fit
+from collviz.measurements.curves import FORCEABLE, MAX_CURVES, MODELLED, Curve, LibraryName
+from collviz.measurements.fitting.parameters import NAMES
+from collviz.measurements.fitting.reporting import FORMAT, VERSION
+from collviz.measurements.health.verdict import Health, Status
 
-FORMAT, VERSION = "collviz-fit", 1
 MAX_BYTES = 5_000_000
-_LINK_KEYS = ("name", "latency", "bandwidth", "overhead")
+_ADVICE = "It is damaged; make it again with: collviz fit LOG -o FIT.json"
+
+Positive = Annotated[float, Field(strict=True, gt=0, ge=1e-30, lt=1e30)]
+Positives = Annotated[list[Positive], Field(min_length=1)]
+Count = Annotated[int, Field(strict=True, ge=1, le=MAX_RANKS)]
 
 
-def as_json(fit: Fit) -> dict[str, Any]:
-    modelled = {id(residuals.curve): residuals.modelled.tolist() for residuals in fit.residuals}
-    runs = [
-        {key: getattr(curve, key) for key in ("collective", "ranks", "nodes", "algorithm", "source")}
-        | {"bytes": [int(size) for size in curve.sizes], "seconds": curve.seconds.tolist()}
-        | {"suspect": curve.suspect.tolist(), "modelled": modelled.get(id(curve))}
-        for curve in fit.curves
-    ]
-    return {
-        "format": FORMAT,
-        "version": VERSION,
-        **{key: getattr(fit, key) for key in ("name", "library", "ranks_per_node", "nics", "parameters")},
-        "undetermined": fit.undetermined,
-        "health": fit.health and fit.health._asdict(),
-        "notes": fit.notes,
-        "step_costs": fit.step_costs and dict(zip(("latency", "bandwidth"), fit.step_costs, strict=True)),
-        "swapped": fit.swapped and {key: getattr(fit.swapped, key) for key in _LINK_KEYS},
-        "runs": runs,
-        "samples": dict(zip(NAMES, fit.samples.T.tolist(), strict=True)),
-    }
+def _for_each_parameter(kind: Any) -> Any:
+    fields: dict[str, Any] = dict.fromkeys(NAMES, (kind, ...))
+    return create_model("Parameters", __base__=Saved, **fields)
 
 
-def write_fit(fit: Fit, path: PathLike) -> None:
-    # One key on each line, so that the part that people read is not buried in the samples.
-    lines = [
-        f" {json.dumps(key)}: {json.dumps(value, allow_nan=False)}" for key, value in as_json(fit).items()
-    ]
-    with replacing(path) as draft:
-        draft.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
+class _Run(Saved):
+    collective: Literal[MODELLED]  # type: ignore[valid-type]
+    ranks: Annotated[Count, Field(ge=2)]
+    nodes: Count
+    algorithm: Literal[FORCEABLE] | None  # type: ignore[valid-type]
+    source: str
+    bytes: Positives
+    seconds: Positives
+    suspect: list[bool]
+
+    @model_validator(mode="after")
+    def _is_a_curve(self) -> Self:
+        if not len(self.bytes) == len(self.seconds) == len(self.suspect) or self.bytes != sorted(self.bytes):
+            raise ValueError("its bytes must rise, and have one time and one mark each")
+        if all(self.suspect) or self.nodes > self.ranks:
+            raise ValueError("it needs a point that is not suspect, and a rank on every node")
+        return self
+
+    def curve(self) -> Curve:
+        points = map(np.array, (self.bytes, self.seconds, self.suspect))
+        return Curve(self.collective, self.ranks, self.nodes, self.algorithm, self.source, *points)
 
 
-def load_fit(path: PathLike) -> Fit:
-    """Read what `collviz fit -o` or `Fit.save` wrote."""
+class _StepCosts(Saved):
+    latency: Positive
+    bandwidth: Positive
+
+
+class _Swapped(Saved):
+    name: str
+    latency: Annotated[float, Field(ge=0)]
+    bandwidth: Positive
+    overhead: Annotated[float, Field(ge=0)]
+
+    def link(self) -> Link:
+        preset = LINKS.get(self.name)
+        unchanged = all(getattr(preset, key, None) == value for key, value in self)
+        return preset if preset and unchanged else Link(**dict(self))
+
+
+class _Health(Saved):
+    status: Status
+    hardware: str
+    reasons: tuple[str, ...]
+
+
+class _FitFile(Saved):
+    version: Literal[1]
+    name: str
+    library: LibraryName
+    ranks_per_node: Count
+    nics: Annotated[int, Field(strict=True, ge=1, le=4096)]
+    parameters: _for_each_parameter(Positive)  # type: ignore[valid-type]
+    samples: _for_each_parameter(Positives)  # type: ignore[valid-type]
+    runs: Annotated[list[_Run], Field(min_length=1, max_length=MAX_CURVES)]
+    step_costs: _StepCosts | None = None
+    swapped: _Swapped | None = None
+    health: _Health | None = None
+    notes: tuple[str, ...] = ()
+
+    @model_validator(mode="after")
+    def _samples_form_sets(self) -> Self:
+        if len({len(values) for values in dict(self.samples).values()}) > 1:
+            raise ValueError('"samples" must hold equally many values of each parameter')
+        return self
+
+
+def read_fields(path: PathLike) -> dict[str, Any]:
+    """The fields of the Fit in this file."""
     text = read_text(path, max_bytes=MAX_BYTES)
     try:
         data = json.loads(text)
@@ -67,69 +110,12 @@ def load_fit(path: PathLike) -> Fit:
         data = None
     if not isinstance(data, dict) or data.get("format") != FORMAT:
         raise InputError(f"{path} is not a fit. Make one with: collviz fit LOG -o FIT.json")
-    version = data.get("version")
-    if isinstance(version, int) and version > VERSION:
-        raise InputError(
-            f"{path} has version {version}, and this collviz reads up to {VERSION}. Upgrade collviz."
-        )
-    try:
-        _one_of(version, "version", [VERSION])
-        return _fit(data)
-    except KeyError as error:
-        raise InputError(f"{path} is damaged: {error} is missing.") from None
-    except (TypeError, ValueError, AttributeError, OverflowError) as error:
-        raise InputError(f"{path} is damaged: {str(error).rstrip('.')}.") from None
-
-
-def _fit(data: dict[str, Any]) -> Fit:
-    if not 0 < len(data["runs"]) <= MAX_CURVES:
-        raise ValueError(f"it must hold from 1 to {MAX_CURVES} runs")
-    health, steps, swapped = (data.get(key) for key in ("health", "step_costs", "swapped"))
-    if health:
-        status = _one_of(health["status"], "status", STATUSES)
-        health = Health(status, str(health["hardware"]), tuple(map(str, health["reasons"])))
-    if steps:
-        steps = tuple(_positive([steps["latency"], steps["bandwidth"]], "step_costs").tolist())
-    if swapped:
-        preset = LINKS.get(swapped["name"])
-        unchanged = preset and all(getattr(preset, key) == swapped[key] for key in _LINK_KEYS)
-        swapped = preset if unchanged else Link(**{key: swapped[key] for key in _LINK_KEYS})
-    return Fit(
-        name=str(data["name"]),
-        library=_one_of(data["library"], "library", LIBRARIES),
-        ranks_per_node=whole_number(data["ranks_per_node"], "ranks_per_node", most=MAX_RANKS),
-        nics=whole_number(data["nics"], "nics", most=4096),
-        parameters={name: _positive([data["parameters"][name]], name).item() for name in NAMES},
-        samples=np.array([_positive(data["samples"][name], name) for name in NAMES]).T,
-        curves=tuple(map(_curve, data["runs"])),
-        step_costs=steps,
-        notes=tuple(map(str, data.get("notes", ()))),
-        health=health,
-        swapped=swapped,
-    )
-
-
-def _curve(run: dict[str, Any]) -> Curve:
-    sizes, seconds = _positive(run["bytes"], "bytes"), _positive(run["seconds"], "seconds")
-    suspect = np.array(run["suspect"], bool)
-    if not sizes.shape == seconds.shape == suspect.shape or suspect.all() or (np.diff(sizes) < 0).any():
-        raise ValueError("a run's bytes must rise, and have one time and one mark each")
-    nodes = whole_number(run["nodes"], "nodes", most=MAX_RANKS)
-    ranks = whole_number(run["ranks"], "ranks", least=max(nodes, 2), most=MAX_RANKS)
-    collective = _one_of(run["collective"], "collective", MODELLED)
-    algorithm = _one_of(run["algorithm"], "algorithm", [None, *FORCEABLE])
-    return Curve(collective, ranks, nodes, algorithm, str(run["source"]), sizes, seconds, suspect)
-
-
-def _positive(values: Any, name: str) -> np.ndarray:
-    if not values or not all(
-        type(x) in (int, float) and math.isfinite(x) and 1e-30 < x < 1e30 for x in values
-    ):
-        raise ValueError(f"{name} must be positive and finite")
-    return np.array(values, float)
-
-
-def _one_of(value: Any, name: str, allowed: Any) -> Any:
-    if value not in allowed:
-        raise ValueError(f"{name} cannot be {value!r}")
-    return value
+    saved = validated(_FitFile, data, path, version=VERSION, advice=_ADVICE)
+    return {key: value for key, value in saved if key not in ("version", "runs")} | {
+        "parameters": dict(saved.parameters),
+        "samples": np.array(list(dict(saved.samples).values())).T,
+        "curves": tuple(run.curve() for run in saved.runs),
+        "step_costs": saved.step_costs and (saved.step_costs.latency, saved.step_costs.bandwidth),
+        "swapped": saved.swapped and saved.swapped.link(),
+        "health": saved.health and Health(**dict(saved.health)),
+    }

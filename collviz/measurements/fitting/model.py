@@ -12,22 +12,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from collviz.measurements.fitting.parameters import Library
+from collviz.measurements.curves import Job, LibraryName
 from collviz.measurements.logs.run import ROUND_TRIPS, STREAMS
 from collviz.schedule.collectives import COLLECTIVES
 
-MODELLED = (*COLLECTIVES, "sendrecv", *ROUND_TRIPS, *STREAMS)
-FORCEABLE = ("ring", "tree")
 # A tree may lose half the bandwidth. Allowed to lose more, it would be used to imitate a cluster's faults.
 _WORST_TREE_WASTE = 0.75
-
-
-class Job(NamedTuple):
-    collective: str
-    size: Any
-    ranks: Any
-    nodes: Any
-    algorithm: str | None = None  # one of FORCEABLE, if the library had no choice
 
 
 class _Links(NamedTuple):
@@ -39,7 +29,7 @@ class _Links(NamedTuple):
     vector_out: Any
 
 
-def model_seconds(values: Mapping[str, Any], library: Library, full_node: int, job: Job) -> Any:
+def model_seconds(values: Mapping[str, Any], library: LibraryName, full_node: int, job: Job) -> Any:
     """`full_node` is the number of ranks per node that `fabric_bandwidth` refers to."""
     nodes = np.asarray(job.nodes, float)
     width = job.ranks / nodes
@@ -90,7 +80,7 @@ def _ring(values: Mapping[str, Any], job: Job, links: _Links) -> Any:
     return _best_protocol(values, latency, transfer, "ring_handshake")
 
 
-def _tree(values: Mapping[str, Any], library: Library, job: Job, links: _Links, width: Any) -> Any:
+def _tree(values: Mapping[str, Any], library: LibraryName, job: Job, links: _Links, width: Any) -> Any:
     """Combine inside each node, then between nodes in log2(nodes) hops."""
     inside = _share(job, width) * links.vector_in
     vector_out = links.vector_out * np.exp(np.minimum(values["tree_waste"], _WORST_TREE_WASTE))

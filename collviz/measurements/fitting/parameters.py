@@ -11,9 +11,7 @@ from typing import Literal, NamedTuple
 
 from collviz.basics.units import format_bandwidth, format_time
 from collviz.hardware.links import LINKS
-
-Library = Literal["nccl", "mpi"]
-LIBRARIES = ("nccl", "mpi")
+from collviz.measurements.curves import LibraryName
 
 # NCCL's own work for each hop between nodes, on top of the NIC's latency.
 NCCL_HOP_SECONDS = 5e-6
@@ -75,7 +73,7 @@ _DEVICE_LINKS = [
 ]
 
 
-def priors(library: Library, device: str | None, ranks_per_node: int) -> dict[str, Prior]:
+def priors(library: LibraryName, device: str | None, ranks_per_node: int) -> dict[str, Prior]:
     chosen = {name: getattr(parameter, library) for name, parameter in PARAMETERS.items()}
     if library == "mpi":
         # The ranks of a node share its memory, taken to move about 50 GB/s.

@@ -4,31 +4,32 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
-from collviz.basics.display import Displayed
 from collviz.basics.errors import InputError
-from collviz.basics.units import Quantity, format_size, format_time, parse_size, whole_number
+from collviz.basics.report import Aside, Picture, Report, Reported, Table
+from collviz.basics.units import (
+    Quantity,
+    format_bandwidth,
+    format_size,
+    format_time,
+    parse_size,
+    whole_number,
+)
 from collviz.basics.wording import count
 from collviz.hardware.cluster import MAX_RANKS
+from collviz.measurements.curves import Job, median_error, usable_runs
 from collviz.measurements.fitting import findings
-from collviz.measurements.fitting.corrections import correction, doublings
-from collviz.measurements.fitting.curves import usable_runs
-from collviz.measurements.fitting.model import Job, model_seconds
+from collviz.measurements.fitting.calibrated import NO_FABRIC, Calibrated
+from collviz.measurements.fitting.corrections import doublings
+from collviz.measurements.fitting.model import model_seconds
 from collviz.measurements.fitting.parameters import NAMES
 from collviz.measurements.logs.reading import as_runs
 from collviz.measurements.logs.run import LogRun, bus_factor
 
-if TYPE_CHECKING:
-    from collviz.measurements.fitting.result import Fit
-
 MAX_SIZES = 10_000
-NO_FABRIC = (
-    "This fit has seen only one node, so it knows nothing of the links between nodes. Add a log from two or "
-    "more nodes, or name a fabric: --fabric infiniband-ndr --nics 8, or fit.with_fabric(...) in Python."
-)
 
 # The band's half-widths, as natural logarithms of a factor. They add in quadrature.
 _REPEATABILITY = 0.08
@@ -40,13 +41,8 @@ _DATA_SHEET = 0.3
 _UPWARD = 1.7
 
 
-def median_error(modelled: np.ndarray, measured: np.ndarray) -> float:
-    """The median over sizes of |modelled / measured − 1|."""
-    return float(np.median(np.abs(modelled / measured - 1)))
-
-
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Forecast(Displayed):
+class Forecast(Reported):
     """Modelled `seconds` at each of `sizes`. Nine measurements in ten should lie between `low` and `high`."""
 
     collective: str
@@ -63,7 +59,6 @@ class Forecast(Displayed):
     measured: np.ndarray | None = None
 
     kind: ClassVar[str] = "modelled"
-    _card = "forecast"
 
     @property
     def label(self) -> str:
@@ -102,22 +97,38 @@ class Forecast(Displayed):
             f"{format_size(self.sizes[worst])}. The band holds {self.coverage:.0%} of the measurements."
         )
 
-    def __str__(self) -> str:
-        rows = zip(self.sizes, self.seconds, self.low, self.high, strict=True)
-        lines = [
-            f"{format_size(n):>9}  {format_time(t):>8}  ({format_time(a)} to {format_time(b)})"
-            for n, t, a, b in rows
-        ]
-        verdict = [] if self.measured is None else [self.verdict]
-        warnings = [f"Warning: {warning}" for warning in self.warnings]
-        return "\n".join(
-            [*warnings, f"{self.label} (modelled; {self.setting})", *lines, *verdict, *self.notes]
+    def report(self) -> Report:
+        band = zip(map(format_time, self.low), map(format_time, self.high), strict=True)
+        columns = {
+            "size": map(format_size, self.sizes),
+            "modelled": map(format_time, self.seconds),
+            "band": map(" to ".join, band),
+            "busbw": map(format_bandwidth, self.busbw),
+        }
+        figures = {"bytes": self.sizes, "seconds": self.seconds, "low": self.low, "high": self.high}
+        # After a warning, the band promises nothing.
+        promise = "" if self.warnings else "About nine measurements in ten should fall inside the band."
+        if self.measured is not None:
+            columns["measured"] = map(format_time, self.measured)
+            columns["error"] = map("{:+z.0%}".format, self.errors)
+            figures["measured"], promise = self.measured, self.verdict
+        table = Table(list(columns), list(zip(*columns.values(), strict=True)), "r" * len(columns))
+        alt = "Predicted time and bus bandwidth against size, in a band"
+        rows = zip(*(column.tolist() for column in figures.values()), strict=True)
+        return Report(
+            f"{self.label}: modelled" + " and measured" * (self.measured is not None),
+            [
+                promise,
+                Picture("measurements.forecast_figure", self, alt, [table]),
+                *map(Aside, (f"{self.setting}.", *self.notes)),
+            ],
+            warnings=[f"Warning: {warning}" for warning in self.warnings],
+            figures={"rows": [dict(zip(figures, row, strict=True)) for row in rows]},
+            tone="bad" if self.warnings else "note",
         )
 
-    __repr__ = __str__
 
-
-def _band(fit: Fit, job: Job) -> tuple[np.ndarray, np.ndarray]:
+def _band(fit: Calibrated, job: Job) -> tuple[np.ndarray, np.ndarray]:
     """The logarithms of the factors down and up from the prediction."""
     values = dict(zip(NAMES, fit.samples.T[:, :, None], strict=True))
     plausible = np.log(
@@ -139,9 +150,7 @@ def _band(fit: Fit, job: Job) -> tuple[np.ndarray, np.ndarray]:
     # A fault that was seen at some size may well return there.
     faults = np.zeros(len(at))
     for curve in found.curves if found else ():
-        excess = (
-            np.log(curve.seconds / fit.physical_seconds(curve.job)) - correction(fit, curve.job)
-        ) * curve.suspect
+        excess = np.log(curve.seconds / fit.corrected_seconds(curve.job)) * curve.suspect
         seen = np.interp(at, np.log2(curve.sizes), excess, left=0, right=0)
         faults = np.maximum(faults, seen * np.exp(-doublings([curve], job) / 4))
     # More ranks in a node than were measured may bring more NICs into use.
@@ -160,7 +169,7 @@ def _band(fit: Fit, job: Job) -> tuple[np.ndarray, np.ndarray]:
 
 
 def forecast(
-    fit: Fit,
+    fit: Calibrated,
     collective: str,
     sizes: Quantity | Iterable[Quantity] | None,
     ranks: int | None,
@@ -185,7 +194,7 @@ def forecast(
     )
 
 
-def comparison(fit: Fit, measured: Any) -> Forecast:
+def comparison(fit: Calibrated, measured: Any) -> Forecast:
     runs, _ = usable_runs(as_runs(measured), fit.library, fit.ranks_per_node)
     matching = [run for run in runs if run.collective == fit.collective] or runs
     if len(matching) > 1:
@@ -198,7 +207,7 @@ def comparison(fit: Fit, measured: Any) -> Forecast:
     return replace(predicted, measured=run.seconds[timed])
 
 
-def _layout(fit: Fit, ranks: int | None, nodes: int | None, per_node: int | None) -> tuple[int, int]:
+def _layout(fit: Calibrated, ranks: int | None, nodes: int | None, per_node: int | None) -> tuple[int, int]:
     given = {"ranks": ranks, "nodes": nodes, "ranks per node": per_node}
     ranks, nodes, per_node = (
         n if n is None else whole_number(n, key, most=MAX_RANKS) for key, n in given.items()
@@ -218,7 +227,7 @@ def _layout(fit: Fit, ranks: int | None, nodes: int | None, per_node: int | None
     return ranks, nodes
 
 
-def _sizes(fit: Fit, sizes: Quantity | Iterable[Quantity] | None) -> np.ndarray:
+def _sizes(fit: Calibrated, sizes: Quantity | Iterable[Quantity] | None) -> np.ndarray:
     if sizes is None:
         return np.unique(2.0 ** np.round(np.log2(np.concatenate([curve.sizes for curve in fit.curves]))))
     listed = list(sizes) if isinstance(sizes, Iterable) and not isinstance(sizes, str) else [sizes]
@@ -227,15 +236,15 @@ def _sizes(fit: Fit, sizes: Quantity | Iterable[Quantity] | None) -> np.ndarray:
     return np.array([parse_size(size) for size in listed], float)
 
 
-def _warnings(fit: Fit, nodes: int) -> Iterable[str]:
+def _warnings(fit: Calibrated, nodes: int) -> Iterable[str]:
     if nodes == 1 and all(curve.nodes > 1 for curve in fit.curves):
         yield from findings.disagreements(fit)
         yield "No log ran on one node, so the speed of the links inside it is largely assumed."
     else:
-        yield from fit.warnings
+        yield from findings.warnings(fit)
 
 
-def _caveats(fit: Fit, job: Job) -> Iterable[str]:
+def _caveats(fit: Calibrated, job: Job) -> Iterable[str]:
     nodes, width = int(job.nodes[0]), job.ranks[0] / job.nodes[0]
     most = max(curve.nodes for curve in fit.curves)
     sizes = np.concatenate([curve.sizes for curve in fit.curves])

@@ -15,10 +15,12 @@ from collviz.views.figures import style
 from collviz.views.figures.style import LIGHT, ShownFigure
 
 if TYPE_CHECKING:
+    from collviz.measurements.curves import Curve
     from collviz.measurements.fitting import Fit, Forecast
-    from collviz.measurements.fitting.curves import Curve
 
 MAX_CURVES = 8
+# With fewer sizes than this, a table says more than a picture.
+_ENOUGH_FOR_A_CURVE = 6
 _MARKERS = "osD^vP<>"
 _FAULT: dict[str, Any] = {"marker": "x", "markersize": 6, "markeredgewidth": 1.6, "linestyle": "none"}
 _EXPECTED: dict[str, Any] = {"linestyle": "--", "linewidth": 1.0}
@@ -88,8 +90,10 @@ def fit_figure(fit: Fit) -> ShownFigure | None:
     return figure
 
 
-def forecast_figure(forecast: Forecast) -> ShownFigure:
+def forecast_figure(forecast: Forecast) -> ShownFigure | None:
     """The prediction in its band, with the measurements on top if there are any."""
+    if len(set(forecast.sizes.tolist())) < _ENOUGH_FOR_A_CURVE:
+        return None
     figure, time, bus = _panels("Time", "Bus bandwidth")
     order = np.argsort(forecast.sizes)
     order = order[forecast.sizes[order] > 0]

@@ -15,9 +15,7 @@ from collviz.measurements.logs.hints import DECIMAL_MARKS, Hints, option
 from collviz.measurements.logs.reading import MAX_BYTES, complete, read_named
 from collviz.measurements.logs.run import KNOWN_TESTS, LogRun, Logs
 from collviz.views import markup
-from collviz.views.cards import fit as fit_card
-from collviz.views.cards import forecast as forecast_card
-from collviz.views.cards import logs as logs_card
+from collviz.views.card import card
 
 _PLACEHOLDER = (
     "Paste the output of nccl-tests, rccl-tests, the OSU or Intel MPI benchmarks, \n"
@@ -108,9 +106,9 @@ class LogBox(widgets.VBox):
                 self.report.value = markup.paragraph("Fitting…", faint=True)
                 counts = _count(self.ranks), _count(self.nodes)
                 self.logs = Logs(tuple(complete(runs, self.collective.value or None, *counts)))
-                cards.append(logs_card.html(self.logs))
+                cards.append(card(self.logs.report()))
                 self.fit = fit(self.logs, hardware=self.hardware.value or None, nics=_count(self.nics))
-                cards.append(fit_card.html(self.fit))
+                cards.append(card(self.fit.report()))
         except InputError as error:
             title = "This cannot be read" if self.logs is None else "This cannot be fitted yet"
             reason = self._naming_fields(str(error))
@@ -138,9 +136,7 @@ class LogBox(widgets.VBox):
         fitted = self.fit if self.fit and self.fit.knows_fabric else None
         self.target.layout.display = None if fitted else "none"
         try:
-            self.forecast.value = (
-                forecast_card.html(fitted.predict(nodes=self.target.value)) if fitted else ""
-            )
+            self.forecast.value = card(fitted.predict(nodes=self.target.value).report()) if fitted else ""
         except InputError as error:
             self.forecast.value = markup.card("", error, tone="bad")
 

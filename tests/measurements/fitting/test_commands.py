@@ -81,7 +81,7 @@ def test_saving_loses_nothing(folder, tmp_path, fabric):
     [
         ({"version": 2}, "Upgrade"),
         ({"format": "other"}, "not a fit"),
-        ({"parameters": {}}, "'launch' is missing"),
+        ({"parameters": {}}, 'launch" is missing'),
         ({"runs": []}, "damaged"),
         ({"samples": 3}, "damaged"),
         ({"ranks_per_node": 0}, "at least 1"),

@@ -6,13 +6,11 @@ import numpy as np
 import pytest
 
 import collviz as cv
-from collviz.measurements.fitting.curves import curves_of, usable_runs
-from collviz.measurements.fitting.hardware import named_hardware
-from collviz.measurements.fitting.health import judge
+from collviz.measurements.curves import curves_of, usable_runs
+from collviz.measurements.health.expected import named_hardware
+from collviz.measurements.health.verdict import judge
 from collviz.measurements.logs import LogRun, sample_log
 from collviz.measurements.logs.run import Row
-from collviz.views.cards import fit as fit_card
-from collviz.views.cards import forecast as forecast_card
 from tests.support.cli import collviz
 from tests.support.needs import reference_data
 
@@ -134,7 +132,7 @@ def test_a_slow_fabric_is_not_blamed_on_nvlink():
     one_node = fit.predict(nodes=1, sizes="8GiB")
     assert one_node.busbw.item() == pytest.approx(480e9, rel=0.2)
     assert "assumed" in one_node.warnings[0]
-    assert str(fit.predict(nodes=4)).startswith("Warning: Slower than infiniband-ndr should be")
+    assert str(fit.predict(nodes=4)).startswith("✗ Warning: Slower than infiniband-ndr should be")
     mended = fit.with_fabric("infiniband-xdr", nics=8).predict(nodes=2, sizes="8GiB")
     assert mended.busbw.item() > 300e9
     assert not mended.warnings
@@ -143,7 +141,7 @@ def test_a_slow_fabric_is_not_blamed_on_nvlink():
 def test_a_collapse_needs_no_hardware_and_is_kept_in_predictions():
     run = run_of(3, np.where(SIZES < 64 * MIB, 30e9, 5e9))
     fit = cv.fit(run)
-    assert str(fit).startswith("Warning: long vectors collapse")
+    assert str(fit).startswith("✗ Warning: long vectors collapse")
     assert "from 64 MiB up. That size takes 11.8 times as long as 32 MiB" in fit.warnings[0]
     assert fit.seconds("allreduce", SIZES[-8:], 24) == pytest.approx(run.seconds[-8:], rel=0.1)
 
@@ -164,10 +162,10 @@ def test_two_clusters_lead_with_a_warning_everywhere(mixed, tmp_path):
     words = "do not look like one cluster"
     mixed.save(tmp_path / "fit.json")
     predict = ["predict", tmp_path / "fit.json", "--nodes", 8]
-    assert str(mixed).startswith("Warning: the logs disagree")
+    assert str(mixed).startswith("✗ Warning: the logs disagree")
     assert words in collviz(*predict).out[:50]
     assert all(words in row["warnings"][0] for row in collviz(*predict, "--json").json)
-    for card in (fit_card.html(mixed), forecast_card.html(mixed.predict(nodes=8))):
+    for card in (mixed._repr_html_(), mixed.predict(nodes=8)._repr_html_()):
         assert words in card.partition("<img")[0].partition("<svg")[0].partition("<table")[0]
 
 

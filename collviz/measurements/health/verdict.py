@@ -10,8 +10,8 @@ import numpy as np
 
 from collviz.basics.units import format_bandwidth, format_size, format_time
 from collviz.basics.wording import join
-from collviz.measurements.fitting.curves import Curve, stretches
-from collviz.measurements.fitting.hardware import Hardware, expected_busbw, expected_seconds
+from collviz.measurements.curves import Curve, stretches
+from collviz.measurements.health.expected import Hardware, expected_busbw, expected_seconds
 from collviz.measurements.logs.run import bus_factor
 
 Status = Literal["unhealthy", "implausible", "inconclusive", "healthy"]

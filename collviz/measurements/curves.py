@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -11,14 +12,25 @@ from collviz.algorithms.lookup import NAMES
 from collviz.basics.errors import InputError
 from collviz.basics.units import format_size
 from collviz.basics.wording import count, join
-from collviz.measurements.fitting.model import FORCEABLE, MODELLED, Job
-from collviz.measurements.fitting.parameters import Library
 from collviz.measurements.logs.reading import with_ranks_per_node
 from collviz.measurements.logs.run import ROUND_TRIPS, STREAMS, LogRun, bus_factor
+from collviz.schedule.collectives import COLLECTIVES
 
+LibraryName = Literal["nccl", "mpi"]
+LIBRARIES = ("nccl", "mpi")
+MODELLED = (*COLLECTIVES, "sendrecv", *ROUND_TRIPS, *STREAMS)
+FORCEABLE = ("ring", "tree")
 MAX_CURVES = 40
 _USUAL_GPUS_PER_NODE = 8
 _LONGEST_SECONDS = 1e6
+
+
+class Job(NamedTuple):
+    collective: str
+    size: Any
+    ranks: Any
+    nodes: Any
+    algorithm: str | None = None  # one of FORCEABLE, if the library had no choice
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +82,11 @@ class Curve:
         return " to ".join(dict.fromkeys(format_size(self.sizes[i]) for i in (at[0], at[-1])))
 
 
+def median_error(modelled: np.ndarray, measured: np.ndarray) -> float:
+    """The median over sizes of |modelled / measured − 1|."""
+    return float(np.median(np.abs(modelled / measured - 1)))
+
+
 def stretches(marks: np.ndarray) -> list[np.ndarray]:
     """The indices of each unbroken stretch of marks."""
     at = np.flatnonzero(marks)
@@ -77,7 +94,7 @@ def stretches(marks: np.ndarray) -> list[np.ndarray]:
 
 
 def usable_runs(
-    runs: Sequence[LogRun], library: Library, per_node: int | None
+    runs: Sequence[LogRun], library: LibraryName, per_node: int | None
 ) -> tuple[list[LogRun], list[str]]:
     """The runs that can be fitted, with their collectives and counts filled in; and notes on the others."""
     if not runs:
@@ -94,7 +111,7 @@ def usable_runs(
     return [_filled_in(run, library, per_node, widths) for run in kept], notes
 
 
-def _obstacle(run: LogRun, library: Library) -> str | None:
+def _obstacle(run: LogRun, library: LibraryName) -> str | None:
     if run.ranks == 1:
         return "one rank sends nothing. If you started more, the benchmark was built without MPI"
     if run.collective not in (None, *MODELLED):
@@ -113,7 +130,7 @@ def _timed(run: LogRun) -> np.ndarray:
     return (run.sizes > 0) & (run.seconds > 1e-12) & (run.seconds < _LONGEST_SECONDS)
 
 
-def _filled_in(run: LogRun, library: Library, per_node: int | None, widths: set[int]) -> LogRun:
+def _filled_in(run: LogRun, library: LibraryName, per_node: int | None, widths: set[int]) -> LogRun:
     if run.collective is None:
         guess = "allgather" if run.tool == "nccl-tests" else "allreduce"
         run = run.noting(f"Assumed to be {guess}; give the collective if it is not.", collective=guess)
@@ -144,7 +161,7 @@ def built_in(run: LogRun) -> str | None:
     return name if run.tool != "nccl-tests" and name in NAMES else None
 
 
-def curves_of(runs: Sequence[LogRun], library: Library) -> list[Curve]:
+def curves_of(runs: Sequence[LogRun], library: LibraryName) -> list[Curve]:
     """Repeats are merged by their median. Of several algorithms, a library would take the fastest."""
     groups: dict[tuple[str, int, int, str | None], list[LogRun]] = {}
     for run in runs:

@@ -1,4 +1,4 @@
-"""The hardware that a user names, and the time that it is known to reach. `health` does the judging."""
+"""The hardware that a user names, and the time that it is known to reach. `verdict` does the judging."""
 
 from __future__ import annotations
 
@@ -12,9 +12,8 @@ from collviz.hardware.cluster import MAX_RANKS
 from collviz.hardware.link import Link
 from collviz.hardware.links import LINKS
 from collviz.hardware.presets import INSIDE_UNLESS_TOLD, NetworkLike, get_network
-from collviz.measurements.fitting.curves import Curve
-from collviz.measurements.fitting.model import Job
-from collviz.measurements.fitting.parameters import NCCL_HOP_SECONDS, PARAMETERS, Library, device_link
+from collviz.measurements.curves import Curve, Job, LibraryName
+from collviz.measurements.fitting.parameters import NCCL_HOP_SECONDS, PARAMETERS, device_link
 from collviz.measurements.logs.run import ROUND_TRIPS, STREAMS, bus_factor
 
 # Measured busbw of a long allreduce on 8 GPUs, by a ring and with NVLS (stas00/ml-engineering).
@@ -39,11 +38,11 @@ class Hardware:
     fabric: Link | None
     nics: int | None
     ranks_per_node: int | None
-    library: Library = "nccl"
+    library: LibraryName = "nccl"
     inside_assumed: bool = False
     assumptions: tuple[str, ...] = ()
 
-    def suited_to(self, curves: Sequence[Curve], library: Library, device: str | None) -> Hardware:
+    def suited_to(self, curves: Sequence[Curve], library: LibraryName, device: str | None) -> Hardware:
         on_gpus = self.inside is not None and self.inside.in_node
         suited = replace(self, library="nccl" if on_gpus else library)
         if not self.fabric or all(curve.nodes == 1 for curve in curves):

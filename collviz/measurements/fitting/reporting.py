@@ -1,37 +1,67 @@
-"""Fits and forecasts as rows and sentences, for the command line and the notebook alike."""
+"""What a fit has to say, in rows, sentences and figures."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 
+from collviz.basics.report import Aside, Bullets, Part, Picture, Report, Strong, Table, Tone
 from collviz.basics.units import format_bandwidth, format_size, format_time
 from collviz.basics.wording import count, join
+from collviz.measurements.curves import Curve, median_error, stretches
 from collviz.measurements.fitting import findings
-from collviz.measurements.fitting.curves import Curve, stretches
+from collviz.measurements.fitting.calibrated import Calibrated
 from collviz.measurements.fitting.parameters import HARDWARE, PARAMETERS, format_value
-from collviz.measurements.fitting.prediction import Forecast, median_error
 
-if TYPE_CHECKING:
-    from collviz.measurements.fitting.result import Fit
-
-PARAMETER_HEADING = ("parameter", "value", "plausible range", "")
-RESIDUAL_HEADING = ("measured run", "sizes", "median error", "uncorrected", "worst error")
-CORRECTION = (
+FORMAT, VERSION = "collviz-fit", 1
+_LINK_KEYS = ("name", "latency", "bandwidth", "overhead")
+_CORRECTION = (
     "“Uncorrected” is the physics alone, before a smooth factor for each size is learnt from these runs."
 )
 
 
-def undetermined_sentences(fit: Fit) -> list[str]:
+def report(fit: Calibrated) -> Report:
+    """The gravest verdict is the headline."""
+    (headline, reasons), *others = _verdicts(fit) or [
+        (f"Fit to {count(len(fit.curves), 'measured run')}", [])
+    ]
+    alt = "Measured and modelled time against size, and their ratio"
+    parts: list[Part] = [Bullets(reasons), *_titled(others)]
+    if fit.residuals:
+        parts += [
+            Picture("measurements.fit_figure", fit, alt, [_size_table(fit)] * (len(fit.residuals) == 1)),
+            Table(
+                ("measured run", "sizes", "median error", "uncorrected", "worst error"), _residual_rows(fit)
+            ),
+            Aside(_CORRECTION),
+        ]
+    parts.append(Table(("parameter", "value", "plausible range", ""), _parameter_rows(fit), "lrrl"))
+    parts += _titled(
+        [
+            ("Points that look like faults", _fault_sentences(fit)),
+            ("What these logs cannot determine", _undetermined_sentences(fit)),
+            ("Notes", [note for note in fit.notes if not findings.is_warning(note)]),
+        ]
+    )
+    warnings = findings.warnings(fit)
+    tone: Tone = "bad" if warnings else "good" if fit.health and fit.health.status == "healthy" else "note"
+    return Report(headline, parts, figures={"warnings": warnings} | figures(fit), tone=tone)
+
+
+def _titled(sections: Sequence[tuple[str, Sequence[str]]]) -> list[Part]:
+    return [part for title, texts in sections if texts for part in (Strong(title), Bullets(texts))]
+
+
+def _undetermined_sentences(fit: Calibrated) -> list[str]:
     grouped: dict[str, list[str]] = {}
-    for name, reason in fit.undetermined.items():
+    for name, reason in findings.undetermined(fit).items():
         grouped.setdefault(reason, []).append(name.replace("_", " "))
     return [f"{join(names).capitalize()}: {reason}" for reason, names in grouped.items()]
 
 
-def fault_sentences(fit: Fit) -> list[str]:
+def _fault_sentences(fit: Calibrated) -> list[str]:
     """One sentence for each run that has suspect points."""
     sentences = []
     for curve, modelled in fit.residuals:
@@ -57,9 +87,9 @@ def _overtaker(curve: Curve, at: int) -> str:
     return f" and longer than {format_size(curve.sizes[at + faster[-1]])} did" if len(faster) else ""
 
 
-def parameter_rows(fit: Fit) -> list[tuple[str, str, str, str]]:
+def _parameter_rows(fit: Calibrated) -> list[tuple[str, str, str, str]]:
     """The hardware's parameters, leaving out those of links that the cluster's runs never used."""
-    rows, open_ones = [], fit.undetermined
+    rows, open_ones = [], findings.undetermined(fit)
     for name in HARDWARE:
         side = name.partition("_")[0]
         if (side == "inside" and fit.ranks_per_node == 1) or (side == "fabric" and not fit.knows_fabric):
@@ -80,7 +110,7 @@ def parameter_rows(fit: Fit) -> list[tuple[str, str, str, str]]:
     return rows
 
 
-def residual_rows(fit: Fit) -> list[tuple[str, ...]]:
+def _residual_rows(fit: Calibrated) -> list[tuple[str, ...]]:
     rows: list[tuple[str, ...]] = []
     for residuals in fit.residuals:
         curve, errors = residuals.curve, residuals.errors
@@ -92,7 +122,7 @@ def residual_rows(fit: Fit) -> list[tuple[str, ...]]:
     return rows
 
 
-def verdicts(fit: Fit) -> list[tuple[str, Sequence[str]]]:
+def _verdicts(fit: Calibrated) -> list[tuple[str, Sequence[str]]]:
     """The titled lists of sentences that come before any figure, the gravest first."""
     titled: list[tuple[str, Sequence[str]]] = [("Warning: the logs disagree", [*findings.disagreements(fit)])]
     collapses = [*findings.collapses(fit)]
@@ -106,14 +136,14 @@ def verdicts(fit: Fit) -> list[tuple[str, Sequence[str]]]:
     return [(title, sentences) for title, sentences in titled if sentences]
 
 
-def _scope(fit: Fit) -> str:
+def _scope(fit: Calibrated) -> str:
     sizes, nodes = np.concatenate([c.sizes for c in fit.curves]), max(c.nodes for c in fit.curves)
     span = " to ".join(dict.fromkeys(map(format_size, (sizes.min(), sizes.max()))))
     return f", as far as measured: {span} on {count(nodes, 'node')}"
 
 
-def size_table(fit: Fit) -> tuple[list[str], list[tuple[str, ...]]]:
-    """The heading and the rows for a fit's first run, size by size."""
+def _size_table(fit: Calibrated) -> Table:
+    """A fit's first run, size by size."""
     curve, modelled = fit.residuals[0]
     columns = {
         "size": list(map(format_size, curve.sizes)),
@@ -127,49 +157,26 @@ def size_table(fit: Fit) -> tuple[list[str], list[tuple[str, ...]]]:
         columns["expected"] = list(map(format_time, fit.comparisons[0].expected))
         marks = np.where(fit.comparisons[0].slow, "slow", marks)
     columns[""] = np.where(curve.collapsed & any(findings.collapses(fit)), "collapse", marks).tolist()
-    return list(columns), list(zip(*columns.values(), strict=True))
+    return Table(list(columns), list(zip(*columns.values(), strict=True)), "l".rjust(len(columns), "r"))
 
 
-def sections(fit: Fit) -> list[tuple[str, Sequence[str]]]:
-    """The titled lists of sentences that follow the tables."""
-    titled: list[tuple[str, Sequence[str]]] = [
-        ("Points that look like faults", fault_sentences(fit)),
-        ("What these logs cannot determine", undetermined_sentences(fit)),
-        ("Notes", [note for note in fit.notes if not findings.is_warning(note)]),
+def figures(fit: Calibrated) -> dict[str, Any]:
+    """FIT.json without its samples."""
+    modelled = {id(residuals.curve): residuals.modelled.tolist() for residuals in fit.residuals}
+    runs = [
+        {key: getattr(curve, key) for key in ("collective", "ranks", "nodes", "algorithm", "source")}
+        | {"bytes": [int(size) for size in curve.sizes], "seconds": curve.seconds.tolist()}
+        | {"suspect": curve.suspect.tolist(), "modelled": modelled.get(id(curve))}
+        for curve in fit.curves
     ]
-    return [(title, sentences) for title, sentences in titled if sentences]
-
-
-def report(fit: Fit) -> str:
-    lines = [*_listed(verdicts(fit)), f"Fit to {count(len(fit.curves), 'measured run')}"]
-    lines += [f"  {meaning}: {value} ({status})" for meaning, value, _, status in parameter_rows(fit)]
-    lines += [
-        f"  {run}: median error {median}, worst {worst}" for run, _, median, _, worst in residual_rows(fit)
-    ]
-    return "\n".join([*lines, *_listed(sections(fit))])
-
-
-def _listed(titled: list[tuple[str, Sequence[str]]]) -> list[str]:
-    return [line for title, sentences in titled for line in (title, *(f"  {text}" for text in sentences))]
-
-
-def about_the_band(forecast: Forecast) -> list[str]:
-    """After a warning, the band promises nothing."""
-    if forecast.measured is not None:
-        return [forecast.verdict]
-    return [] if forecast.warnings else ["About nine measurements in ten should fall inside the band."]
-
-
-def forecast_table(forecast: Forecast) -> tuple[list[str], list[tuple[str, ...]]]:
-    """The heading and the rows."""
-    band = zip(map(format_time, forecast.low), map(format_time, forecast.high), strict=True)
-    columns = {
-        "size": list(map(format_size, forecast.sizes)),
-        "modelled": list(map(format_time, forecast.seconds)),
-        "band": list(map(" to ".join, band)),
-        "busbw": list(map(format_bandwidth, forecast.busbw)),
+    return {
+        "format": FORMAT,
+        "version": VERSION,
+        **{key: getattr(fit, key) for key in ("name", "library", "ranks_per_node", "nics", "parameters")},
+        "undetermined": findings.undetermined(fit),
+        "health": fit.health and fit.health._asdict(),
+        "notes": fit.notes,
+        "step_costs": fit.step_costs and dict(zip(("latency", "bandwidth"), fit.step_costs, strict=True)),
+        "swapped": fit.swapped and {key: getattr(fit.swapped, key) for key in _LINK_KEYS},
+        "runs": runs,
     }
-    if forecast.measured is not None:
-        columns["measured"] = list(map(format_time, forecast.measured))
-        columns["error"] = [f"{error:+z.0%}" for error in forecast.errors]
-    return list(columns), list(zip(*columns.values(), strict=True))
