@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import numbers
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, cast
+from pathlib import Path
+from typing import Any, Literal, Protocol, cast, runtime_checkable
 
-from collviz.basics.display import Displayed
 from collviz.basics.errors import InputError, unknown_name
 from collviz.basics.files import PathLike
+from collviz.basics.report import Aside, Folded, Picture, Report, Reported
 from collviz.basics.units import whole_number
-from collviz.basics.wording import count
+from collviz.basics.wording import count, sentence
 from collviz.hardware.gpus import Gpu, get_gpu, usual_gpu
 from collviz.hardware.link import Link
 from collviz.hardware.links import get_link
@@ -23,8 +24,21 @@ _MAX_PORTS = 4_096
 _LEAF_PORTS = 32
 
 
+@runtime_checkable
+class Fitted(Protocol):
+    """What a Cluster needs of the Fit that it came from. That is also the Library which times collectives on it."""
+
+    @property
+    def cluster(self) -> Cluster: ...
+
+    @property
+    def warnings(self) -> tuple[str, ...]: ...
+
+    def with_fabric(self, link: Link | str) -> Fitted: ...
+
+
 @dataclass(frozen=True, init=False, repr=False)
-class Cluster(Displayed):
+class Cluster(Reported):
     """Ranks fill the nodes in order, and nodes fill the domains and the leaf switches in order.
 
     fabric: the link between nodes, for one NIC: a Link or the name of one.
@@ -50,10 +64,7 @@ class Cluster(Displayed):
     routing: Routing
     name: str
     source: str
-    # The Fit that this cluster came from. It knows how long the measured library takes.
-    fit: Any = field(compare=False)
-
-    _card = "cluster"
+    fit: Fitted | None = field(compare=False)
 
     def __init__(
         self,
@@ -70,7 +81,7 @@ class Cluster(Displayed):
         routing: Routing = "adaptive",
         name: str = "",
         source: str = "",
-        fit: Any = None,
+        fit: Fitted | None = None,
     ) -> None:
         routing = cast(Routing, str(routing).lower())
         if routing not in ("adaptive", "ecmp"):
@@ -145,9 +156,9 @@ class Cluster(Displayed):
 
     def save(self, path: PathLike) -> None:
         """Write a TOML file, which is accepted wherever a network is."""
-        from collviz.hardware.cluster_file import write_cluster
+        from collviz.hardware.cluster_file import write_settings
 
-        write_cluster(self, path)
+        write_settings(vars(self), path)
 
     def describe(self, ranks: int | None = None) -> str:
         """The topology in words, as `ranks` would use it."""
@@ -171,6 +182,30 @@ class Cluster(Displayed):
             )
         return text
 
+    def report(self) -> Report:
+        keys = ["name", "nodes", "nodes_per_domain", "nics", "oversubscription", "routing", "source"]
+        figures = {key: getattr(self, key) for key in keys} | {
+            "gpu": self.gpu and self.gpu.name,
+            "ranks_per_node": self.ranks_per_node if self.ranks_per_node < MAX_RANKS else None,
+            "nodes_per_leaf": self.leaf_nodes,
+            "inside": self.inside.report().figures,
+            "fabric": self.fabric.report().figures,
+        }
+        layout = f"{sentence(str(self) if self.fabric.in_node else self.describe())}."
+        links = dict.fromkeys([self.inside] * (self.ranks_per_domain > 1) + [self.fabric])
+        nodes = f", {self.nodes:,} nodes" if (self.nodes or 0) > 1 else ""
+        parts = [
+            layout,
+            not self.fabric.in_node and Picture("cluster.cluster_figure", self, layout),
+            Aside(self.source),
+            *(
+                Folded(f"Figures and sources for {part}", part.report().parts, in_text=True)
+                for part in [*links, self.gpu]
+                if part
+            ),
+        ]
+        return Report(f"{self.name or 'A cluster'}{nodes}", parts, figures=figures)
+
     def __str__(self) -> str:
         if self.fabric.in_node and self.nodes is None:
             return f"one node on {self.inside}"
@@ -179,6 +214,16 @@ class Cluster(Displayed):
 
     def __repr__(self) -> str:
         return f"<Cluster: {self}>"
+
+
+def read_cluster(path: PathLike) -> Cluster:
+    from collviz.hardware.cluster_file import read_settings
+
+    settings = {"name": Path(path).stem} | read_settings(path)
+    try:
+        return Cluster(**settings)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
 
 
 def _ratio(value: Any) -> float:

@@ -6,6 +6,8 @@ import re
 from dataclasses import dataclass
 
 from collviz.basics.errors import InputError, unknown_name
+from collviz.basics.report import Report, Reported
+from collviz.basics.units import format_bandwidth, format_size
 from collviz.hardware.link import Link
 from collviz.hardware.links import LINKS
 
@@ -18,7 +20,7 @@ _GENERATIONS = {80: "Ampere", 89: "Ada", 90: "Hopper", 100: "Blackwell", 103: "B
 
 
 @dataclass(frozen=True, kw_only=True)
-class Gpu:
+class Gpu(Reported):
     """One GPU, with the link that it usually comes with."""
 
     name: str
@@ -40,6 +42,13 @@ class Gpu:
         from collviz.hardware.presets import usual_network
 
         return usual_network(self).name
+
+    def report(self) -> Report:
+        figures = (
+            f"{self.title} ({self.generation}): {self.peak_flops / TERA:,.0f} dense 16-bit TFLOP/s, and "
+            f"{format_size(self.memory)} of memory at {format_bandwidth(self.memory_bandwidth)}."
+        )
+        return Report(self.name, [figures, self.source])
 
     def __str__(self) -> str:
         return self.title

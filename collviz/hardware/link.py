@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Literal, NamedTuple, get_args
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple, get_args
 
-from collviz.basics.display import Displayed
 from collviz.basics.errors import InputError, unknown_name
+from collviz.basics.report import Report, Reported, Table
 from collviz.basics.units import Quantity, format_bandwidth, format_time, parse_bandwidth, parse_time
 
 Kind = Literal["nvlink", "pcie", "rdma", "tcp", ""]
@@ -30,7 +30,7 @@ class Datasheet(NamedTuple):
 
 
 @dataclass(frozen=True, init=False, repr=False)
-class Link(Displayed):
+class Link(Reported):
     """A full-duplex link. Every quantity also takes text, as in `Link(latency="2us", bandwidth="400Gb/s")`.
 
     latency: seconds that a message waits before it flows (α).
@@ -52,8 +52,6 @@ class Link(Displayed):
     in_node: bool
     in_switch: bool
     datasheet: Datasheet | None
-
-    _card = "link"
 
     def __init__(
         self,
@@ -102,6 +100,33 @@ class Link(Displayed):
     def line_rate(self) -> float:
         """Bytes per second on the wire, in one direction. `bandwidth` is the part that carries data."""
         return self.datasheet.line_rate if self.datasheet else self.bandwidth
+
+    def adjusted(self, **figures: Any) -> Link:
+        """The same kind of link with other figures, which its name and its sources no longer vouch for."""
+        name = self.name and f"{self.name.removesuffix(', adjusted')}, adjusted"
+        return replace(self, **figures, name=name, datasheet=None)
+
+    def report(self) -> Report:
+        sheet = self.datasheet
+        values = {
+            "bandwidth": f"{format_bandwidth(self.bandwidth)}, one direction",
+            "latency": f"{format_time(self.latency)}, one hop",
+            "overhead": f"{format_time(self.overhead)} a message",
+            "reduction": f"adds {format_bandwidth(1 / self.reduction)}" if self.reduction else "free",
+        }
+        sources = {name: getattr(sheet, f"{name}_source", "As given.") for name in values}
+        figures = {
+            key: getattr(self, key) for key in ["name", "kind", *values, "line_rate", "in_node", "in_switch"]
+        }
+        figures |= {key: getattr(sheet, key, None) for key in ("quoted_latency", "measured_latency")}
+        return Report(
+            self.name or "A link",
+            [
+                f"{sheet.title}, advertised as {sheet.advertised}." if sheet else "",
+                Table([], [(name, values[name], sources[name]) for name in values], "lll"),
+            ],
+            figures=figures | {"sources": sources},
+        )
 
     def __str__(self) -> str:
         figures = f"{format_time(self.latency)}, {format_bandwidth(self.bandwidth)}"

@@ -8,13 +8,12 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, TypedDict
 
-from collviz.basics.display import Displayed
 from collviz.basics.errors import InputError, unknown_name
 from collviz.basics.files import user_path
-from collviz.basics.units import Quantity, whole_number
+from collviz.basics.report import Aside, Prose, Report, Reported, Table
+from collviz.basics.units import Quantity, format_bandwidth, format_time, whole_number
 from collviz.basics.wording import count
-from collviz.hardware.cluster import MAX_RANKS, Cluster, Routing
-from collviz.hardware.cluster_file import read_cluster
+from collviz.hardware.cluster import MAX_RANKS, Cluster, Fitted, Routing, read_cluster
 from collviz.hardware.gpus import GPUS, Gpu, usual_gpu
 from collviz.hardware.link import Link
 from collviz.hardware.links import LINKS, canonical, get_link
@@ -101,13 +100,11 @@ class NetworkOptions(TypedDict, total=False):
 
 
 @dataclass(frozen=True, repr=False)
-class Networks(Displayed):
+class Networks(Reported):
     """The presets by name. Iterate for the names, or index for a Link or a Cluster."""
 
     links: dict[str, Link]
     clusters: dict[str, Cluster]
-
-    _card = "networks"
 
     def __iter__(self) -> Any:
         return iter([*self.links, *self.clusters])
@@ -118,8 +115,42 @@ class Networks(Displayed):
             raise unknown_name("network", name, self)
         return found
 
-    def __repr__(self) -> str:
-        return "\n".join(str(self[name]) for name in self)
+    def report(self) -> Report:
+        clusters = [
+            (c.name, c.gpu, c.ranks_per_node, c.inside.name, c.ranks_per_domain, c.nics, c.fabric.name)
+            for c in self.clusters.values()
+        ]
+        header = [
+            "cluster",
+            "GPU",
+            "ranks per node",
+            "inside",
+            "ranks that it joins",
+            "NICs per node",
+            "fabric",
+        ]
+        parts = [
+            Table(
+                ["link", "advertised as", "bandwidth", "latency", "quoted", "measured"],
+                list(map(_link_row, self.links.values())),
+                "llrrrr",
+            ),
+            Aside(
+                "Bandwidth and latency are what the model uses: data in one direction, and one hop. Beside them "
+                "are the commonly quoted latency and a measured one. Those come from unlike tests: read them as "
+                "orders of magnitude."
+            ),
+            Table(header, clusters, "llrlrrl"),
+            Prose('`cv.networks()["NAME"]` or `collviz networks NAME` gives the source of each figure.'),
+        ]
+        return Report("Built-in networks", parts)
+
+
+def _link_row(link: Link) -> list[str]:
+    sheet = link.datasheet
+    latencies = (link.latency, sheet and sheet.quoted_latency, sheet and sheet.measured_latency)
+    times = (format_time(seconds) if seconds else "–" for seconds in latencies)
+    return [link.name, sheet.advertised if sheet else "", format_bandwidth(link.bandwidth), *times]
 
 
 def networks() -> Networks:
@@ -174,8 +205,8 @@ def get_network(
         and (width > 1 or nodes_per_domain not in (None, 1))
     ):
         inside = inside or INSIDE_UNLESS_TOLD
-    if inside is not None and (link := get_link(inside)) != cluster.inside:
-        cluster = replace(cluster, inside=link, gpu=usual_gpu(link) or cluster.gpu)
+    if inside is not None:
+        cluster = _with_inside(cluster, get_link(inside))
     if reduction is not None:
         cluster = replace(cluster, inside=replace(cluster.inside, reduction=reduction))  # type: ignore[arg-type]
 
@@ -194,7 +225,7 @@ def get_network(
 def _find(network: NetworkLike) -> Link | Cluster:
     if isinstance(network, Link | Cluster):
         return network
-    if isinstance(getattr(network, "cluster", None), Cluster) and hasattr(network, "with_fabric"):
+    if isinstance(network, Fitted):
         return replace(network.cluster, fit=network)
     if not isinstance(network, str | os.PathLike):
         raise InputError(
@@ -205,10 +236,15 @@ def _find(network: NetworkLike) -> Link | Cluster:
         return presets[text]
     suffix = Path(text).suffix.lower()
     if suffix == ".json":
-        return _find(import_module("collviz.measurements.fitting").load_fit(text))
+        return _find(_load_fit(text))
     if suffix == ".toml" or user_path(text).is_file():
         return read_cluster(text)
     raise unknown_name("network", text, presets)
+
+
+def _load_fit(path: str) -> Any:
+    """A saved fit stands wherever a network does. Fits are built on this package, so this is bound late, by name."""
+    return import_module("collviz.measurements.fitting").load_fit(path)
 
 
 def _on_link(link: Link) -> Cluster:
@@ -216,11 +252,16 @@ def _on_link(link: Link) -> Cluster:
 
 
 def _with_figures(cluster: Cluster, figures: dict[str, Any]) -> Cluster:
-    name = f"{cluster.fabric.name.removesuffix(', adjusted')}, adjusted" if cluster.fabric.name else ""
-    link = replace(cluster.fabric, **figures, name=name, datasheet=None)
-    if cluster.inside == cluster.fabric and cluster.fit is None:
-        return replace(cluster, fabric=link, inside=link, name=name)
+    link = cluster.fabric.adjusted(**figures)
+    if replace(cluster.inside, name=cluster.fabric.name) == cluster.fabric and cluster.fit is None:
+        return replace(cluster, fabric=link, inside=link, name=link.name)
     return cluster.with_fabric(link)
+
+
+def _with_inside(cluster: Cluster, link: Link) -> Cluster:
+    """The GPU stays, unless the new link is one that comes with another."""
+    stays = usual_gpu(link) in (None, usual_gpu(cluster.inside))
+    return replace(cluster, inside=link, gpu=cluster.gpu if stays else None)
 
 
 def _with_nics(cluster: Cluster, nics: int) -> Cluster:

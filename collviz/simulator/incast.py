@@ -12,8 +12,8 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from collviz.basics.display import Displayed
 from collviz.basics.errors import InputError, unknown_name
+from collviz.basics.report import Aside, Picture, Report, Reported, Strong, Table
 from collviz.basics.units import Quantity, format_size, format_time, parse_size, parse_time, whole_number
 from collviz.basics.wording import count
 from collviz.hardware.link import Link
@@ -65,7 +65,7 @@ class Outcome(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Incast(Displayed):
+class Incast(Reported):
     """Index it with "lossy", "pfc", "pfc+ecn" or "credits" for that scheme's Outcome."""
 
     port: Port
@@ -73,20 +73,40 @@ class Incast(Displayed):
     outcomes: dict[str, Outcome]
 
     kind: ClassVar[str] = "modelled"
-    _card = "incast"
 
     def __getitem__(self, scheme: str) -> Outcome:
         if scheme not in self.outcomes:
             raise unknown_name("scheme", scheme, self.outcomes)
         return self.outcomes[scheme]
 
-    def __repr__(self) -> str:
-        lines = [
-            f"{SCHEMES[scheme]}: {format_size(o.dropped)} dropped, senders stopped {o.blocked:.0%} of the time, "
-            f"{format_time(o.delay)} in the queue"
+    def report(self) -> Report:
+        port = self.port
+        rows = [
+            (
+                SCHEMES[scheme],
+                Strong(format_size(o.dropped)) if o.dropped >= 1 else "nothing",
+                f"{o.blocked:.0%}",
+                f"{o.utilisation:.0%}",
+                format_time(o.delay),
+            )
             for scheme, o in self.outcomes.items()
         ]
-        return "\n  ".join([f"{count(self.port.senders, 'sender')} into one port (a teaching model)", *lines])
+        parts = [
+            Picture(
+                "incast.queue_figure",
+                self,
+                "The length of the port's queue over time, under each of four schemes",
+            ),
+            Table(["scheme", "dropped", "senders' links stopped", "port busy", "wait in the queue"], rows),
+            Aside(
+                f"A pause takes {format_time(port.round_trip)} to be felt, in which the queue grows by "
+                f"{format_size(port.needed_headroom)}; the headroom is {format_size(port.headroom)}. Credits need "
+                "none. Traffic is a fluid here and nothing is sent again, so this shows why each mechanism exists "
+                "and predicts no real switch."
+            ),
+        ]
+        into = f"one {port.rate * 8 / 1e9:.4g} Gb/s port"
+        return Report(f"{count(port.senders, 'sender')} into {into}: a teaching model", parts)
 
 
 def incast(

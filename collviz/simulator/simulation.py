@@ -12,8 +12,18 @@ import numpy as np
 from collviz.algorithms.judging import is_built_in, judge
 from collviz.algorithms.lookup import AlgorithmLike, get_algorithm
 from collviz.basics.errors import InputError
-from collviz.basics.report import Prose
-from collviz.basics.units import Quantity, element_count, format_time, itemsize, parse_time, whole_number
+from collviz.basics.report import Aside, Folded, Part, Prose, Report, Share, Table
+from collviz.basics.units import (
+    Quantity,
+    element_count,
+    format_bandwidth,
+    format_size,
+    format_time,
+    itemsize,
+    parse_time,
+    whole_number,
+)
+from collviz.basics.wording import count
 from collviz.hardware.cluster import Cluster
 from collviz.hardware.faults import SlowLinks, SlowRanks, topology_of
 from collviz.hardware.presets import NetworkLike, NetworkOptions, place
@@ -35,6 +45,7 @@ CLOSED_FORM_ONLY = {"auto", "allreduce/sharp", "allreduce/nvls", *COLLECTIVES}
 CLOSED_FORM_ONLY |= {f"{name}/auto" for name in COLLECTIVES}
 CLOSED_FORM_ONLY |= {f"{name}/multi_ring" for name in ("allreduce", "allgather", "reduce_scatter")}
 _IN_NCCL = ("allreduce", "allgather", "reduce_scatter", "alltoall", "broadcast")
+_LINKS_SHOWN, _HOPS_SHOWN = 6, 16
 
 
 class LinkLoad(NamedTuple):
@@ -52,8 +63,6 @@ class Simulation(Timeline):
     topology: Topology
     link_bytes: np.ndarray
     link_messages: np.ndarray
-
-    _card = "simulation"
 
     @property
     def cluster(self) -> Cluster:
@@ -85,6 +94,62 @@ class Simulation(Timeline):
             )
             for link in used[np.argsort(-share[used].round(9), kind="stable")].tolist()
         ]
+
+    def report(self) -> Report:
+        schedule, messages, busiest = self.schedule, len(self.message_end), self.link_loads[:_LINKS_SHOWN]
+        figures = {
+            "seconds": self.seconds,
+            "busbw": float(self.busbw),
+            "algorithm": schedule.name,
+            "ranks": schedule.ranks,
+            "nodes": self.cluster.nodes_for(schedule.ranks),
+            "bytes": self.size,
+            "kind": self.kind,
+            "method": "simulated",
+            "topology": self.setting,
+            "messages": messages,
+            "critical_path_messages": len(self.critical_path),
+            "busiest_links": [load._asdict() for load in busiest],
+        }
+        parts: list[Part] = [
+            f"{format_size(self.size)} on {count(schedule.ranks, 'rank')}, in {count(messages, 'message')}; "
+            f"busbw {format_bandwidth(self.busbw)}.",
+            Aside(f"Simulated on {self.setting}."),
+            *nccl_differs(schedule.collective.name, self.cluster),
+        ]
+        if busiest:
+            header = [
+                f"busiest of {count(len(self.link_loads), 'link')}",
+                "messages",
+                "carried",
+                "share of capacity used",
+            ]
+            rows = [
+                (link.name, f"{link.messages:,}", format_size(link.bytes), Share(link.utilisation))
+                for link in busiest
+            ]
+            parts += [Table(header, rows, "lrrl"), self._hops()]
+        headline = f"{schedule.name}: {format_time(self.seconds)}, modelled"
+        return self.judged(Report(headline, parts, figures=figures))
+
+    def _hops(self) -> Folded:
+        path, messages = self.critical_path, self.schedule.messages
+        rows = [
+            (
+                f"{messages.src[m]} → {messages.dst[m]}",
+                format_size(messages.length[m] * self.itemsize),
+                format_time(self.message_start[m]),
+                format_time(self.message_end[m] - self.message_start[m]),
+            )
+            for m in path[:_HOPS_SHOWN]
+        ]
+        return Folded(
+            f"The critical path: {count(len(path), 'message')}, each of which held up the next",
+            [
+                Table(["ranks", "size", "starts at", "takes"], rows),
+                len(path) > len(rows) and Aside(f"and {len(path) - len(rows):,} more"),
+            ],
+        )
 
 
 def simulate(

@@ -3,7 +3,6 @@
 import pytest
 
 import collviz as cv
-from collviz.hardware import listing
 from collviz.measurements.logs.samples import sample_log
 
 FILE = """\
@@ -31,7 +30,7 @@ def test_bits_and_directions():
 @pytest.mark.parametrize("link", cv.networks().links.values(), ids=lambda link: link.name)
 def test_every_figure_is_measured_or_assumed(link):
     assert 0.7 * link.line_rate < link.bandwidth <= link.line_rate
-    for _, _, source in listing.figures(link):
+    for source in link.report().figures["sources"].values():
         assert source.startswith(("Measured", "Assumed"))
 
 
@@ -117,13 +116,16 @@ def test_saving_and_reading_again(tmp_path, name, changes):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("version = 2\n" + FILE, "version 2.*Upgrade"),
+        ("version = 3\n" + FILE, "version 3.*Upgrade"),
         (FILE.replace("nics", "nicks"), "Did you mean 'nics'"),
         (FILE.replace('"3µs"', "3µs"), "not valid TOML.*line 10"),
         (FILE + "nodes_per_leaf = 4", "above the first"),
-        (FILE.replace('latency = "3µs"', ""), r"in \[fabric\]: Give its latency"),
+        (FILE.replace('latency = "3µs"', ""), 'in "fabric": Give its latency'),
         (FILE.replace('inside = "nvlink3"', ""), "link between them"),
         (FILE.replace("nodes = 16", "nodes = 1"), "too few for 8 ranks"),
+        (FILE.replace("nics = 2", "nics = true"), '"nics" must be a whole number'),
+        (FILE + 'kind = "infiniband"', '"fabric.kind" must be'),
+        ('gpu = "h10"\n' + FILE, "bad.toml: .*Did you mean 'h100'"),
         ("", "link between nodes"),
     ],
 )
