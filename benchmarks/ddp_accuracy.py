@@ -17,8 +17,8 @@ import torch
 from torch import nn
 
 import collviz as cv
-from collviz.training.ddp import advice
 from collviz.training.ddp.overlap import Overlap
+from collviz.training.ddp.trials import trial_table
 
 MAX_ERROR, MAX_REGRET, TELLING_DEFAULT = 0.15, 0.05, 0.10
 # Both directions share loopback's one queue.
@@ -69,7 +69,7 @@ def measure(model: str, steps: int) -> dict:
         return cv.buckets(tuning.profile, cap_mb=cap).layout
 
     return {
-        "rows": advice.trial_rows(tuning),
+        "table": str(trial_table(tuning.trials)),
         "error": statistics.median(abs(trial.error) for trial in tuning.trials),
         "drift": tuning.drift,
         "undrifted": error_without_drift(tuning),
@@ -102,8 +102,7 @@ def main(cases: list[str], steps: int) -> bool:
     met, telling = True, 0
     for case in cases:
         result = run(case, steps)
-        for row in [advice.TRIAL_HEADER, *result["rows"]]:
-            print("  {:>10} {:>9} {:>25} {:>10} {:>6}".format(*row))
+        print(result["table"])
         print(
             f"{case}: median error {result['error']:.1%} (target {MAX_ERROR:.0%}), while the machine's own step "
             f"drifted by {result['drift']:+.0%} ({result['undrifted']:.1%} without that). Against the best measured: "

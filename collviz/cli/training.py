@@ -1,23 +1,19 @@
 """`collviz buckets`, `profile`, `tune` and `compare`."""
 
+import inspect
 import os
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import redirect_stdout
-from textwrap import fill
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from collviz.basics.errors import InputError
 from collviz.cli.arguments import Json, Options, load_algorithm
 from collviz.cli.network_arguments import Layout, Network, with_network_options
-from collviz.cli.output import print_json, print_table
+from collviz.cli.output import show
 from collviz.cli.user_code import is_file_reference, load_object
-
-if TYPE_CHECKING:
-    from collviz.training.ddp.comparison import Comparison
-    from collviz.training.ddp.curve import Tuning
 
 
 def _option(panel: str, name: str, text: str) -> Any:
@@ -57,6 +53,35 @@ Overhead = Annotated[
     str | None, _option("DDP", "--bucket-overhead", "Time to launch an allreduce; 50us is assumed.")
 ]
 
+# What `tune` and `compare` both take, by their names in Python: each one's type and default.
+_SHARED: dict[str, tuple[Any, Any]] = {
+    "ranks": (Ranks, None),
+    "algorithm": (Alg, "auto"),
+    "option": (Options, None),
+    "compress": (Compress, False),
+    "accumulation": (Accumulation, 1),
+    "find_unused_parameters": (FindUnused, False),
+    "static_graph": (StaticGraph, False),
+    "gradient_as_bucket_view": (BucketView, False),
+    "bucket_overhead": (Overhead, None),
+    "autocast": (Autocast, None),
+    "gpu": (Gpu, None),
+    "batch": (Batch, None),
+    "sequence": (Sequence, None),
+    "dtype": (Dtype, None),
+}
+
+
+def _with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Shows Typer those options, and the network's, in place of the command's `**shared`."""
+    *own, _ = inspect.signature(command).parameters.values()
+    shared = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=kind)
+        for name, (kind, default) in _SHARED.items()
+    ]
+    command.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
+    return with_network_options(command)
+
 
 def buckets(
     model: Model,
@@ -77,15 +102,7 @@ def buckets(
         packed = packing.buckets(
             source, cap_mb=cap_mb, find_unused_parameters=find_unused or None, static_graph=static_graph
         )
-    if json:
-        settings = {"cap_mb": packed.cap_mb, "find_unused_parameters": packed.find_unused_parameters}
-        print_json(
-            {"buckets": [bucket._asdict() for bucket in packed], **settings, "notes": packed.profile.notes}
-        )
-        return
-    print(f"{packed.title}\n")
-    print_table(packed.HEADER, packed.rows(), align="rrrll")
-    _print_notes(packed.profile.notes)
+    show(packed.report(), json)
 
 
 def profile(
@@ -102,7 +119,7 @@ def profile(
     json: Json = False,
 ) -> None:
     """Measure when each gradient becomes ready, to explore on another machine."""
-    from collviz.training.profiles import profile_file, profiling
+    from collviz.training.profiles import profiling
 
     if output and not output.lower().endswith(".json"):
         raise InputError(f"A profile is JSON, so its name should end in .json, unlike {output}.")
@@ -114,37 +131,23 @@ def profile(
         result = profiling.profile(_load(model), steps=steps, autocast=autocast, **options)
     if output:
         result.save(output)
-    if json:
-        print_json(profile_file.as_json(result))
-    else:
-        print(f"{result}\n\nSaved as {output}." if output else result)
+    show(result.report(), json)
+    if output and not json:
+        print(f"\nSaved as {output}.")
 
 
-@with_network_options
+@_with_shared_options
 def tune(
     model: Model,
-    ranks: Ranks = None,
     network: Network = None,
     verify: Annotated[bool, typer.Option("--verify", help="Also time real DDP at several caps.")] = False,
     steps: Annotated[
         int | None, typer.Option("--steps", help="With --verify: steps to time at each cap (9).")
     ] = None,
-    algorithm: Alg = "auto",
-    option: Options = None,
-    compress: Compress = False,
-    accumulation: Accumulation = 1,
-    find_unused: FindUnused = False,
-    static_graph: StaticGraph = False,
-    bucket_view: BucketView = False,
-    bucket_overhead: Overhead = None,
-    autocast: Autocast = None,
-    gpu: Gpu = None,
-    batch: Batch = None,
-    sequence: Sequence = None,
-    dtype: Dtype = None,
     json: Json = False,
     *,
     layout: Layout,
+    **shared: Any,
 ) -> None:
     """Find the best bucket_cap_mb. With no network, calibrate real ranks: torchrun's, or this machine's."""
     from collviz.basics.units import whole_number
@@ -156,34 +159,14 @@ def tune(
     if sys.stderr.isatty() and (verify or not (network or layout)) and not launched():
         print(f"Calibrating real ranks{' and timing DDP' * verify}...", file=sys.stderr)
     with redirect_stdout(sys.stderr):
-        result = tuning.tune(
-            _load(model),
-            gpu=gpu,
-            batch=batch,
-            sequence=sequence,
-            dtype=dtype,
-            ranks=ranks,
-            network=network,
-            algorithm=_algorithm(algorithm, option),
-            compress=compress,
-            accumulation=accumulation,
-            find_unused_parameters=find_unused or None,
-            static_graph=static_graph,
-            gradient_as_bucket_view=bucket_view,
-            bucket_overhead=bucket_overhead,
-            autocast=autocast,
-            verify=verify if steps is None else whole_number(steps, "--steps"),
-            **layout,
-        )
+        verifying = verify if steps is None else whole_number(steps, "--steps")
+        result = tuning.tune(_load(model), network=network, verify=verifying, **_keywords(**shared, **layout))
     if not launched() or os.environ.get("RANK") == "0":
-        if json:
-            print_json(_tuning_json(result))
-        else:
-            _print_tuning(result)
+        show(result.report(), json)
     raise typer.Exit(0 if result.correct else 1)
 
 
-@with_network_options
+@_with_shared_options
 def compare(
     model: Model,
     networks: Annotated[
@@ -192,50 +175,19 @@ def compare(
             "--network", metavar="A,B,C", help="Names, cluster files or fits.", rich_help_panel="Network"
         ),
     ],
-    ranks: Ranks = None,
-    algorithm: Alg = "auto",
-    option: Options = None,
-    compress: Compress = False,
-    accumulation: Accumulation = 1,
-    find_unused: FindUnused = False,
-    static_graph: StaticGraph = False,
-    bucket_view: BucketView = False,
-    bucket_overhead: Overhead = None,
-    autocast: Autocast = None,
-    gpu: Gpu = None,
-    batch: Batch = None,
-    sequence: Sequence = None,
-    dtype: Dtype = None,
     json: Json = False,
     *,
     layout: Layout,
+    **shared: Any,
 ) -> None:
     """Is the faster network worth it? Each one's best cap, step time, efficiency and break-even price."""
     from collviz.training.ddp import comparison
 
     with redirect_stdout(sys.stderr):
         result = comparison.compare(
-            _load(model),
-            gpu=gpu,
-            batch=batch,
-            sequence=sequence,
-            dtype=dtype,
-            networks=",".join(networks),
-            ranks=ranks,
-            algorithm=_algorithm(algorithm, option),
-            bucket_overhead=bucket_overhead,
-            autocast=autocast,
-            compress=compress,
-            accumulation=accumulation,
-            find_unused_parameters=find_unused or None,
-            static_graph=static_graph,
-            gradient_as_bucket_view=bucket_view,
-            **layout,
+            _load(model), networks=",".join(networks), **_keywords(**shared, **layout)
         )
-    if json:
-        print_json(_comparison_json(result))
-    else:
-        _print_comparison(result)
+    show(result.report(), json)
     raise typer.Exit(0 if result.correct else 1)
 
 
@@ -253,78 +205,14 @@ def _load(model: str, **shape_options: Any) -> Any:
     return profiling.profile(source, **shape_options) if given else source
 
 
-def _algorithm(name: str, options: list[str] | None) -> Any:
-    from collviz.costs.estimates import is_closed_form_only
+def _keywords(
+    algorithm: str, option: list[str] | None, find_unused_parameters: bool, **rest: Any
+) -> dict[str, Any]:
+    """The options as Python takes them."""
+    from collviz.costs.libraries.textbook import is_closed_form_only
 
-    return name if is_closed_form_only(name) and not options else load_algorithm(name, options)
-
-
-def _comparison_json(comparison: "Comparison") -> dict[str, Any]:
-    rows = [
-        {key: getattr(one, key) for key in ("network", "best_cap_mb", "seconds", "efficiency", "premium")}
-        | {key: getattr(one.tuning, key) for key in ("ranks", "setting", "correct", "fits")}
-        | {"obstacle": one.tuning.obstacle or None, "profile": one.tuning.profile.origin}
-        for one in comparison
-    ]
-    return {
-        "correct": comparison.correct,
-        "networks": rows,
-        "kind": comparison.kind,
-        "notes": comparison.notes,
-    }
-
-
-def _print_comparison(comparison: "Comparison") -> None:
-    _print_warnings(comparison.warnings)
-    print(f"{comparison.title}\n")
-    print_table(comparison.HEADER, comparison.rows())
-    print(f"\n{fill(comparison.legend, 100)}\n")
-    for network, setting in comparison.settings():
-        print(fill(f"{network}: {setting}.", 100, subsequent_indent="  "))
-    _print_notes(comparison.remarks)
-
-
-def _tuning_json(tuning: "Tuning") -> dict[str, Any]:
-    keys = "best_cap_mb best_seconds near_best_mb default_seconds gain hardly_matters keeps_default "
-    keys += "correct fits near_ranges square_root_mb efficiency ranks kind setting lines notes"
-    result = {"obstacle": tuning.obstacle or None} | {key: getattr(tuning, key) for key in keys.split()}
-    result |= {"profile": tuning.profile.origin, "curve": [point._asdict() for point in tuning.curve]}
-    if tuning.trials:
-        result |= {
-            "measured": [trial._asdict() for trial in tuning.trials],
-            "measured_on": tuning.trial_setting,
-            "drift": tuning.drift,
-        }
-    return result
-
-
-def _print_tuning(tuning: "Tuning") -> None:
-    from collviz.training.ddp import advice
-
-    _print_warnings(tuning.warnings)
-    print(f"{advice.title(tuning)}.\n{fill(advice.findings(tuning), 100)}\n")
-    if tuning.obstacle:
-        print(fill(advice.basis(tuning), 100))
-    else:
-        print_table(advice.LANDMARK_HEADER, advice.landmark_rows(tuning))
-        print(f"\n{fill(advice.basis(tuning), 100)}\n")
-        for key, line in tuning.lines.items():
-            print(f"{advice.PASTE_LABELS[key] + ':':<14}{line}")
-    if tuning.trials:
-        print(f"\nReal DDP, on {tuning.trial_setting}:\n")
-        print_table(advice.TRIAL_HEADER, advice.trial_rows(tuning))
-        print(f"\n{fill(advice.trial_verdict(tuning), 100)}")
-    _print_notes(advice.remarks(tuning))
-
-
-def _print_warnings(warnings: Iterable[str]) -> None:
-    for warning in warnings:
-        print(f"{fill(warning, 100, break_on_hyphens=False)}\n")
-
-
-def _print_notes(notes: Iterable[str]) -> None:
-    for note in notes:
-        print(f"\n{fill(f'Note: {note}', 100, break_on_hyphens=False)}")
+    chosen = algorithm if is_closed_form_only(algorithm) and not option else load_algorithm(algorithm, option)
+    return {"algorithm": chosen, "find_unused_parameters": find_unused_parameters or None, **rest}
 
 
 COMMANDS: dict[str, Callable[..., None]] = {

@@ -53,14 +53,14 @@ def test_the_explorer_changes_the_gpu_with_the_network():
 
 def test_a_gpu_that_the_cluster_lacks_is_said_first():
     assert str(cv.tune("resnet-50", gpu="h100", network="dgx-a100", nodes=2)).startswith(
-        "The GPU does not match"
+        "⚠ The GPU does not match"
     )
     assert not cv.tune("resnet-50", gpu="h200", network="dgx-h100", nodes=2).warnings
 
 
 def test_a_model_that_does_not_fit_gets_no_cap():
     tuning = cv.tune("llama-3-8b", network="dgx-h100", nodes=2)
-    assert str(tuning).startswith("Llama-3-8B would not fit") and not tuning.fits
+    assert str(tuning).startswith("✗ Llama-3-8B would not fit") and not tuning.fits
     assert "DistributedDataParallel" not in str(tuning) + tuning._repr_html_() + json.dumps(tuning.lines)
     compared = cv.compare("llama-3-8b", networks=["dgx-h100", "dgx-b200"], nodes=2)
     assert [row[-1] for row in compared.rows()] == ["would not fit", "baseline"]
@@ -95,7 +95,7 @@ def test_a_wrong_algorithm_is_marked_first_and_fails_the_command(tmp_path, comma
     )
     text, data = collviz(*words), collviz(*words, "--json")
     assert text.status == data.status == 1 and json.loads(data.out)["correct"] is False
-    assert text.out.startswith(f"{name} is wrong") and "bucket_cap_mb" not in text.out + data.out
+    assert text.out.startswith(f"✗ {name} is wrong") and "bucket_cap_mb" not in text.out + data.out
 
 
 def test_the_verdict_is_for_the_buckets_in_hand():
@@ -112,7 +112,7 @@ def test_verifying_marks_a_wrong_algorithm():
     import torch
 
     tuning = cv.tune(torch.nn.Linear(128, 128), torch.ones(2, 128), algorithm=short, verify=1)
-    assert not tuning.correct and str(tuning).startswith("short is wrong")
+    assert not tuning.correct and str(tuning).startswith("✗ short is wrong")
 
 
 def test_verifying_leaves_the_answer_for_a_named_network_to_a_profile_taken_alone(monkeypatch):

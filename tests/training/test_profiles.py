@@ -214,7 +214,7 @@ def test_a_profile_survives_its_file(tmp_path, encoding):
         (lambda d: d.pop("forward"), '"forward" is missing'),
         (lambda d: d.update(backward=float("nan")), '"backward" must be'),
         (lambda d: d.update(parameters=[]), '"parameters" must be'),
-        (lambda d: d["parameters"][3].update(bytes="big"), '"bytes" of parameter 4'),
+        (lambda d: d["parameters"][3].update(bytes="big"), r'"parameters\[3\].bytes" must be a whole'),
         (lambda d: d["parameters"].reverse(), "must never fall"),
         (lambda d: d["parameters"].pop(5), "positions"),
     ],

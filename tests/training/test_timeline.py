@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import collviz as cv
-from collviz.training.ddp.costs import Calibrated, Prices
-from collviz.training.ddp.curve import with_trials
+from collviz.training.ddp.costs import Calibration, Costs, Prices
 from collviz.training.ddp.overlap import Overlap, Switches
+from collviz.training.ddp.tuning import with_trials
 from collviz.training.profiles.shapes import toy_model
 
 MIB = 2**20
@@ -68,7 +68,7 @@ def test_a_full_bucket_waits_for_those_before_it():
 @given(st.floats(0.01, 0.5), st.floats(1, 3), st.floats(0, 1), st.sampled_from([1, 2, 5, 10]))
 def test_stolen_time_agrees_with_a_ticking_clock(alone, slowdown, theft, per_bucket):
     busy, tick = alone * slowdown, 2e-4
-    costs = Calibrated(2, "", np.array([1e12]), Prices(*np.array([[alone], [busy], [busy * theft]])))
+    costs = Costs(Calibration("", np.array([1e12]), Prices(*np.array([[alone], [busy], [busy * theft]]))), 2)
     now = work = sent = 0.0
     while sent < 10 // per_bucket:
         queued = sent < min(work, 1) * 10 // per_bucket

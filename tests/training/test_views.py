@@ -6,7 +6,7 @@ import pytest
 
 import collviz as cv
 from collviz.basics.units import format_time
-from collviz.training.ddp.curve import with_trials
+from collviz.training.ddp.tuning import with_trials
 from collviz.training.profiles.shapes import toy_model
 
 

@@ -8,12 +8,12 @@ from collviz.algorithms.judging import judge
 from collviz.algorithms.lookup import get_algorithm
 from collviz.basics.errors import Unsupported
 from collviz.basics.units import format_size
-from collviz.basics.wording import count
-from collviz.costs.estimates import is_closed_form_only
-from collviz.hardware.gpus import gpus_in
+from collviz.basics.wording import count, join
+from collviz.costs.libraries.textbook import is_closed_form_only
+from collviz.hardware.gpus import GPUS
 from collviz.schedule.problem import Problem
 from collviz.simulator.simulation import on_cluster
-from collviz.training.ddp.costs import Costs, Modelled
+from collviz.training.ddp.costs import Costs
 from collviz.training.ddp.overlap import Overlap
 from collviz.training.profiles.profile import Profile
 from collviz.training.profiles.shapes import IDEAL_DEVICE
@@ -28,7 +28,7 @@ def judged(overlap: Overlap, caps: Iterable[float | None]) -> tuple[Problem | No
     if is_closed_form_only(costs.algorithm):
         return None, ""
     algorithm = get_algorithm(costs.algorithm)
-    if isinstance(costs, Modelled):
+    if costs.cluster:
         algorithm = on_cluster(algorithm, costs.cluster)
     lengths = {
         sum(parameters[place].elements for place in bucket) for cap in caps for bucket in overlap.layout(cap)
@@ -55,8 +55,8 @@ def too_large(overlap: Overlap) -> str:
     """Why the model would not fit, or ''."""
     profile, costs, memory = overlap.profile, overlap.costs, overlap.profile.memory
     # The host on which a model was profiled says nothing of the GPUs on which it will train.
-    if not profile.on_gpu and isinstance(costs, Modelled) and (gpus := gpus_in(costs.cluster)):
-        memory = gpus[0].memory
+    if not profile.on_gpu and costs.cluster and costs.cluster.gpu:
+        memory = costs.cluster.gpu.memory
     copies = 4 if overlap.switches.gradient_as_bucket_view else 5
     needed = copies * profile.bytes + profile.frozen_bytes + profile.buffer_bytes
     if not memory or needed <= memory:
@@ -70,30 +70,27 @@ def too_large(overlap: Overlap) -> str:
 
 def mismatch(profile: Profile, costs: Costs) -> str:
     """How the profile's device differs from the network's, or ''."""
-    if not isinstance(costs, Modelled):
+    if (cluster := costs.cluster) is None:
         return (
             "This profile is of a GPU, and the calibration is of CPUs. Name the network that you train on, such as "
             "dgx-h100, or run under torchrun there."
         ) * (profile.on_gpu and costs.setting.endswith("CPUs"))
-    gpus = gpus_in(costs.cluster)
+    gpu = cluster.gpu
     if not profile.on_gpu:
+        # NVLink, PCIe and RDMA fabrics join GPUs. Plain TCP, or a link given by its figures, may join anything.
+        for_gpus = bool(gpu or cluster.inside.in_node or cluster.fabric.kind == "rdma" or cluster.fit)
         return (
             "This profile was measured on a CPU, and this network is for GPUs. A GPU's backward is far shorter, so "
-            f"less would be hidden. Profile on the GPU, or name one, such as {gpus[0].name if gpus else 'h100'}, to "
+            f"less would be hidden. Profile on the GPU, or name one, such as {gpu.name if gpu else 'h100'}, to "
             "model it."
-        ) * _is_for_gpus(costs)
+        ) * for_gpus
     # Any GPU may sit on PCIe, but each NVLink belongs to one generation.
-    chips = [gpu.name.upper() for gpu in gpus if gpu.link.startswith("nvlink")]
-    if not chips or profile.hardware == IDEAL_DEVICE or any(chip in profile.hardware for chip in chips):
+    if gpu is None or not cluster.inside.is_nvlink or profile.hardware == IDEAL_DEVICE:
         return ""
-    return (
-        f"The GPU does not match the network: the step was {profile.origin}, but {gpus[0].link} is the link "
-        f"of the {' and '.join(chips)}. These times are for that mixture."
+    chips = list(
+        dict.fromkeys(other.title.split()[0] for other in (gpu, *GPUS.values()) if other.link == gpu.link)
     )
-
-
-def _is_for_gpus(costs: Modelled) -> bool:
-    """NVLink, PCIe and RDMA fabrics join GPUs. Plain TCP, or a link given by its figures, may join anything."""
-    cluster = costs.cluster
-    rdma = cluster.fabric.datasheet is not None and not cluster.fabric.name.startswith("tcp")
-    return cluster.inside.in_node or rdma or cluster.fit is not None
+    return (
+        f"The GPU does not match the network: the step was {profile.origin}, but {gpu.link} is the link "
+        f"of the {join(chips)}. These times are for that mixture."
+    ) * all(chip not in profile.hardware for chip in chips)

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
-from collviz.basics.display import Displayed
 from collviz.basics.errors import InputError
+from collviz.basics.report import Aside, Folded, Report, Reported, Table
 from collviz.basics.units import format_time
 from collviz.basics.wording import count
 from collviz.hardware.cluster import Cluster
@@ -17,6 +17,7 @@ from collviz.training.ddp.curve import Tuning
 from collviz.training.ddp.packing import format_cap
 from collviz.training.ddp.tuning import tune
 from collviz.training.profiles import profiling
+from collviz.training.profiles.profile import noted
 
 MAX_NETWORKS = 32
 
@@ -36,14 +37,12 @@ class Contender(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison(Displayed):
+class Comparison(Reported):
     """One model on several networks, each at its own best cap. Iterate, or index by number or by name."""
 
     contenders: tuple[Contender, ...]
 
     kind: ClassVar[str] = "modelled"
-    _card = "comparison"
-    HEADER = ("network", "ranks", "best cap", "step, modelled", "scaling efficiency", "breaks even at")
 
     def __iter__(self) -> Any:
         return iter(self.contenders)
@@ -102,22 +101,31 @@ class Comparison(Displayed):
     def notes(self) -> list[str]:
         return [*self.warnings, *self.remarks]
 
-    def settings(self) -> list[tuple[str, str]]:
-        return [
-            (one.network, f"{one.tuning.profile.hardware}; " * self._mixed + one.tuning.setting)
+    def explanations(self) -> Folded:
+        settings = [
+            f"{one.network}: {f'{one.tuning.profile.hardware}; ' * self._mixed}{one.tuning.setting}."
             for one in self.contenders
         ]
+        parts = list(map(Aside, [self.legend, *settings]))
+        return Folded("What the columns mean, and how each network was modelled", parts, in_text=True)
 
     def rows(self) -> list[tuple[str, ...]]:
         return [_row(one) for one in self.contenders]
 
-    def __str__(self) -> str:
-        rows = [self.HEADER, *self.rows()]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        table = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-        return "\n".join([*self.warnings, self.title, *table, self.legend, *self.remarks])
+    def table(self) -> Table:
+        header = "network", "ranks", "best cap", "step, modelled", "scaling efficiency", "breaks even at"
+        return Table(header, self.rows())
 
-    __repr__ = __str__
+    def report(self) -> Report:
+        networks = [
+            {key: getattr(one, key) for key in ("network", "best_cap_mb", "seconds", "efficiency", "premium")}
+            | {key: getattr(one.tuning, key) for key in ("ranks", "setting", "correct", "fits")}
+            | {"obstacle": one.tuning.obstacle or None, "profile": one.tuning.profile.origin}
+            for one in self.contenders
+        ]
+        figures = {"correct": self.correct, "networks": networks, "kind": self.kind, "notes": self.notes}
+        parts = [self.table(), self.explanations(), *noted(self.remarks)]
+        return Report(self.title, parts, self.warnings, figures, "note" if self.correct else "bad")
 
 
 def _row(one: Contender) -> tuple[str, ...]:

@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from collviz.basics.display import Displayed
-from collviz.basics.units import Quantity
+from collviz.basics.report import Aside, Code, Part, Picture, Report, Reported, Strong, Table
+from collviz.basics.units import Quantity, format_time
 from collviz.schedule.problem import Problem
 from collviz.training.ddp import advice, cautions
 from collviz.training.ddp.overlap import Overlap, Step
-from collviz.training.ddp.packing import DEFAULT_CAP_MB, MIB, parse_cap
-from collviz.training.profiles.profile import Profile
+from collviz.training.ddp.packing import MIB, format_cap, parse_cap
+from collviz.training.ddp.trials import Trial, trial_table, trial_verdict
+from collviz.training.profiles.profile import Profile, noted
 
 NEAR = 0.02
 _SMALLEST_CAP_MB = 0.001
@@ -28,20 +29,6 @@ _TIE = 1e-6
 class Point(NamedTuple):
     cap_mb: float
     seconds: float
-
-
-class Trial(NamedTuple):
-    """Real DDP at one cap: the median step, its quartiles, and what was predicted beforehand."""
-
-    cap_mb: float | None
-    seconds: float
-    low: float
-    high: float
-    predicted: float
-
-    @property
-    def error(self) -> float:
-        return self.predicted / self.seconds - 1
 
 
 def caps_for(profile: Profile) -> list[float]:
@@ -72,7 +59,7 @@ def _stretch(points: list[Point], around: Point, margin: float) -> list[Point]:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Tuning(Displayed):
+class Tuning(Reported):
     """Modelled step times, in seconds, for caps in MiB. A step is forward, backward and the allreduces."""
 
     _overlap: Overlap
@@ -83,7 +70,6 @@ class Tuning(Displayed):
     drift: float = 0.0
 
     kind: ClassVar[str] = "modelled"
-    _card = "tuning"
 
     @property
     def profile(self) -> Profile:
@@ -187,7 +173,7 @@ class Tuning(Displayed):
     def lines(self) -> dict[str, str]:
         """The line to paste, for "ddp" and for Hugging Face's "trainer". With an obstacle, it is only a comment."""
         if self.obstacle:
-            return dict.fromkeys(advice.PASTE_LABELS, f"# {advice.headline(self)}.")
+            return dict.fromkeys(advice.PASTE_LABELS, f"# {self.headline}.")
         best, wholes = best_of(self.curve), [point for point in self.curve if isinstance(point.cap_mb, int)]
         whole = best if best in wholes else best_of(wholes)
         cap, whole_cap = (
@@ -198,7 +184,8 @@ class Tuning(Displayed):
 
     @cached_property
     def notes(self) -> list[str]:
-        return [*self.warnings, *advice.remarks(self)]
+        remarks = [] if self.obstacle else advice.remarks(self._overlap, self.best_cap_mb)
+        return [*self.warnings, *advice.idle_settings(self._overlap), *remarks, *self.profile.notes]
 
     def seconds(self, cap_mb: Quantity | None = None) -> float:
         """The step time at any cap. None is DDP's default."""
@@ -217,34 +204,75 @@ class Tuning(Displayed):
             "100 MiB": 100,
         }
 
-    def __str__(self) -> str:
-        return advice.summary(self)
+    @property
+    def headline(self) -> str:
+        if self.obstacle:
+            return f"No cap is recommended: {self.obstacle}"
+        if self.keeps_default:
+            reason = "the default is within 2% of the best" if self.gain > 0 else "no cap beats the default"
+            return f"{'The cap hardly matters here' if self.hardly_matters else 'Leave the cap as it is'}: {reason}"
+        return f"Set the cap to {format_cap(self.best_cap_mb)}: a step is {self.gain:.1%} shorter than with the default"
 
-    __repr__ = __str__
+    @property
+    def basis(self) -> str:
+        return f"Model: {self.profile.name}, {self.profile.origin}. Network: {self.setting}."
 
+    def report(self) -> Report:
+        advised, alt = not self.obstacle, "Modelled step time against the bucket cap"
+        parts: list[Part] = [
+            self._findings(),
+            Picture("cap_curve.curve_figure", self, alt, [self._landmark_table()] * advised),
+            Aside(self.basis),
+        ]
+        if self.trials:
+            verdict = trial_verdict(self.trials, self.drift, self.trial_setting != self.setting)
+            parts += [Strong(f"Real DDP, on {self.trial_setting}"), trial_table(self.trials), verdict]
+        parts += noted(self.notes[len(self.warnings) :])
+        lines = [text for key, line in self.lines.items() for text in (f"# {advice.PASTE_LABELS[key]}", line)]
+        parts += [Code(lines)] * advised
+        headline = self.headline + " (modelled)" * advised
+        return Report(headline, parts, self.warnings, self._figures(), "note" if advised else "bad")
 
-def caps_to_try(tuning: Tuning) -> list[float | None]:
-    """The landmarks and a spread of others, leaving out those that give the same buckets as one already there."""
-    total = tuning.profile.bytes / MIB
-    spread = [
-        min(tuning.curve, key=lambda p: abs(math.log(p.cap_mb * k / total))).cap_mb
-        for k in (200, 50, 15, 5, 2.5)
-    ]
-    layout, marks = tuning._overlap.layout, [tuning.best_cap_mb, tuning.square_root_mb]
-    distinct: dict[object, float] = {}
-    for cap in [*marks, 100, *spread, DEFAULT_CAP_MB]:
-        distinct.setdefault(layout(cap), cap)
-    return [*sorted(distinct.values()), None]
+    def _findings(self) -> str:
+        if self.obstacle:
+            seconds = format_time(self.default_seconds)
+            return f"Timed regardless, a step takes {seconds} with the default cap (modelled)."
 
+        def span(low: float, high: float) -> str:
+            if high == self.curve[-1].cap_mb:
+                return f"{format_cap(low)} and up"
+            return format_cap(low) + f" to {format_cap(high)}" * (low < high)
 
-def with_trials(
-    tuning: Tuning, predictor: Tuning, caps: list[float | None], times: list[list[float]]
-) -> Tuning:
-    """`times` has a row for each cap, and a last one without DDP."""
-    *quartiles, (alone, _, _) = np.percentile(times, [50, 25, 75], axis=1).T.tolist()
-    trials = (
-        Trial(cap, median, low, high, predictor.seconds(cap))
-        for cap, (median, low, high) in zip(caps, quartiles, strict=True)
-    )
-    drift = alone / predictor._overlap.compute - 1
-    return replace(tuning, trials=tuple(trials), trial_setting=predictor.setting, drift=drift)
+        return (
+            f"The best explicit cap is {format_cap(self.best_cap_mb)}. Of those tried, these are within 2% of it: "
+            f"{'; '.join(span(*near) for near in self.near_ranges)}. Without DDP a step takes "
+            f"{format_time(self.best_seconds * self.efficiency)}, so the scaling efficiency is {self.efficiency:.0%}."
+        )
+
+    def _landmark_table(self) -> Table:
+        rows: list[tuple[object, ...]] = []
+        for label, cap in self.landmarks().items():
+            step = self.step(cap)
+            shown = "1, then 25 MiB" if cap is None else format_cap(cap)
+            excess = "" if label == "best" else f"{step.seconds / self.best_seconds - 1:+.1%}"
+            rows.append(
+                (
+                    label,
+                    shown,
+                    len(step.buckets),
+                    format_time(step.seconds),
+                    format_time(step.exposed),
+                    excess,
+                )
+            )
+        return Table(("", "cap", "buckets", "step, modelled", "exposed", "against the best"), rows)
+
+    def _figures(self) -> dict[str, Any]:
+        keys = "best_cap_mb best_seconds near_best_mb default_seconds gain hardly_matters keeps_default "
+        keys += "correct fits near_ranges square_root_mb efficiency ranks kind setting lines notes"
+        figures = {"obstacle": self.obstacle or None} | {key: getattr(self, key) for key in keys.split()}
+        figures |= {"profile": self.profile.origin, "curve": [point._asdict() for point in self.curve]}
+        if self.trials:
+            measured = [trial._asdict() for trial in self.trials]
+            figures |= {"measured": measured, "measured_on": self.trial_setting, "drift": self.drift}
+        return figures

@@ -9,7 +9,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from collviz.basics.display import Displayed
+from collviz.basics.report import Picture, Report, Reported
 from collviz.basics.units import format_time
 from collviz.basics.wording import count
 from collviz.training.ddp.costs import Costs, Prices
@@ -51,7 +51,7 @@ class Transfer(NamedTuple):
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
-class Step(Displayed):
+class Step(Reported):
     """The modelled timeline of one step, in seconds from its start. The optimiser is not part of it."""
 
     name: str
@@ -61,14 +61,12 @@ class Step(Displayed):
     buckets: list[Transfer]
     backward_start: float
     backward_end: float
-    waits: list[
-        tuple[float, float]
-    ]  # after backward, when the device idles; in between, it copies buckets back
+    # After backward, when the device idles. In between, it copies buckets back.
+    waits: list[tuple[float, float]]
     seconds: float
     compute: float  # the same step without DDP
 
     kind: ClassVar[str] = "modelled"
-    _card = "step"
 
     @property
     def exposed(self) -> float:
@@ -84,13 +82,16 @@ class Step(Displayed):
     def title(self) -> str:
         return f"{self.name} in {count(len(self.buckets), 'bucket')}, with {cap_phrase(self.cap_mb)}"
 
-    def __str__(self) -> str:
-        return (
-            f"{self.title}: {format_time(self.seconds)} a step = {format_time(self.compute)} computing + "
+    def report(self) -> Report:
+        account = (
+            f"{format_time(self.seconds)} a step = {format_time(self.compute)} computing + "
             f"{format_time(self.exposed)} exposed + {format_time(self.overhead)} overhead (modelled)"
         )
-
-    __repr__ = __str__
+        figures = {
+            key: getattr(self, key) for key in ("cap_mb", "seconds", "compute", "exposed", "overhead", "kind")
+        }
+        picture = Picture("bucket_lanes.step_figure", self, account, [account])
+        return Report(self.title, [picture], figures=figures, tone="note")
 
 
 class Overlap:

@@ -7,16 +7,17 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple, overload
 
-from collviz.basics.display import Displayed
 from collviz.basics.errors import InputError
+from collviz.basics.report import Picture, Report, Reported, Table
 from collviz.basics.units import Quantity, format_size, parse_size, split_quantity
 from collviz.basics.wording import count
 from collviz.training.profiles import profiling
-from collviz.training.profiles.profile import Profile, some_names
+from collviz.training.profiles.profile import Profile, noted, some_names
 
 MIB = 2**20
 DEFAULT_CAP_MB, DEFAULT_FIRST_CAP_MB = 25, 1
 _LARGEST_CAP_MB = 1e9
+_OPEN_ROWS = 6  # a card folds a longer table
 
 # For each bucket in launch order, its places in `Profile.parameters`.
 Layout = tuple[tuple[int, ...], ...]
@@ -29,15 +30,13 @@ class Bucket(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Buckets(Displayed, Sequence[Bucket]):
+class Buckets(Reported, Sequence[Bucket]):
     """A sequence of buckets, in the order in which DDP launches them once it has settled."""
 
     profile: Profile
     cap_mb: float | None
     find_unused_parameters: bool
     layout: Layout
-
-    _card = "buckets"
 
     def __len__(self) -> int:
         return len(self.layout)
@@ -59,8 +58,6 @@ class Buckets(Displayed, Sequence[Bucket]):
         size = format_size(self.profile.bytes)
         return f"{self.profile.name}: {size} in {count(len(self), 'bucket')}, with {cap}{search}"
 
-    HEADER = ("bucket", "size", "tensors", "dtype", "parameters")
-
     def rows(self) -> list[tuple[Any, ...]]:
         def span(names: list[str]) -> str:
             return ", ".join(names) if len(names) < 3 else f"{names[0]} … {names[-1]}"
@@ -70,12 +67,21 @@ class Buckets(Displayed, Sequence[Bucket]):
             for k, b in enumerate(self)
         ]
 
-    def __str__(self) -> str:
-        return "\n".join(
-            [self.title, *(f"{k:>4} {size:>9}  {names}" for k, size, _, _, names in self.rows())]
+    def report(self) -> Report:
+        table = Table(("bucket", "size", "tensors", "dtype", "parameters"), self.rows(), "rrrll")
+        alt, short = (
+            "Each gradient, as wide as its bytes, above the bucket that holds it",
+            len(self) <= _OPEN_ROWS,
         )
-
-    __repr__ = __str__
+        picture = Picture("bucket_lanes.packing_figure", self, alt, [] if short else [table])
+        figures = {
+            "buckets": [bucket._asdict() for bucket in self],
+            "cap_mb": self.cap_mb,
+            "find_unused_parameters": self.find_unused_parameters,
+            "notes": self.profile.notes,
+        }
+        parts = [picture, table if short else None, *noted(self.profile.notes)]
+        return Report(self.title, parts, figures=figures, tone="note")
 
 
 def buckets(

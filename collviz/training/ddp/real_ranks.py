@@ -18,7 +18,7 @@ from collviz.runtime.rank.backends import gpu_route
 from collviz.runtime.rank.rank import Rank
 from collviz.runtime.world.world import World
 from collviz.training.ddp.calibration import calibrate, stock_allreduce
-from collviz.training.ddp.costs import Calibrated
+from collviz.training.ddp.costs import Calibration, Costs
 from collviz.training.ddp.hook import Reducer, require_allreduce
 from collviz.training.ddp.overlap import Switches
 from collviz.training.ddp.sweep import sweep
@@ -49,12 +49,13 @@ class RealRanks:
             raise outcome
         return outcome
 
-    def calibrate(self, profile: Profile, compress: bool) -> Calibrated:
+    def calibrate(self, profile: Profile, compress: bool) -> Costs:
         dtype = "float16" if compress else max(profile.parameters, key=lambda p: p.bytes).dtype
         library, *table = self._call(_calibrate, self.algorithm, profile.bytes, dtype, profile.on_gpu)
-        return Calibrated(self.size, f"{self.place}, calibrated; {library}", *table)
+        calibration = Calibration(f"{self.place}, calibrated; {library}", *table)
+        return Costs(calibration, self.size, algorithm=self.algorithm)
 
-    def calibrate_steadily(self, first: Profile, compress: bool) -> tuple[Profile, Calibrated]:
+    def calibrate_steadily(self, first: Profile, compress: bool) -> tuple[Profile, Costs]:
         """Profiles again afterwards, so that a busy spell, such as a notebook's page being drawn, is noticed."""
         costs, second = self.calibrate(first, compress), self._call(_profile_again)
         if 1 / _STEADY < second.seconds / first.seconds < _STEADY:

@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 import inspect
+import math
 import os
 from dataclasses import replace
 from typing import Any, Unpack
 
+import numpy as np
+
 from collviz.algorithms.lookup import AlgorithmLike
 from collviz.basics.errors import InputError, unknown_name
 from collviz.basics.units import Quantity, parse_time, whole_number
-from collviz.costs.estimates import collective_of
+from collviz.costs.libraries.choosing import library_on
+from collviz.costs.libraries.textbook import Textbook, collective_of, leaves_choice_open
 from collviz.hardware.presets import NetworkLike, NetworkOptions, place
 from collviz.runtime import launcher
-from collviz.training.ddp.costs import BUCKET_OVERHEAD, Costs, Modelled
-from collviz.training.ddp.curve import Tuning, caps_to_try, with_trials
+from collviz.training.ddp.costs import BUCKET_OVERHEAD, Costs
+from collviz.training.ddp.curve import Tuning
 from collviz.training.ddp.overlap import Overlap, Switches
-from collviz.training.ddp.packing import searches_for_unused
+from collviz.training.ddp.packing import DEFAULT_CAP_MB, MIB, searches_for_unused
+from collviz.training.ddp.trials import Trial
 from collviz.training.profiles import profiling
 from collviz.training.profiles.profile import Profile
 
@@ -103,7 +108,7 @@ def tune(
                 if given
                 else real.calibrate_steadily(profile, compress)
             )
-            predictor = tuned(profile, replace(costs, algorithm=algorithm))
+            predictor = tuned(profile, costs)
             # Ranks on this machine say nothing of a named network, so they are compared with their own calibration.
             tuning = alone if named else predictor
         if not steps:
@@ -118,7 +123,7 @@ def _named_costs(
     algorithm: AlgorithmLike,
     overhead: Quantity | None,
     options: NetworkOptions,
-) -> Modelled | None:
+) -> Costs | None:
     for key in options.keys() - NetworkOptions.__annotations__.keys():
         raise unknown_name(
             "option", key, [*inspect.signature(tune).parameters, *NetworkOptions.__annotations__]
@@ -132,4 +137,34 @@ def _named_costs(
     if ranks is None and not options.get("nodes"):
         ranks = int(os.environ["WORLD_SIZE"]) if launcher.launched() else None
     cluster, ranks = place(network, ranks, options)
-    return Modelled(cluster, ranks, algorithm, BUCKET_OVERHEAD if overhead is None else parse_time(overhead))
+    library = library_on(cluster) if leaves_choice_open(algorithm) else Textbook(algorithm)
+    return Costs(
+        library, ranks, cluster, algorithm, BUCKET_OVERHEAD if overhead is None else parse_time(overhead)
+    )
+
+
+def caps_to_try(tuning: Tuning) -> list[float | None]:
+    """The landmarks and a spread of others, leaving out those that give the same buckets as one already there."""
+    total = tuning.profile.bytes / MIB
+    spread = [
+        min(tuning.curve, key=lambda p: abs(math.log(p.cap_mb * k / total))).cap_mb
+        for k in (200, 50, 15, 5, 2.5)
+    ]
+    layout, marks = tuning._overlap.layout, [tuning.best_cap_mb, tuning.square_root_mb]
+    distinct: dict[object, float] = {}
+    for cap in [*marks, 100, *spread, DEFAULT_CAP_MB]:
+        distinct.setdefault(layout(cap), cap)
+    return [*sorted(distinct.values()), None]
+
+
+def with_trials(
+    tuning: Tuning, predictor: Tuning, caps: list[float | None], times: list[list[float]]
+) -> Tuning:
+    """`times` has a row for each cap, and a last one without DDP."""
+    *quartiles, (alone, _, _) = np.percentile(times, [50, 25, 75], axis=1).T.tolist()
+    trials = (
+        Trial(cap, median, low, high, predictor.seconds(cap))
+        for cap, (median, low, high) in zip(caps, quartiles, strict=True)
+    )
+    drift = alone / predictor._overlap.compute - 1
+    return replace(tuning, trials=tuple(trials), trial_setting=predictor.setting, drift=drift)

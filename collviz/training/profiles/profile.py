@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from collviz.basics.display import Displayed
-from collviz.basics.files import PathLike
+from collviz.basics.files import PathLike, replacing
+from collviz.basics.report import Lead, Picture, Prose, Report, Reported, Table
 from collviz.basics.units import format_size, format_time
 from collviz.basics.wording import count, join
 
+FORMAT, VERSION = "collviz-profile", 1
 MAX_PARAMETERS = 100_000
 
 
@@ -33,7 +36,7 @@ class Parameter(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Profile(Displayed):
+class Profile(Reported):
     """One training step on one device, without DDP. Times are in seconds, and sizes in bytes."""
 
     name: str
@@ -52,8 +55,6 @@ class Profile(Displayed):
     buffer_bytes: int = 0
     memory: int | None = None  # of the device
     notes: tuple[str, ...] = ()
-
-    _card = "profile"
 
     @cached_property
     def bytes(self) -> int:
@@ -78,9 +79,15 @@ class Profile(Displayed):
 
     def save(self, path: PathLike) -> None:
         """Write a JSON file, which is accepted wherever a model is. It holds no weights and no data."""
-        from collviz.training.profiles.profile_file import write_profile
+        with replacing(path) as draft:
+            draft.write_text(json.dumps(self._document(), indent=1, allow_nan=False) + "\n", encoding="utf-8")
 
-        write_profile(self, path)
+    def _document(self) -> dict[str, Any]:
+        facts = {
+            field.name: getattr(self, field.name) for field in fields(self) if field.name != "parameters"
+        }
+        parameters = [parameter._asdict() for parameter in self.parameters]
+        return {"format": FORMAT, "version": VERSION, **facts, "parameters": parameters}
 
     def facts(self) -> list[tuple[str, str]]:
         largest = max(self.parameters, key=lambda parameter: parameter.bytes)
@@ -98,11 +105,16 @@ class Profile(Displayed):
         facts += [("frozen", format_size(self.frozen_bytes))] * bool(self.frozen_bytes)
         return facts + [("unused", some_names(self.unused))] * bool(self.unused)
 
-    def __str__(self) -> str:
-        facts = [f"  {label:<10} {text}" for label, text in self.facts()]
-        return "\n".join([f"{self.name}, {self.origin}", *facts, *self.notes])
+    def report(self) -> Report:
+        alt = "The bytes of gradient that are ready, against time in backward"
+        parts = [Table([], self.facts(), "ll"), Picture("bucket_lanes.readiness_figure", self, alt)]
+        return Report(
+            f"{self.name}, {self.origin}", [*parts, *noted(self.notes)], figures=self._document(), tone="note"
+        )
 
-    __repr__ = __str__
+
+def noted(notes: Iterable[str]) -> list[Lead]:
+    return [Lead("Note", Prose(note)) for note in notes]
 
 
 def some_names(names: list[str]) -> str:

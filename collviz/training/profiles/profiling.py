@@ -8,16 +8,15 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from collviz.basics.errors import InputError, unknown_name
-from collviz.basics.files import user_path
+from collviz.basics.files import read_text, user_path
 from collviz.basics.units import dtype_name, whole_number
 from collviz.hardware.cluster import Cluster
-from collviz.hardware.gpus import get_gpu, gpus_in
+from collviz.hardware.gpus import Gpu, get_gpu
 from collviz.models.architecture import Architecture
 from collviz.models.architectures import ARCHITECTURES, get_architecture, named_architecture
 from collviz.models.model_config import read_config
 from collviz.training.profiles import shapes
 from collviz.training.profiles.profile import Profile
-from collviz.training.profiles.profile_file import read_profile
 
 if TYPE_CHECKING:
     from collviz.training.profiles.workload import Workload
@@ -30,6 +29,7 @@ LossFunction = Callable[[Any], Any]
 RUNNABLE = ("mlp", "transformer")
 SHAPES = ("resnet-50", "gpt-2", "llama-1b", "llama-3-8b")
 DEFAULT_GPU = "h100"
+MAX_FILE_BYTES = 50_000_000
 # The options of `tune` that it passes to `profile`.
 OPTIONS = ("autocast", "gpu", "batch", "sequence", "dtype")
 
@@ -41,7 +41,7 @@ def profile(
     *,
     steps: int | None = None,
     autocast: Any = None,
-    gpu: str | None = None,
+    gpu: Gpu | str | None = None,
     batch: int | None = None,
     sequence: int | None = None,
     dtype: Any = None,
@@ -94,12 +94,12 @@ def profiles_on(
     """A profile for each cluster. Shapes are modelled for the cluster's own GPU, unless one is named."""
     if not is_shapes(source) or options.get("gpu") is not None:
         return [profile(source, inputs, loss_fn, **options)] * len(clusters)
-    names = [next((gpu.name for gpu in gpus_in(cluster)), None) if cluster else None for cluster in clusters]
+    gpus = [cluster.gpu if cluster else None for cluster in clusters]
     # A network that says nothing of its GPUs is given the others', so that like is compared with like.
-    usual = next(filter(None, names), None)
+    usual = next(filter(None, gpus), None)
     options.pop("gpu", None)
-    made = {name: profile(source, gpu=name, **options) for name in {name or usual for name in names}}
-    return [made[name or usual] for name in names]
+    made = {gpu: profile(source, gpu=gpu, **options) for gpu in {gpu or usual for gpu in gpus}}
+    return [made[gpu or usual] for gpu in gpus]
 
 
 def find(model: ModelLike, inputs: Any = None, loss_fn: Any = None) -> Any:
@@ -125,7 +125,18 @@ def find(model: ModelLike, inputs: Any = None, loss_fn: Any = None) -> Any:
         user_path(text)
         error = unknown_name("built-in model", text, dict.fromkeys([*RUNNABLE, *SHAPES, *ARCHITECTURES]))
         raise InputError(f"{error} A model can also be a saved profile, a config.json or your own module.")
-    return read_profile(text) or read_config(text)
+    return _read(text)
+
+
+def _read(path: str) -> Profile | Architecture:
+    text = read_text(path, max_bytes=MAX_FILE_BYTES)
+    if not text.strip():
+        raise InputError(f"{path} is empty.")
+    if '"collviz-' not in text and '"backward"' not in text:
+        return read_config(path)
+    from collviz.training.profiles.profile_file import parse_profile
+
+    return parse_profile(text, path)
 
 
 def is_runnable(source: Any) -> bool:
@@ -153,7 +164,9 @@ def _built_in(text: str) -> Architecture | str | None:
     return key if key in RUNNABLE else names.get(key) or named_architecture(text)
 
 
-def _modelled(source: Any, gpu: str | None, batch: int | None, sequence: int | None, dtype: Any) -> Profile:
+def _modelled(
+    source: Any, gpu: Gpu | str | None, batch: int | None, sequence: int | None, dtype: Any
+) -> Profile:
     device = get_gpu(DEFAULT_GPU if gpu is None else gpu)
     batch = None if batch is None else whole_number(batch, "batch", most=100_000)
     sequence = None if sequence is None else whole_number(sequence, "sequence", most=10_000_000)

@@ -10,9 +10,9 @@ from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.ticker import FixedLocator, FuncFormatter, NullLocator
 
 from collviz.basics.units import format_time
-from collviz.training.ddp import advice
-from collviz.training.ddp.curve import Trial, Tuning
+from collviz.training.ddp.curve import Tuning
 from collviz.training.ddp.packing import DEFAULT_CAP_MB, format_cap
+from collviz.training.ddp.trials import Trial
 from collviz.views import palette
 from collviz.views.figures import style
 
@@ -145,7 +145,7 @@ class CapCurve:
         self._floor_label.set_y(compute + 0.015 * self._axes.viewLim.height)
         edges = [(low / 1.08, high * 1.08) for low, high in tuning.near_ranges]
         self._near.set_verts([[(low, 0), (low, 1), (high, 1), (high, 0)] for low, high in edges])
-        self._refusal.set(text=advice.headline(tuning), visible=bool(tuning.obstacle))
+        self._refusal.set(text=tuning.headline, visible=bool(tuning.obstacle))
         for artist in self._advice:
             artist.set_visible(not tuning.obstacle)
         for name, (cap, time) in marks.items():

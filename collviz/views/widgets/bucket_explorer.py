@@ -8,21 +8,18 @@ from functools import lru_cache
 from typing import Any
 
 from collviz.basics.errors import InputError
+from collviz.basics.report import Aside, Part, Report
 from collviz.basics.units import Quantity, whole_number
 from collviz.hardware.cluster import MAX_RANKS, Cluster
 from collviz.hardware.presets import NetworkLike, place
-from collviz.training.ddp import advice
 from collviz.training.ddp.comparison import compared, label_of, nodes_of
-from collviz.training.ddp.costs import Modelled
 from collviz.training.ddp.curve import Tuning
 from collviz.training.ddp.overlap import Overlap, Switches
 from collviz.training.ddp.packing import format_cap, parse_cap
 from collviz.training.ddp.tuning import tune
 from collviz.training.profiles import profiling
-from collviz.training.profiles.profile import Profile
-from collviz.views import markup
-from collviz.views.cards import comparison
-from collviz.views.cards.profile import notes, warnings
+from collviz.training.profiles.profile import Profile, noted
+from collviz.views.card import body, card
 from collviz.views.figures import style
 from collviz.views.figures.bucket_lanes import Lanes, Packing
 from collviz.views.figures.cap_curve import CapCurve
@@ -135,14 +132,11 @@ class BucketExplorer(SliderFigure):
             if other.ranks == tuning.ranks
         ]
         together = compared(alike)
-        return markup.join(
-            [
-                warnings(tuning.warnings),
-                markup.paragraph(advice.basis(tuning), faint=True),
-                comparison.table(together) if len(alike) > 1 else "",
-                notes([note for note in together.notes if note not in tuning.warnings]),
-            ]
-        )
+        parts: list[Part] = [Aside(tuning.basis)]
+        if len(alike) > 1:
+            parts += [together.table(), together.explanations()]
+        parts += noted(note for note in together.notes if note not in tuning.warnings)
+        return card(Report("", parts, tuning.warnings)) if tuning.warnings else body(parts)
 
     def _tune(self, model: Profile, index: int, ranks: int, accumulation: int, compress: bool) -> Tuning:
         model, network = self._profiles[model][index], self._networks[index]
@@ -150,27 +144,21 @@ class BucketExplorer(SliderFigure):
         if not isinstance(network, Tuning):
             return tune(model, network=network, ranks=ranks, **options)
         known = network._overlap
-        if isinstance(costs := known.costs, Modelled) and ranks != costs.ranks:
-            costs = costs.with_ranks(ranks)
+        costs = known.costs.with_ranks(ranks)
         switches = Switches(**{name: options[name] for name in asdict(known.switches)})
         same = model is known.profile and costs is known.costs and switches == known.switches
         return network if same else Tuning(Overlap(model, costs, switches))
 
 
 def _cluster(network: NetworkLike | Tuning, options: dict[str, Any]) -> Cluster | None:
-    if not isinstance(network, Tuning):
-        return nodes_of(network, options)
-    costs = network._overlap.costs
-    return costs.cluster if isinstance(costs, Modelled) else None
+    return network._overlap.costs.cluster if isinstance(network, Tuning) else nodes_of(network, options)
 
 
 def _name(network: NetworkLike | Tuning) -> str:
     if not isinstance(network, Tuning):
         return label_of(network)
     costs = network._overlap.costs
-    return (
-        label_of(costs.cluster) if isinstance(costs, Modelled) else f"calibrated, always {costs.ranks} ranks"
-    )
+    return label_of(costs.cluster) if costs.cluster else f"calibrated, always {costs.ranks} ranks"
 
 
 def _cap(stop: float) -> float | None:
