@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from collviz.algorithms.lookup import AlgorithmLike
-from collviz.basics.display import Displayed
 from collviz.basics.errors import InputError, RunError
+from collviz.basics.report import Aside, Picture, Report, Reported, Table
 from collviz.basics.units import format_size, format_time, itemsize, whole_number
-from collviz.inference.strategies import EXECUTED, Traffic, get_strategy, traffic_of
+from collviz.basics.wording import count
+from collviz.inference.strategies import EXECUTED, TRAFFIC_HEADER, Traffic, get_strategy, traffic_of
 from collviz.inference.worlds import float_dtype, kind_of, require_world
 from collviz.runtime import limits
 from collviz.runtime.rank.backends import has_gpu_each
@@ -35,7 +36,7 @@ class Timing(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class StrategyBench(Displayed):
+class StrategyBench(Reported):
     """A Timing for each strategy and number of tokens. `kind` says whether they were measured or emulated."""
 
     timings: tuple[Timing, ...]
@@ -46,8 +47,6 @@ class StrategyBench(Displayed):
     setting: str
     crowded: bool  # whether ranks had to take turns on a core or a GPU
 
-    _card = "strategy_bench"
-
     @property
     def strategies(self) -> list[str]:
         return list(dict.fromkeys(timing.strategy for timing in self.timings))
@@ -56,14 +55,30 @@ class StrategyBench(Displayed):
         counts = sorted({timing.tokens for timing in self.timings})
         return {tokens: [timing for timing in self.timings if timing.tokens == tokens] for tokens in counts}
 
-    def __str__(self) -> str:
-        lines = [f"Product, allreduce, residual add and norm ({self.kind}; {self.setting})"]
-        for tokens, timings in self.by_tokens().items():
-            times = ", ".join(f"{timing.strategy} {format_time(timing.seconds)}" for timing in timings)
-            lines.append(f"{tokens:,} × {self.hidden:,} ({format_size(timings[0].bytes)}): {times}")
-        return "\n".join(lines)
-
-    __repr__ = __str__
+    def report(self) -> Report:
+        rows = list(self.by_tokens().values())
+        times = Table(
+            ["tokens", "message", *self.strategies],
+            [
+                [f"{row[0].tokens:,}", format_size(row[0].bytes), *(format_time(t.seconds) for t in row)]
+                for row in rows
+            ],
+        )
+        counts = [[t.strategy, *t.traffic.cells(), "yes" if t.same_bits else "no"] for t in rows[-1]]
+        alt, largest = "Each strategy's time against the size of the message", rows[-1][0]
+        setting = f"{self.setting}; rows of {self.hidden:,} {self.dtype} numbers. Every result was checked."
+        return Report(
+            f"Product, allreduce, residual add and norm, {self.kind}",
+            [
+                Aside(
+                    setting
+                    + " The ranks take turns to run, so each also waits for the others' work." * self.crowded
+                ),
+                Picture("strategy_bench.figure", self, alt, [times]) if len(rows) > 1 else times,
+                f"What the busiest rank does for {count(largest.tokens, 'token')} ({format_size(largest.bytes)}):",
+                Table(["strategy", *TRAFFIC_HEADER, "same bits"], counts),
+            ],
+        )
 
 
 def bench_strategies(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from collviz.basics.units import format_size
-from collviz.inference.kernels import Deployment
+from collviz.inference.deployment import Deployment
 
 KIB = 1024
 

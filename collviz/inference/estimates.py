@@ -5,45 +5,48 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple, Unpack
+from typing import Any, ClassVar, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from collviz.basics.display import Displayed
 from collviz.basics.errors import InputError, unknown_name
-from collviz.basics.units import Quantity, format_size, parse_size, whole_number
+from collviz.basics.report import Aside, Part, Picture, Report, Reported, Strong, Table
+from collviz.basics.units import Quantity, format_size, format_time, parse_size, whole_number
+from collviz.basics.wording import count
 from collviz.hardware.cluster import MAX_RANKS, Cluster
-from collviz.hardware.gpus import GPUS, Gpu, get_gpu, gpus_in
+from collviz.hardware.gpus import GPUS, Gpu, get_gpu
 from collviz.hardware.link import Link
 from collviz.hardware.links import LINKS, canonical
-from collviz.hardware.presets import NetworkLike, NetworkOptions, get_network, place
+from collviz.hardware.presets import NetworkLike, NetworkOptions, get_network, place, usual_network
 from collviz.inference.crossover import Crossover, crossover
-from collviz.inference.kernels import Deployment
+from collviz.inference.deployment import Deployment
 from collviz.inference.phases import Phase, phase_of
-from collviz.inference.roofline import Memory, memory_of
 from collviz.inference.strategies import USER_BUFFERS
 from collviz.inference.strategies import canonical as canonical_strategy
+from collviz.inference.winners import MAP_TOKENS, MapRow, map_table
 from collviz.models.architecture import Architecture
 from collviz.models.architectures import ModelLike, get_architecture
+from collviz.models.kernels import LAUNCH, MEMORY_SHARE
 from collviz.models.splitting import MAX_DEGREE, advice, degrees, why_not_split
+from collviz.models.transformer import Memory, memory_of
 
 MAX_BATCH, MAX_CONTEXT = 1_000_000, 100_000_000
-MAP_TOKENS = 2 ** np.arange(16)
+ALT = "Modelled time of a decode step and of a prefill under each strategy, and a map of the fastest strategy"
+NO_ROOM = "No strategy can run it. Try more ranks, fewer or shorter sequences, or fewer bits to a weight."
 _IN_ONE_NODE = (1, 2, 4, 8)
-
-
-class MapRow(NamedTuple):
-    """The fastest strategy at each of MAP_TOKENS, or why the model cannot run on so many ranks."""
-
-    ranks: int
-    nodes: int
-    winners: list[str | None]
-    obstacle: str
+_COLUMNS = (
+    "Memory traffic is the wait for memory beyond the arithmetic. One call is an allreduce with its residual "
+    "add and norm."
+)
+_ASSUMED = (
+    f"Assumed: 16-bit activations and KV cache, kernels that reach {MEMORY_SHARE:.0%} of the memory's bandwidth "
+    f"and take {LAUNCH * 1e6:g} µs to launch, and no overlap of allreduce with other work."
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class InferenceEstimate(Displayed):
+class InferenceEstimate(Reported):
     """`prefill` reads `context` tokens of each of `batch` sequences; `decode` is one step at that length."""
 
     model: Architecture
@@ -55,7 +58,6 @@ class InferenceEstimate(Displayed):
     weight_bits: int
 
     kind: ClassVar[str] = "modelled"
-    _card = "inference_estimate"
 
     @cached_property
     def _deployment(self) -> Deployment:
@@ -78,7 +80,9 @@ class InferenceEstimate(Displayed):
     @cached_property
     def memory(self) -> Memory | None:
         return (
-            None if self.obstacle else memory_of(self._deployment, self.batch, self.context, self.weight_bits)
+            None
+            if self.obstacle
+            else memory_of(self.model, self.gpu, self.ranks, self.batch, self.context, self.weight_bits)
         )
 
     @property
@@ -100,7 +104,7 @@ class InferenceEstimate(Displayed):
     def allreduce_seconds(self, size: Quantity | ArrayLike, strategy: str = "nccl") -> Any:
         """The modelled time of a bare allreduce on these GPUs, for one size or many, as nccl-tests times it.
 
-        "nccl" is the fastest of NCCL's algorithms. The one-shot and two-shot times ignore their limits on size.
+        "nccl" leaves the algorithm to NCCL. The one-shot and two-shot times ignore their limits on size.
         """
         deployment, name = self._deployment, canonical_strategy(str(strategy))
         sizes = np.vectorize(parse_size, otypes=[float])(np.asarray(size, object))
@@ -110,10 +114,9 @@ class InferenceEstimate(Displayed):
             raise InputError("User buffers have no bare allreduce: it is always fused with a norm.")
         if name != "nccl" and name not in deployment.strategies:
             raise unknown_name("strategy", strategy, ["nccl", *deployment.strategies])
-        names = deployment.nccl_strategies if name == "nccl" else [name]
-        if not (usable := [one for one in names if not deployment.obstacle(one)]):
-            raise InputError(f"{strategy} is not available: {deployment.obstacle(names[0])}.")
-        seconds = np.min([deployment.allreduce_seconds(one, sizes.ravel()) for one in usable], axis=0)
+        if why := deployment.obstacle(name):
+            raise InputError(f"{strategy} is not available: {why}.")
+        seconds = deployment.allreduce_seconds(name, sizes.ravel())
         return seconds.reshape(sizes.shape) if sizes.ndim else seconds.item()
 
     def with_ranks(self, ranks: int) -> InferenceEstimate:
@@ -133,7 +136,7 @@ class InferenceEstimate(Displayed):
         return [
             MapRow(
                 other.ranks,
-                other._deployment.nodes,
+                other.cluster.nodes_for(other.ranks),
                 [None] * len(MAP_TOKENS)
                 if other._hindrance
                 else other._deployment.winners(MAP_TOKENS.astype(float)),
@@ -145,8 +148,6 @@ class InferenceEstimate(Displayed):
 
     def as_dict(self) -> dict[str, Any]:
         """Plain data in bytes and seconds, as `collviz inference --json` prints it."""
-        from collviz.inference.report import warnings
-
         shape = ("name", "hidden", "layers", "heads", "kv_heads", "head_size", "intermediate", "vocabulary")
         sizes = self.crossover and self.crossover._asdict()
         return {
@@ -155,7 +156,7 @@ class InferenceEstimate(Displayed):
             "gpu": self.gpu.name,
             **{key: getattr(self, key) for key in ("ranks", "batch", "context", "weight_bits", "setting")},
             "obstacle": self.obstacle or None,
-            "warnings": warnings(self),
+            "warnings": self._warnings(),
             "prefill": self.prefill.as_dict(),
             "decode": self.decode.as_dict(),
             "memory": self.memory and self.memory._asdict() | {"fits": self.memory.fits},
@@ -163,12 +164,76 @@ class InferenceEstimate(Displayed):
             "map": {"tokens": MAP_TOKENS.tolist(), "rows": [row._asdict() for row in self.winner_map()]},
         }
 
-    def __str__(self) -> str:
-        from collviz.inference.report import summary
+    def report(self) -> Report:
+        load = f"{count(self.batch, 'sequence')} of {count(self.context, 'token')}"
+        load += f", {self.weight_bits}-bit weights" * (self.weight_bits != 16)
+        runs, numbers = not self._hindrance, list[Part]()
+        if not self.obstacle:
+            numbers += self.prefill.table("Prefill", runs=runs)
+            numbers += [*self.decode.table("Decode, per token", runs=runs), Aside(_COLUMNS)]
+        numbers += [Strong("By tensor-parallel degree, with the fastest strategies"), self._degrees()]
+        picture = Picture("inference.figure", self, ALT, [*numbers, map_table(self.winner_map())])
+        verdict, *notes = self._findings()
+        return Report(
+            f"{self.model} on {self.ranks:,} × {self.gpu}: {load} (modelled)",
+            [verdict, picture, *notes],
+            self._warnings(),
+            self.as_dict(),
+            tone="plain" if runs else "bad",
+        )
 
-        return summary(self)
+    def _warnings(self) -> list[str]:
+        model, found = self.model, [self.obstacle] * bool(self.obstacle)
+        if self.memory and not self.memory.fits:
+            found.append(f"It does not fit. {self._holdings(self.memory)}")
+        if model.quantised_bits == 0 and self.weight_bits == 16:
+            found.append(
+                "The config is quantised, but not to one stated number of bits, so 16 stand in. Give the weight bits."
+            )
+        if self.context > (longest := model.positions or model.longest or self.context):
+            found.append(f"{model} has positions for only {longest:,} tokens.")
+        return found + model.notes
 
-    __repr__ = __str__
+    def _findings(self) -> list[Part]:
+        """The verdict, the memory and the small print, for the report and the explorer."""
+        notes = [str(self.crossover)] * bool(self.crossover) + [f"Topology: {self.setting}.", _ASSUMED]
+        if self.weight_bits < 16:
+            notes.append("Quantised weights are taken to save memory traffic, but no arithmetic.")
+        if self.model.dtype in ("float32", "float64") and self.weight_bits == 16:
+            notes.append(f"The config's {self.model.dtype} is taken to be served in 16 bits.")
+        if {"nvls", USER_BUFFERS} & set(self.decode):
+            notes.append(
+                "NCCL multicast and user buffers add inside the NVSwitch, which collviz can only model."
+            )
+        if not (self.memory and self.memory.fits):
+            return [NO_ROOM if self.memory else "No strategy is available.", Aside(" ".join(notes))]
+        verdict = f"{self.decode.verdict('Each token')} {self.prefill.verdict('The prefill')}"
+        return [verdict, self._holdings(self.memory), Aside(" ".join(notes))]
+
+    def _holdings(self, memory: Memory) -> str:
+        verdict = (
+            "within" if memory.fits else f"{format_size(memory.weights + memory.kv_cache)} in all, against"
+        )
+        copies = f"; with only {count(self.model.kv_heads, 'KV head')}, {memory.kv_copies} GPUs hold each one"
+        return (
+            f"Each GPU holds {format_size(memory.weights)} of weights and {format_size(memory.kv_cache)} of KV cache, "
+            f"{verdict} its {format_size(memory.capacity)}. A token's keys and values take "
+            f"{format_size(memory.kv_per_token)}{copies * (memory.kv_copies > 1)}."
+        )
+
+    def _degrees(self) -> Table:
+        rows = []
+        for other in self.other_degrees():
+            if (memory := other.memory) and (best := other.decode.best):
+                step = other.decode[best]
+                times = map(format_time, [other.prefill.seconds or 0, step.seconds])
+                cells = (
+                    [*times, f"{step.allreduce / step.seconds:.0%}"]
+                    if memory.fits
+                    else ["does not fit", "", ""]
+                )
+                rows.append([other.ranks, *cells, format_size(memory.weights + memory.kv_cache)])
+        return Table(["ranks", "prefill", "decode", "allreduce in decode", "memory on a GPU"], rows)
 
 
 def estimate_inference(
@@ -185,7 +250,7 @@ def estimate_inference(
     """The modelled time of a prefill and of a decoded token under each allreduce strategy, and the memory.
 
     model: a name such as "qwen2.5-72b", or a Hugging Face config: its path, its folder or a dict.
-    gpu: a100, a100-pcie, h100, h100-pcie, h200 or b200. By default, the one that goes with `network`, or h100.
+    gpu: a name such as "a100", "h200" or "b200". By default, the GPU of `network`, or else h100.
     ranks: the tensor-parallel degree. By default, the most of 8, 4, 2 and 1 that the model allows.
     batch, context: how many sequences are served together, and the tokens in each.
     weight_bits: of the layers' matrices: 16, unless the config says that they are quantised.
@@ -196,8 +261,7 @@ def estimate_inference(
         architecture = replace(architecture, group_size=None, scale_bits=0.0, unquantised=frozenset())
     device = get_gpu(gpu) if gpu is not None else None
     if network is None and options.get("latency") is None and options.get("bandwidth") is None:
-        usual = device or GPUS["h100"]
-        network = usual.cluster or usual.link
+        network = usual_network(device or GPUS["h100"])
     if device and _is_fabric(network) and options.get("inside") is None:
         options["inside"] = device.link
     if ranks is None:
@@ -206,15 +270,15 @@ def estimate_inference(
             filled if filled and filled < MAX_RANKS else max(set(_IN_ONE_NODE) & set(degrees(architecture)))
         )
     cluster, ranks = place(network, _degree(ranks), options)
-    device = device or next(iter(gpus_in(cluster)), GPUS["h100"])
-    if cluster.fit and not cluster.inside.datasheet:
+    device = device or cluster.gpu or GPUS["h100"]
+    if cluster.fit and not cluster.inside.kind:
         # A fit knows how long its library takes, but not what kind of link the other kernels would have.
         cluster = replace(cluster, inside=LINKS[device.link])
     bits = architecture.quantised_bits or 16 if weight_bits is None else weight_bits
     return InferenceEstimate(
         model=architecture,
         gpu=device,
-        cluster=cluster,
+        cluster=replace(cluster, gpu=device),
         ranks=ranks,
         batch=whole_number(batch, "batch", most=MAX_BATCH),
         context=whole_number(context, "context", most=MAX_CONTEXT),

@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from collviz.basics.display import Displayed
+from collviz.basics.report import Aside, Folded, Prose, Report, Reported, Table
 from collviz.basics.units import format_size
-from collviz.basics.wording import count
-from collviz.inference.strategies import Traffic
+from collviz.basics.wording import sentence
+from collviz.inference.strategies import TRAFFIC_HEADER, Traffic
 
 
 class Passes(NamedTuple):
@@ -24,7 +24,7 @@ class Passes(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Generation(Displayed):
+class Generation(Reported):
     """`tokens` is the prompt and what followed; `logits` has a row for each. Both are rank 0's tensors."""
 
     tokens: Any
@@ -34,8 +34,6 @@ class Generation(Displayed):
     same_bits: bool  # whether all ranks ended with identical logits
     strategy: str | None  # None if the model was not split
     setting: str
-
-    _card = "generation"
 
     @property
     def difference(self) -> float:
@@ -55,13 +53,29 @@ class Generation(Displayed):
         verdict = "equal the unsplit model's, within rounding" if self.ok else "are not the unsplit model's"
         return f"With {self.strategy}, the logits {verdict}"
 
-    def __str__(self) -> str:
-        lines = [f"{self.headline} ({self.setting})."]
-        for phase in self.phases:
-            sums = f"{count(phase.allreduces, 'allreduce')} of {format_size(phase.size)}, " * bool(
-                self.strategy
+    def report(self) -> Report:
+        header = ["", "passes", "tokens in each", "allreduces", "size of each", "largest difference"]
+        rows = [
+            [
+                p.name,
+                p.passes,
+                p.tokens,
+                p.allreduces,
+                format_size(p.size) * bool(p.allreduces),
+                f"{p.difference:.1e}",
+            ]
+            for p in self.phases
+        ]
+        note = f"{sentence(self.setting)}. Rounding explains differences up to {self.tolerance:.0e}."
+        if traffic := [[phase.name, *phase.traffic.cells()] for phase in self.phases if phase.traffic]:
+            note += (
+                " All ranks have the same bits."
+                if self.same_bits
+                else " The ranks' logits are not identical."
             )
-            lines.append(f"{phase.name}: {sums}largest difference {phase.difference:.1e}")
-        return "\n".join(lines)
-
-    __repr__ = __str__
+        counts = Folded(
+            "What the busiest rank does in each allreduce", [Table(["", *TRAFFIC_HEADER], traffic)]
+        )
+        hint = bool(traffic) and not self.ok and Prose("`cv.check` finds where an algorithm goes wrong.")
+        parts = [Table(header, rows), Aside(note), hint, bool(traffic) and counts]
+        return Report(self.headline, parts, tone="good" if self.ok else "bad")

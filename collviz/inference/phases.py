@@ -9,9 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from collviz.basics.errors import InputError, unknown_name
-from collviz.inference.kernels import MODELLED_TITLES, Deployment
-from collviz.inference.roofline import own_seconds, work_of
+from collviz.basics.report import Aside, Part, Strong, Table
+from collviz.basics.units import format_size, format_time
+from collviz.basics.wording import count, join, sentence
+from collviz.inference.deployment import MODELLED_TITLES, Deployment
 from collviz.inference.strategies import canonical
+from collviz.models.kernels import time_of
+from collviz.models.transformer import forward_kernels
 
 PARTS = {
     "compute": "compute",
@@ -19,6 +23,8 @@ PARTS = {
     "launches": "kernel launches",
     "allreduce": "allreduce",
 }
+# The model cannot tell times apart that are within this ratio.
+_LEVEL = 1.02
 
 
 class Breakdown(NamedTuple):
@@ -71,6 +77,39 @@ class Phase:
         """With the fastest strategy."""
         return self.times[self.best].seconds if self.best else None
 
+    @property
+    def _sums(self) -> str:
+        return f"{count(self.allreduces, 'allreduce')} of {format_size(self.size)}"
+
+    def verdict(self, subject: str) -> str:
+        """The fastest way through, and whatever is level with it."""
+        assert self.best
+        best = self[self.best]
+        text = f"{subject} takes {format_time(best.seconds)}"
+        if self.allreduces:
+            level = [title(n) for n in self if n != self.best and self[n].seconds < best.seconds * _LEVEL]
+            text += f" with {title(self.best)}" + f" (level with {join(level)})" * bool(level)
+            text += f", {best.allreduce / best.seconds:.0%} of it in {self._sums}"
+        return f"{text}."
+
+    def table(self, heading: str, *, runs: bool) -> list[Part]:
+        """Each strategy's parts, or why it is not available. A set-up that cannot run has no winner."""
+        rows = [
+            [title(name) + " (fastest)" * (runs and name == self.best and len(self.times) > 1)]
+            + [format_time(getattr(times, part)) for part in (*PARTS, "seconds", "call")]
+            for name, times in self.times.items()
+        ]
+        return [
+            Strong(
+                f"{heading}{', if it did fit' * (not runs)}: {self._sums if self.allreduces else 'no allreduce'}"
+            ),
+            Table(["strategy", *PARTS.values(), "total", "one call"], rows),
+            *(
+                Aside(f"{sentence(title(name))} not available: {why}.")
+                for name, why in self.unavailable.items()
+            ),
+        ]
+
     def as_dict(self) -> dict[str, Any]:
         def entry(name: str) -> dict[str, Any]:
             times = self.times.get(name)
@@ -99,8 +138,8 @@ def phase_of(
 ) -> Phase:
     model, ranks, tokens = deployment.model, deployment.ranks, batch * new
     seams, unavailable, times = 2 * model.layers, {}, {}
-    compute, memory, launches = own_seconds(
-        deployment, work_of(model, ranks, batch, new, context, weight_bits)
+    compute, memory, launches = time_of(
+        deployment.gpu, forward_kernels(model, ranks, batch, new, context, weight_bits)
     )
     for strategy in deployment.strategies or ["none"]:
         if why := ranks > 1 and deployment.why_not(strategy, tokens):

@@ -16,15 +16,14 @@ from matplotlib.patches import Patch
 from matplotlib.text import Text
 
 from collviz.basics.units import format_size, format_time
-from collviz.inference import report
-from collviz.inference.estimates import MAP_TOKENS, InferenceEstimate
+from collviz.inference.estimates import NO_ROOM, InferenceEstimate
 from collviz.inference.phases import PARTS, Phase, title
+from collviz.inference.winners import MAP_TOKENS
 from collviz.views import palette
 from collviz.views.figures import style
 from collviz.views.figures.style import FONT_SIZE, ShownFigure, Theme
 
 INCHES = (8.6, 5.3)
-ALT = "Modelled time of a decode step and of a prefill under each strategy, and a map of the fastest strategy"
 STRATEGY_COLOURS = {
     "ring": palette.BLUE,
     "one_shot": palette.ORANGE,
@@ -133,7 +132,7 @@ class _Map(_Panel):
             marker.set_data([], [])
         for index, row in enumerate(rows):
             y, chosen = (index + 0.5) * pitch, row.ranks == estimate.ranks
-            label = report.map_label(row).replace(", ", "\n")
+            label = row.label.replace(", ", "\n")
             self.say(
                 -0.65, y, label, ha="right", weight="bold" if chosen else "normal", fontsize=FONT_SIZE - 0.5
             )
@@ -141,7 +140,7 @@ class _Map(_Panel):
                 boxes.append(_box(-0.5, last + 0.5, y, pitch))
                 colours.append(self.theme.wash(palette.GREY, 0.15))
                 self.say(last / 2, y, row.obstacle, ha="center", color=self.theme.faint)
-            for name, start, stop in report.runs_of(row):
+            for name, start, stop in row.runs():
                 boxes.append(_box(start - 0.5, stop + 0.5, y, pitch))
                 colours.append(self.theme.wash(STRATEGY_COLOURS[name], 0.45))
                 words, size = (
@@ -190,7 +189,7 @@ class InferenceChart:
             weights, cache, capacity = map(format_size, (memory.weights, memory.kv_cache, memory.capacity))
             held = f"Each GPU would hold {weights} of weights\nand {cache} of KV cache, and has {capacity}."
             self._decode.refuse("Does not fit in memory", held)
-            self._prefill.refuse("", fill(report.verdict(estimate), 50))
+            self._prefill.refuse("", fill(NO_ROOM, 50))
         else:
             self._decode.show(estimate.decode)
             self._prefill.show(estimate.prefill)

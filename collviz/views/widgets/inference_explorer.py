@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from typing import Any, Unpack
 
+from collviz.basics.report import Strong
 from collviz.hardware.gpus import GPUS, Gpu, get_gpu
 from collviz.hardware.presets import NetworkLike, NetworkOptions
-from collviz.inference.estimates import InferenceEstimate, estimate_inference
+from collviz.inference.estimates import ALT, InferenceEstimate, estimate_inference
 from collviz.models.architecture import Architecture
 from collviz.models.architectures import ARCHITECTURES, ModelLike, get_architecture
-from collviz.views import markup
-from collviz.views.cards.inference_estimate import findings, warnings
+from collviz.views.card import body
 from collviz.views.figures import style
-from collviz.views.figures.inference import ALT, INCHES, InferenceChart
+from collviz.views.figures.inference import INCHES, InferenceChart
 from collviz.views.widgets import controls
 from collviz.views.widgets.slider_figure import SliderFigure
 
@@ -22,6 +22,7 @@ _NETWORKS = {
     "NVLink 3, 8 GPUs to a node": "dgx-a100",
     "NVLink 4, 8 GPUs to a node": "dgx-h100",
     "NVLink 5, 8 GPUs to a node": "dgx-b200",
+    "NVLink 5, 72 GPUs to a rack": "gb200-nvl72",
     "PCIe 4, one node": "pcie4",
     "PCIe 5, one node": "pcie5",
     "InfiniBand NDR, 1 GPU to a node": "infiniband-ndr",
@@ -94,4 +95,4 @@ class InferenceExplorer(SliderFigure):
             **load,
         )
         self._chart.show(self.estimate)
-        return markup.join([warnings(self.estimate), findings(self.estimate)])
+        return body([*map(Strong, self.estimate._warnings()), *self.estimate._findings()])

@@ -1,0 +1,124 @@
+"""A model split over GPUs: which strategies are available to it, and what one call of each costs."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from collviz.costs.libraries import serving
+from collviz.costs.libraries.choosing import library_on
+from collviz.costs.libraries.library import Library
+from collviz.costs.libraries.nccl import Nccl
+from collviz.hardware.cluster import Cluster
+from collviz.hardware.gpus import Gpu
+from collviz.inference.strategies import TITLES, USER_BUFFERS
+from collviz.models.architecture import Architecture
+from collviz.models.kernels import ACTIVATION_BYTES, LAUNCH, memory_rate
+from collviz.models.splitting import why_not_split
+from collviz.models.transformer import NORM_PASSES
+
+MODELLED_TITLES = TITLES | {"ring": "NCCL ring", "tree": "NCCL tree", "nvls": "NCCL multicast"}
+MODELLED_TITLES |= {"library": "fitted library"}
+_NCCL_ALGORITHMS = {"ring": "Ring", "tree": "Tree", "nvls": "NVLS,NVLSTree"}
+_SHOTS = ("one_shot", "two_shot")
+
+
+class CallCost(NamedTuple):
+    """Seconds for one allreduce, and for the residual add and norm that follow it."""
+
+    allreduce: np.ndarray
+    norm_memory: np.ndarray
+    norm_launch: float
+
+    @property
+    def seconds(self) -> np.ndarray:
+        return self.allreduce + self.norm_memory + self.norm_launch
+
+
+@dataclass(frozen=True)
+class Deployment:
+    """A model split over `ranks` GPUs. `gpu` is the cluster's."""
+
+    model: Architecture
+    gpu: Gpu
+    cluster: Cluster
+    ranks: int
+
+    @property
+    def row_bytes(self) -> int:
+        return self.model.hidden * ACTIVATION_BYTES
+
+    @property
+    def strategies(self) -> list[str]:
+        """Those worth listing here, whether they are available or not. One GPU needs none."""
+        spread = self.cluster.domains_for(self.ranks) > 1
+        general = ["library"] if self.cluster.fit else ["ring", *["tree"] * spread, "nvls"]
+        return [*general, *_SHOTS, USER_BUFFERS] * (self.ranks > 1)
+
+    def obstacle(self, strategy: str) -> str:
+        """Why this model and hardware rule a strategy out at every size, or ''."""
+        why = why_not_split(self.model, self.ranks)
+        if strategy in (*_SHOTS, USER_BUFFERS):
+            why = why or serving.obstacle(self.cluster, self.ranks, multicast=strategy == USER_BUFFERS)
+        elif strategy == "nvls":
+            # NCCL joins the sums of several switches with a tree, so only the ranks on one of them matter.
+            together = min(self.ranks, self.cluster.ranks_per_domain)
+            why = why or serving.obstacle(
+                self.cluster, together if together > 1 else self.ranks, multicast=True
+            )
+        if not why and strategy == USER_BUFFERS and self._unfusable:
+            return f"fuses only a sum, a residual add and an RMSNorm, and this model {self._unfusable}"
+        return why
+
+    def fits(self, strategy: str, tokens: np.ndarray) -> np.ndarray:
+        """For each number of tokens, whether the strategy takes a message of that size."""
+        small_enough = (tokens * self.row_bytes <= serving.workspace(self.ranks)) | (strategy not in _SHOTS)
+        return small_enough & ((tokens >= self.ranks) | (strategy != "two_shot"))
+
+    def why_not(self, strategy: str, tokens: int) -> str:
+        """Why a strategy is not available for a pass over `tokens`, or ''."""
+        if (why := self.obstacle(strategy)) or self.fits(strategy, np.array(float(tokens))):
+            return why
+        if (size := tokens * self.row_bytes) > (workspace := serving.workspace(self.ranks)):
+            return f"the {size / 1e6:,.1f} MB message exceeds its {workspace / 1e6:g} MB workspace"
+        return f"needs a token for each of the {self.ranks} ranks, and has {tokens}"
+
+    def call(self, strategy: str | None, tokens: np.ndarray) -> CallCost:
+        """The cost for each number of tokens, whatever the strategy's limits on size. None is no allreduce."""
+        sizes = normed = tokens * self.row_bytes
+        allreduce = self.allreduce_seconds(strategy, sizes) if strategy else np.zeros(len(sizes))
+        if strategy == USER_BUFFERS:
+            normed = serving.UserBuffers(self.row_bytes).own_bytes(sizes, self.ranks)
+        # Fused, the sum goes from registers into the norm, with no pass through memory and no second launch.
+        fused = strategy in (*_SHOTS, USER_BUFFERS) and not self._unfusable
+        return CallCost(
+            allreduce, (NORM_PASSES - fused) * normed / memory_rate(self.gpu), LAUNCH * (not fused)
+        )
+
+    def allreduce_seconds(self, strategy: str, sizes: np.ndarray) -> np.ndarray:
+        return self._library(strategy).seconds("allreduce", sizes, self.cluster, self.ranks)
+
+    def _library(self, strategy: str) -> Library:
+        """Any other name leaves the choice of algorithm to NCCL, or to the fit if there is one."""
+        if strategy in _NCCL_ALGORITHMS:
+            return Nccl(algorithm=_NCCL_ALGORITHMS[strategy])
+        if strategy in _SHOTS:
+            return serving.Shots(strategy)
+        return serving.UserBuffers(self.row_bytes) if strategy == USER_BUFFERS else library_on(self.cluster)
+
+    @property
+    def _unfusable(self) -> str:
+        model = self.model
+        if model.norm != "RMSNorm":
+            return f"uses {model.norm}"
+        if model.output_bias or model.mlp_bias:
+            return "adds a bias after the sum"
+        return "has a further norm before the residual add" if model.family == "gemma2" else ""
+
+    def winners(self, tokens: np.ndarray) -> list[str | None]:
+        """The fastest available strategy for each number of tokens, norm included."""
+        names = [name for name in self.strategies if not self.obstacle(name)]
+        times = [np.where(self.fits(n, tokens), self.call(n, tokens).seconds, np.inf) for n in names]
+        return [names[index] for index in np.argmin(times, axis=0)]
