@@ -48,7 +48,7 @@ def run(
 ) -> None:
     """Run an algorithm once on real processes, and verify its result."""
     from collviz.runtime.benchmarks import once
-    from collviz.runtime.rank.arithmetic import op_named
+    from collviz.runtime.transports.arithmetic import op_named
 
     algorithm, dtype, op = load_algorithm(alg, option), dtype_name(dtype), op_named(op)
     length = element_count(size, dtype)

@@ -16,7 +16,7 @@ from collviz.runtime import launcher, limits
 from collviz.runtime.benchmarks import measuring
 from collviz.runtime.benchmarks.progress_bar import progress_bar
 from collviz.runtime.rank.engine import Order
-from collviz.runtime.rank.plan import working_room
+from collviz.runtime.transports.plan import working_room
 from collviz.runtime.world.world import World
 from collviz.schedule.timeline import Basis
 
@@ -41,6 +41,8 @@ class Row(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Benchmark(Reported):
+    """What `bench` returns: one of `rows` for each algorithm and size."""
+
     rows: tuple[Row, ...]
     kind: Basis
     setting: str

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from collviz.runtime.rank import arrays
-from collviz.runtime.rank.arithmetic import numpy_fold
+from collviz.runtime.transports.arithmetic import numpy_fold
 from collviz.schedule.schedule import Schedule
 
 # The values repeat, to keep this quick. A prime period lines up with no way of cutting the vector.

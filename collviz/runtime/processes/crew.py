@@ -16,9 +16,10 @@ from collviz.basics.errors import RunError
 from collviz.basics.units import format_size
 from collviz.runtime import limits
 from collviz.runtime.processes.channel import Channel, Message
-from collviz.runtime.processes.messages import REPORT_SECONDS, Setup
+from collviz.runtime.processes.messages import REPORT_SECONDS
 from collviz.runtime.processes.progress import Progress
 from collviz.runtime.processes.starting import Forked, Spawned
+from collviz.runtime.rank.backends import Setup
 
 # Given the rank, "stdout" or "stderr", and the text. While ranks are busy, it is also called with no text.
 Listener = Callable[[int, str, str], None]

@@ -2,32 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
-
-if TYPE_CHECKING:
-    from collviz.runtime.transports.memory import Arena
-    from collviz.runtime.world.emulation import Emulation
+from typing import NamedTuple
 
 # A line of a user's code: file, line number and function.
 Frame = tuple[str, int, str]
 REPORT_SECONDS = 0.2
-
-
-class Setup(NamedTuple):
-    """The first message to every rank."""
-
-    ranks: int
-    backend: str
-    distributed: bool
-    portable: bool
-    timeout: float
-    arena: Arena
-    emulation: Emulation | None
-
-    @property
-    def with_torch(self) -> bool:
-        """Whether the ranks have torch loaded and torch.distributed set up."""
-        return self.distributed or self.backend != "shm"
 
 
 class Status(NamedTuple):

@@ -17,9 +17,9 @@ from collviz.basics.errors import InputError
 from collviz.runtime import limits
 from collviz.runtime.processes.channel import CLOSED, Channel, Message, pack
 from collviz.runtime.processes.leftovers import remove_leftovers
-from collviz.runtime.processes.messages import REPORT_SECONDS, Setup
+from collviz.runtime.processes.messages import REPORT_SECONDS
 from collviz.runtime.processes.observing import Observer, failure
-from collviz.runtime.rank.backends import Assembly
+from collviz.runtime.rank.backends import Assembly, Setup
 
 _PRINTED_PER_JOB = 200_000
 

@@ -17,18 +17,20 @@ import platform
 import sys
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from collviz.basics.errors import InputError, unknown_name
 from collviz.basics.wording import count
 from collviz.runtime import limits
-from collviz.runtime.processes.messages import Setup
 from collviz.runtime.rank.engine import Engine
 from collviz.runtime.rank.rank import Rank
 from collviz.runtime.transports.interface import Transport
-from collviz.runtime.transports.memory import HostMemory, Memory
+from collviz.runtime.transports.memory import Arena, HostMemory, Memory
 from collviz.runtime.transports.peer_memory import PeerMemoryRoute
 from collviz.runtime.transports.signals import Signals
+
+if TYPE_CHECKING:
+    from collviz.runtime.rank.emulation import Emulation
 
 BACKENDS = ("shm", "gloo", "cuda")
 GPU_ROUTES = {"nccl": "NCCL", "ipc": "CUDA IPC", "host": "the host's memory and gloo"}
@@ -102,6 +104,23 @@ def message_transport(group: Any, memory: Memory) -> Transport:
     from collviz.runtime.transports.messages import MessageRoute
 
     return partial(MessageRoute, group, memory.settle)
+
+
+class Setup(NamedTuple):
+    """The first message to every rank."""
+
+    ranks: int
+    backend: str
+    distributed: bool
+    portable: bool
+    timeout: float
+    arena: Arena
+    emulation: Emulation | None
+
+    @property
+    def with_torch(self) -> bool:
+        """Whether the ranks have torch loaded and torch.distributed set up."""
+        return self.distributed or self.backend != "shm"
 
 
 class Assembly:

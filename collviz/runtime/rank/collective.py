@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 from collviz.basics.errors import RunError
 from collviz.basics.wording import count, numbered
-from collviz.runtime.rank.arithmetic import Action
 from collviz.runtime.rank.pacing import Clock
-from collviz.runtime.rank.plan import Space
+from collviz.runtime.transports.arithmetic import Action
 from collviz.runtime.transports.interface import Route, Task
 from collviz.runtime.transports.memory import Memory, Place
+from collviz.runtime.transports.plan import Space
 from collviz.runtime.transports.signals import NOTE_BYTES, Signals
 
 _NOTE = struct.Struct(f"8s6qd{NOTE_BYTES - 64}s")

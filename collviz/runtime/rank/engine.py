@@ -8,19 +8,19 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from collviz.runtime import limits
-from collviz.runtime.rank.arithmetic import Arithmetic
 from collviz.runtime.rank.collective import Call
 from collviz.runtime.rank.pacing import Clock, Pace
-from collviz.runtime.rank.plan import Space
 from collviz.runtime.rank.slicing import sliced, slices_for
+from collviz.runtime.transports.arithmetic import Arithmetic
 from collviz.runtime.transports.interface import Task, Transport
 from collviz.runtime.transports.memory import HostMemory, Memory, Place
+from collviz.runtime.transports.plan import Space
 from collviz.runtime.transports.signals import Signals
 from collviz.schedule.schedule import Schedule
 from collviz.schedule.source import Source
 
 if TYPE_CHECKING:
-    from collviz.runtime.world.emulation import Emulation
+    from collviz.runtime.rank.emulation import Emulation
     from collviz.schedule.algorithm import Algorithm
     from collviz.schedule.problem import Problem
 

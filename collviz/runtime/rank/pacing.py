@@ -21,6 +21,15 @@ class Pace(NamedTuple):
         return max(self.step_end, default=0.0)
 
 
+class Overrun(NamedTuple):
+    """A step, counted from 1, that a rank could not finish by the emulated network's deadline."""
+
+    rank: int
+    step: int
+    # In the network's time.
+    seconds: float
+
+
 class Clock:
     def __init__(self, deadlines: Sequence[float], longest: float) -> None:
         """`longest` is how long the whole run is meant to last."""

@@ -14,14 +14,14 @@ import numpy as np
 from collviz.basics.errors import InputError
 from collviz.basics.units import dtype_name, itemsize, whole_number
 from collviz.runtime.rank import arrays
-from collviz.runtime.rank.arithmetic import Arithmetic, op_named
 from collviz.runtime.rank.collective import Call, barrier
 from collviz.runtime.rank.engine import Engine, Order, Recent
+from collviz.runtime.transports.arithmetic import Arithmetic, op_named
 from collviz.schedule.problem import AlgorithmError
 
 if TYPE_CHECKING:
     from collviz.algorithms.lookup import AlgorithmLike
-    from collviz.runtime.world.emulation import Emulation
+    from collviz.runtime.rank.emulation import Emulation
     from collviz.schedule.problem import Problem
 
 _SHORTCUTS = 256

@@ -1,1 +1,1 @@
-"""The ways in which bytes get from one rank to another."""
+"""How a Schedule becomes moves of bytes, and the ways in which those get from one rank to another."""

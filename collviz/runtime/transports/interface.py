@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
-from collviz.runtime.rank.arithmetic import Action, Arithmetic
-from collviz.runtime.rank.plan import Move, Space, aligned
+from collviz.runtime.transports.arithmetic import Action, Arithmetic
+from collviz.runtime.transports.plan import Move, Space, aligned
 from collviz.schedule.schedule import Schedule
 
 

@@ -10,9 +10,9 @@ import numpy as np
 import torch
 import torch.distributed as dist
 
-from collviz.runtime.rank.arithmetic import Action
-from collviz.runtime.rank.plan import Move, Space, Spans, StepPlan, cut_at, overlap
+from collviz.runtime.transports.arithmetic import Action
 from collviz.runtime.transports.interface import Task
+from collviz.runtime.transports.plan import Move, Space, Spans, StepPlan, cut_at, overlap
 from collviz.schedule.schedule import Schedule
 
 

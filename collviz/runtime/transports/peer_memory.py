@@ -11,9 +11,9 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from collviz.runtime.rank.arithmetic import Action
-from collviz.runtime.rank.plan import Move, Space, Spans, StepPlan, overlap
+from collviz.runtime.transports.arithmetic import Action
 from collviz.runtime.transports.interface import Task
+from collviz.runtime.transports.plan import Move, Space, Spans, StepPlan, overlap
 from collviz.runtime.transports.signals import NEEDS_FENCE, Signals, awaited_word, count_word, fence
 from collviz.schedule.rounds import rounds_of
 from collviz.schedule.schedule import Schedule

@@ -12,7 +12,7 @@ from collviz.basics.errors import RunError
 from collviz.basics.wording import count
 from collviz.runtime import limits
 from collviz.runtime.processes.crew import Crew, Listener
-from collviz.runtime.processes.messages import Setup
+from collviz.runtime.rank.backends import Setup
 from collviz.runtime.transports.memory import Arena, HostMemory, Place
 from collviz.runtime.world import jobs
 

@@ -10,7 +10,7 @@ import numpy as np
 from collviz.basics.errors import InputError
 from collviz.basics.wording import count, join, numbered
 from collviz.runtime.rank import arrays
-from collviz.runtime.rank.arithmetic import from_bfloat16
+from collviz.runtime.transports.arithmetic import from_bfloat16
 from collviz.schedule.collectives import Collective, block
 from collviz.schedule.schedule import Schedule
 

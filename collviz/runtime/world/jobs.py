@@ -10,9 +10,9 @@ from importlib import invalidate_caches
 from typing import Any
 
 from collviz.runtime.rank import arrays
-from collviz.runtime.rank.arithmetic import Arithmetic
 from collviz.runtime.rank.engine import Order, Recent
 from collviz.runtime.rank.rank import Rank
+from collviz.runtime.transports.arithmetic import Arithmetic
 from collviz.runtime.transports.memory import Place
 
 _orders = Recent(64)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -11,19 +11,11 @@ from collviz.basics.report import Aside, Part, Report, Reported, Table, Verbatim
 from collviz.basics.units import format_size, format_time
 from collviz.basics.wording import count
 from collviz.runtime.rank.arrays import to_numpy
+from collviz.runtime.rank.pacing import Overrun
 from collviz.schedule.schedule import Schedule
 from collviz.schedule.timeline import Timeline
 
 _RANKS_SHOWN, _VALUES_SHOWN = 8, 6
-
-
-class Overrun(NamedTuple):
-    """A step, counted from 1, that a rank could not finish by the emulated network's deadline."""
-
-    rank: int
-    step: int
-    # In the network's time.
-    seconds: float
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -15,7 +15,7 @@ from collviz.runtime import limits
 from collviz.runtime.rank import arrays
 from collviz.runtime.rank.backends import has_cuda_ipc
 from collviz.runtime.rank.engine import Order, Recent
-from collviz.runtime.rank.plan import working_room
+from collviz.runtime.transports.plan import working_room
 from collviz.runtime.world import jobs
 from collviz.runtime.world.host import Host
 from collviz.runtime.world.inputs import Inputs
@@ -29,7 +29,7 @@ from collviz.schedule.schedule import Schedule
 from collviz.schedule.timeline import Timeline
 
 if TYPE_CHECKING:
-    from collviz.runtime.world.emulation import Forecast
+    from collviz.runtime.rank.emulation import Forecast
 
 
 class _Prepared(NamedTuple):

@@ -20,9 +20,9 @@ from collviz.runtime import limits
 from collviz.runtime.processes import starting
 from collviz.runtime.processes.channel import pack
 from collviz.runtime.processes.crew import Listener
-from collviz.runtime.processes.messages import Setup
 from collviz.runtime.rank import backends
-from collviz.runtime.rank.arithmetic import op_named
+from collviz.runtime.rank.backends import Setup
+from collviz.runtime.transports.arithmetic import op_named
 from collviz.runtime.transports.memory import Arena
 from collviz.runtime.world import jobs
 from collviz.runtime.world.host import Host
@@ -31,8 +31,8 @@ from collviz.runtime.world.run import Run
 from collviz.runtime.world.runner import Runner
 
 if TYPE_CHECKING:
+    from collviz.hardware.faults import SlowLinks, SlowRanks
     from collviz.hardware.presets import NetworkLike
-    from collviz.hardware.topology import SlowLinks, SlowRanks
 
 _T = TypeVar("_T")
 # A notebook keeps whatever a cell has shown, so forgotten Worlds can outlive their names.
@@ -69,7 +69,7 @@ class World(Reported):
         self._route = backends.setting(self.backend, self.ranks)
         self._emulation = None
         if network is not None:
-            from collviz.runtime.world.emulation import Emulation
+            from collviz.runtime.rank.emulation import Emulation
 
             self._emulation = Emulation.of(network, self.ranks, slowdown, slow_ranks, slow_links)
         elif slowdown is not None or slow_ranks or slow_links:

@@ -11,17 +11,17 @@ import numpy as np
 
 from collviz.basics.errors import InputError
 from collviz.hardware.cluster import Cluster
+from collviz.hardware.faults import topology_of
 from collviz.hardware.presets import get_network
 from collviz.hardware.topology import Topology
-from collviz.runtime.rank.pacing import Pace
-from collviz.runtime.world.run import Overrun
+from collviz.runtime.rank.pacing import Overrun, Pace
 from collviz.schedule.rounds import rounds_of
 from collviz.schedule.timeline import Timeline
 from collviz.simulator.simulation import on_cluster, play
 
 if TYPE_CHECKING:
+    from collviz.hardware.faults import SlowLinks, SlowRanks
     from collviz.hardware.presets import NetworkLike
-    from collviz.hardware.topology import SlowLinks, SlowRanks
     from collviz.schedule.algorithm import Algorithm
     from collviz.schedule.schedule import Schedule
 
@@ -80,7 +80,7 @@ class Emulation:
         if slowdown is not None and not (isinstance(slowdown, numbers.Real) and 0 < slowdown < math.inf):
             raise InputError(f"slowdown must be a positive number, such as 1000, not {slowdown!r}.")
         cluster = get_network(network, ranks=ranks)
-        return cls(Topology(cluster, ranks, slow_ranks=slow_ranks, slow_links=slow_links), slowdown)
+        return cls(topology_of(cluster, ranks, slow_ranks, slow_links), slowdown)
 
     @property
     def cluster(self) -> Cluster:
