@@ -22,6 +22,7 @@ _OPTIONS: dict[str, tuple[type, str]] = {
     "inside": (str, "The link inside a node, such as nvlink4."),
     "nodes": (int, "Number of nodes."),
     "ranks_per_node": (int, "Ranks in each node."),
+    "nodes_per_domain": (int, "Nodes that NVLink joins, such as the 18 of a GB200 rack."),
     "nics": (int, "NICs in each node."),
     "nodes_per_leaf": (int, "Nodes on one leaf switch."),
     "oversubscription": (str, "Of the leaves' links to the spines, such as 2:1."),

@@ -33,7 +33,7 @@ def _sharp(s: Shape) -> Form:
     """Each rank streams its share up to the switches while the sum streams back. Rings do the rest."""
     if s.nodes == 1:
         raise Unsupported(
-            "allreduce/sharp adds in the switches between nodes. In one node, use allreduce/nvls."
+            "allreduce/sharp adds in the switches between nodes. In one node or NVLink domain, use allreduce/nvls."
         )
     share = 1 / s.width
     local = Round(share, 0.0, repeat=s.width - 1)
@@ -45,7 +45,7 @@ def _nvls(s: Shape) -> Form:
     """The switch reads the vector from every rank and adds, then copies each finished chunk to all."""
     if s.nodes > 1:
         raise Unsupported(
-            "allreduce/nvls adds in the switch inside one node. Between nodes, use allreduce/sharp."
+            "allreduce/nvls adds in the switch inside one node or NVLink domain. Beyond it, use allreduce/sharp."
         )
     return Form.of([[Round(share / _NVLS_SHARE, 0.0) for share in (1, 1 / s.ranks)]], exact=False)
 
@@ -64,9 +64,9 @@ IN_SWITCH: dict[str, Callable[[Cluster], Link]] = {
 
 
 def require_hardware(name: str, cluster: Cluster) -> None:
-    """A link without a name is a thought experiment, and may do anything."""
-    if name in IN_SWITCH and (link := IN_SWITCH[name](cluster)).name and not link.in_switch:
+    """A link of no particular kind is a thought experiment, and may do anything."""
+    if name in IN_SWITCH and (link := IN_SWITCH[name](cluster)).kind and not link.in_switch:
         raise Unsupported(
-            f"{name} needs switches that can add, which {link.name} lacks. InfiniBand has them, and NVLink from "
-            "its fourth generation; a Link of your own takes in_switch=True."
+            f"{name} needs switches that can add, which {link.name or link} lacks. InfiniBand has them, and "
+            "NVLink from its fourth generation; a Link of your own takes in_switch=True."
         )

@@ -27,7 +27,10 @@ class Round(NamedTuple):
 
 
 class Shape(NamedTuple):
-    """All of a cluster that decides who shares a link with whom."""
+    """All of a cluster that decides who shares a link with whom.
+
+    To a message an NVLink domain is one wide node, with the NICs of all its hosts. So here it counts as a node.
+    """
 
     ranks: int
     width: int  # ranks per node
@@ -40,7 +43,11 @@ class Shape(NamedTuple):
     @classmethod
     def of(cls, cluster: Cluster, ranks: int) -> Shape:
         spines = cluster.spines * cluster.spines_matter(ranks)
-        layout = min(cluster.ranks_per_node, ranks), cluster.nics, cluster.leaf_nodes
+        layout = (
+            min(cluster.ranks_per_domain, ranks),
+            cluster.nics_per_domain,
+            cluster.leaf_nodes // cluster.nodes_per_domain,
+        )
         return cls(ranks, *layout, cluster.oversubscription, spines, cluster.routing == "ecmp" and spines > 1)
 
     @property

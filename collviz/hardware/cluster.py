@@ -47,7 +47,7 @@ class Cluster(Reported):
     nodes_per_domain: nodes that `inside` joins, as NVLink joins the 18 of a GB200 rack.
     nics: NICs in a node. Ranks share them evenly.
     nodes: how many there are. By default, as many as the ranks need.
-    nodes_per_leaf: nodes on one leaf switch. By default, as many as fill 32 ports.
+    nodes_per_leaf: nodes on one leaf switch, in whole domains. By default, as many as fill 32 ports.
     oversubscription: a leaf's bandwidth to its nodes, divided by its bandwidth to the spines.
     routing: "adaptive" spreads traffic over all spines; "ecmp" hashes each pair of ranks onto one.
     """
@@ -104,6 +104,12 @@ class Cluster(Reported):
             source=str(source),
             fit=fit,
         )
+        whole_number(self.nics_per_domain, "The number of NICs in a domain", most=_MAX_PORTS)
+        if self.leaf_nodes % self.nodes_per_domain:
+            raise InputError(
+                f"A leaf holds whole NVLink domains, so nodes_per_leaf must be a multiple of {self.nodes_per_domain}, "
+                f"not {self.leaf_nodes}."
+            )
 
     @property
     def ranks(self) -> int | None:
@@ -130,7 +136,7 @@ class Cluster(Reported):
 
     @property
     def leaf_nodes(self) -> int:
-        return self.nodes_per_leaf or max(1, _LEAF_PORTS // self.nics)
+        return self.nodes_per_leaf or max(1, _LEAF_PORTS // self.nics_per_domain) * self.nodes_per_domain
 
     @property
     def spines(self) -> int:
@@ -146,7 +152,7 @@ class Cluster(Reported):
     def spines_matter(self, ranks: int) -> bool:
         """Whether a link between switches can ever be a bottleneck."""
         blocking = self.oversubscription > 1 or self.routing == "ecmp"
-        return blocking and self.nodes_for(ranks) > max(self.leaf_nodes, self.nodes_per_domain)
+        return blocking and self.nodes_for(ranks) > self.leaf_nodes
 
     def with_fabric(self, link: Link | str) -> Cluster:
         """The same nodes, with another link between them."""
@@ -166,14 +172,20 @@ class Cluster(Reported):
         nodes = self.nodes_for(ranks) if ranks else None
         if ranks and nodes == 1 and self.ranks_per_node > 1:
             return f"one node of {count(ranks, 'rank')} on {self.inside}"
-        if self.ranks_per_node == self.nics == 1 and not self.spines_matter(ranks or MAX_RANKS):
+        if self.ranks_per_domain == self.nics == 1 and not self.spines_matter(ranks or MAX_RANKS):
             return f"{count(ranks, 'rank') if ranks else 'ranks'}, each alone on {self.fabric}"
         text = f"{count(nodes, 'node') if nodes else 'nodes'} of {count(self.ranks_per_node, 'rank')}"
         if ranks and ranks % self.ranks_per_node:
             text += f" (the last has {ranks % self.ranks_per_node})"
-        if self.ranks_per_node > 1:
+        joined = self.nodes_per_domain
+        if joined > 1 and nodes and nodes <= joined:
+            return f"{text}, all in one NVLink domain on {self.inside}"
+        if joined == 1 < self.ranks_per_node:
             text += f" on {self.inside}"
         text += f", each with {count(self.nics, 'NIC')} on {self.fabric}"
+        if joined > 1:
+            text += f"; NVLink domains of {joined:,} nodes on {self.inside}"
+            text += f" (the last has {count(nodes % joined, 'node')})" if nodes and nodes % joined else ""
         if self.spines_matter(ranks or MAX_RANKS):
             routing = "ECMP" if self.routing == "ecmp" else "adaptive"
             text += (

@@ -310,7 +310,8 @@ def _require_room(cluster: Cluster, ranks: int | None) -> None:
     ):
         raise InputError(
             f"{cluster.fabric.name or 'This link'} joins ranks inside one node. For several nodes, name a cluster "
-            "such as dgx-h100, or also give the link between them as the fabric."
+            "such as dgx-h100, or also give the link between them as the fabric. If NVLink does join the nodes, "
+            "as in gb200-nvl72, give their number as nodes_per_domain."
         )
 
 

@@ -232,9 +232,9 @@ def play(schedule: Schedule, width: int, topology: Topology, start: np.ndarray |
 
 
 def on_cluster(algorithm: Algorithm, cluster: Cluster) -> Algorithm:
-    """The algorithm with an unset `ranks_per_node` taken from the cluster."""
+    """The algorithm with an unset `ranks_per_node` taken from the cluster. An NVLink domain counts as one node."""
     if algorithm.settings.get("ranks_per_node", 0) is None:
-        return algorithm.options(ranks_per_node=cluster.ranks_per_node)
+        return algorithm.options(ranks_per_node=cluster.ranks_per_domain)
     return algorithm
 
 

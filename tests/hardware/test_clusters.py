@@ -105,7 +105,7 @@ def test_a_file_however_it_was_saved(tmp_path, saved):
     )
 
 
-@pytest.mark.parametrize("name", ["dgx-h100", "tcp-10g", "nvlink4"])
+@pytest.mark.parametrize("name", ["dgx-h200", "gb200-nvl72", "tcp-10g", "nvlink4"])
 @pytest.mark.parametrize("changes", [{}, {"latency": 0}])
 def test_saving_and_reading_again(tmp_path, name, changes):
     cluster = cv.get_network(name, **changes)

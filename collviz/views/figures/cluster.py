@@ -1,4 +1,4 @@
-"""A schematic of a cluster: ranks in nodes, NICs, leaves and spines."""
+"""A schematic of a cluster: ranks in nodes, NVLink domains, NICs, leaves and spines."""
 
 from __future__ import annotations
 
@@ -19,17 +19,18 @@ _MOST_DRAWN, _MOST_SPINES = 8, 4
 _THEME = style.LIGHT
 _INSIDE, _FABRIC = _THEME.curve(2), _THEME.curve(0)
 # Heights. A node is one unit wide.
-_BUS, _RANKS, _NICS, _LEAVES, _SPINES = 0.14, 0.45, 0.85, 1.6, 2.4
+_DOMAIN, _BUS, _RANKS, _NICS, _LEAVES, _SPINES = -0.28, 0.14, 0.45, 0.85, 1.6, 2.4
 
 
 def cluster_figure(cluster: Cluster) -> style.ShownFigure:
     """At most two leaves of two nodes are drawn, and the words at the side give the true counts."""
+    joined = min(cluster.nodes_per_domain, cluster.nodes or cluster.nodes_per_domain)
     per_leaf = min(2, cluster.leaf_nodes, cluster.nodes or 2)
     leaves = 1 if cluster.nodes and cluster.nodes <= cluster.leaf_nodes else 2
     nodes = min(per_leaf * leaves, cluster.nodes or 4)
     top = (_SPINES if leaves > 1 else _LEAVES) + 0.25
-    figure = style.new_figure(8.6, 0.9 * top)
-    axes = figure.add_axes((0, 0, 1, 1), xlim=(-0.05, 6), ylim=(-0.1, top))
+    figure = style.new_figure(8.6, 0.9 * (top + 0.4 * (joined > 1)))
+    axes = figure.add_axes((0, 0, 1, 1), xlim=(-0.05, 6), ylim=(_DOMAIN - 0.25 if joined > 1 else -0.1, top))
     axes.set_axis_off()
 
     centres = _row(2, nodes, nodes)
@@ -39,8 +40,22 @@ def cluster_figure(cluster: Cluster) -> style.ShownFigure:
     for x in leaf_at:
         _box(axes, x, _LEAVES, 0.6, _FABRIC, "leaf" if leaves > 1 else "switch")
     words = {_NICS: f"{count(cluster.nics, 'NIC')} a node: {_speed(cluster.fabric)}"}
-    words[_RANKS] = f"{count(cluster.ranks_per_node, 'rank')} a node"
-    if cluster.ranks_per_node > 1:
+    words[_RANKS] = f"{count(cluster.ranks_per_node, 'rank')} a node" + f": {cluster.gpu}" * bool(cluster.gpu)
+    if joined > 1:
+        for leaf, x in enumerate(leaf_at):
+            members = centres[leaf * per_leaf : (leaf + 1) * per_leaf]
+            _lines(
+                axes,
+                [
+                    ((centre, _BUS if cluster.ranks_per_node > 1 else _RANKS), (centre, _DOMAIN))
+                    for centre in members
+                ],
+                _INSIDE,
+                width=2.5,
+            )
+            _box(axes, x, _DOMAIN, len(members) - 0.08, _INSIDE, "NVLink domain")
+        words[_DOMAIN] = f"{count(joined, 'node')} a domain: {_speed(cluster.inside)}"
+    elif cluster.ranks_per_node > 1:
         words[_BUS] = f"inside: {_speed(cluster.inside)}"
     if leaves > 1:
         spines = _row(2, 2.8, min(cluster.spines, _MOST_SPINES))
