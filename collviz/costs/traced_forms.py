@@ -7,7 +7,6 @@ from functools import lru_cache
 import numpy as np
 
 from collviz.algorithms.judging import Version, is_built_in
-from collviz.basics.errors import InputError
 from collviz.costs.traffic import Form, Round, Shape
 from collviz.hardware.cluster import Cluster
 from collviz.hardware.faults import topology_of
@@ -18,37 +17,17 @@ from collviz.simulator.simulation import play
 
 MAX_RANKS = 1_024
 MAX_VERBS = 300_000
-# Divides by many likely numbers of pieces.
-_ELEMENTS_PER_RANK = 720_720 * 64
-_PROBE_RANKS = 8
 _EMPTY = 1e-30  # the load of an empty message, which still costs its latency
 
 
-@lru_cache(maxsize=256)
-def depends_on_length(version: Version, ranks: int) -> bool:
-    """Whether a short vector is sent otherwise than a long one, so that one recording cannot stand for both."""
-    ranks = min(ranks, _PROBE_RANKS)
-    try:
-        short, long = (
-            record(version.algorithm, ranks, ranks * each, max_verbs=MAX_VERBS)
-            for each in (1, _ELEMENTS_PER_RANK)
-        )
-    except InputError:
-        return False
-    sent = [schedule.messages.length.sum() / schedule.length for schedule in (short, long)]
-    return len(short.ops.kind) != len(long.ops.kind) or not np.isclose(sent[0], sent[1], rtol=0.25)
-
-
 @lru_cache(maxsize=8192)
-def traced_form(version: Version, shape: Shape, length: int = 0) -> Form:
-    """From a recording with `length` elements, or by default with a great many."""
+def traced_form(version: Version, shape: Shape, length: int) -> Form:
+    """From a recording with `length` elements."""
     algorithm = version.algorithm
     try:
         if shape.ranks > MAX_RANKS:
             raise TooLarge
-        schedule = record(
-            algorithm, shape.ranks, length or shape.ranks * _ELEMENTS_PER_RANK, max_verbs=MAX_VERBS
-        )
+        schedule = record(algorithm, shape.ranks, length, max_verbs=MAX_VERBS)
     except TooLarge:
         lack = "has no formula" if is_built_in(algorithm) else "is not built in"
         raise TooLarge(

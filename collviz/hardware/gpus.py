@@ -37,12 +37,6 @@ class Gpu(Reported):
     def generation(self) -> str:
         return _GENERATIONS.get(self.sm, f"SM {self.sm}")
 
-    @property
-    def cluster(self) -> str | None:  # Until its callers use presets.usual_network.
-        from collviz.hardware.presets import usual_network
-
-        return usual_network(self).name
-
     def report(self) -> Report:
         figures = (
             f"{self.title} ({self.generation}): {self.peak_flops / TERA:,.0f} dense 16-bit TFLOP/s, and "
@@ -107,10 +101,6 @@ def usual_gpu(link: Link) -> Gpu | None:
     """The GPU that usually comes with a link of this kind and line rate."""
     built = ((gpu, LINKS[gpu.link]) for gpu in GPUS.values())
     return next((gpu for gpu, own in built if (own.kind, own.line_rate) == (link.kind, link.line_rate)), None)
-
-
-def gpus_in(cluster) -> list[Gpu]:  # type: ignore[no-untyped-def]
-    return [cluster.gpu] if cluster.gpu else []
 
 
 def get_gpu(gpu: Gpu | str) -> Gpu:

@@ -21,15 +21,6 @@ class Topology:
     and gives the `routes`.
     """
 
-    def __new__(cls, *args: Any, **options: Any) -> Any:  # Until emulation calls topology_of.
-        if cls is not Topology:
-            return super().__new__(cls)
-        from collviz.hardware.faults import topology_of
-
-        made = topology_of(*args, **options)
-        made.__class__ = type("Made", (type(made),), {"__init__": lambda *a, **k: None})
-        return made
-
     def __init__(self, cluster: Cluster, ranks: int) -> None:
         self.cluster, self.ranks = cluster, ranks
         self.capacity = np.array([np.inf])
