@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from math import gcd
 
 import numpy as np
@@ -14,23 +14,12 @@ from collviz.algorithms.lookup import NAMES, AlgorithmLike, get_algorithm
 from collviz.basics.errors import InputError, Unsupported
 from collviz.basics.wording import count
 from collviz.schedule.algorithm import Algorithm
-from collviz.schedule.judgement import MAX_WORK, Judgement, judge_schedule, wrong_for_this_case
+from collviz.schedule.checker import MAX_VERBS
+from collviz.schedule.judgement import MAX_WORK, Judgement, judge_schedule
 from collviz.schedule.problem import Problem
 from collviz.schedule.record import TooLarge, record
+from collviz.schedule.repair import explain
 
-__all__ = [
-    "Judgement",
-    "Version",
-    "flaw",
-    "gravest",
-    "is_built_in",
-    "judge",
-    "judge_each",
-    "lengths_of",
-    "wrong_for_this_case",
-]
-
-_MAX_VERBS = 600_000
 _STAND_IN_RANKS = 64
 _PROBE_RANKS = 4
 # Lengths times ranks squared, which is about the verbs of a ring: a few seconds in all.
@@ -119,8 +108,11 @@ def _judge(version: Version, ranks: int, length: int) -> Judgement:
 def _judge_exactly(algorithm: Algorithm, ranks: int, length: int) -> Judgement:
     if ranks**2 <= MAX_WORK:
         with suppress(TooLarge):
-            most = min(_MAX_VERBS, MAX_WORK // max(ranks, 1))
-            return judge_schedule(record(algorithm, ranks, length, max_verbs=most))
+            most = min(MAX_VERBS, MAX_WORK // max(ranks, 1))
+            recording = partial(record, algorithm, ranks, length, max_verbs=most)
+            judgement = judge_schedule(recording())
+            # Thousands of these are cached, so the search records again, and no Schedule is kept.
+            return judgement if judgement.correct else replace(judgement, search=lambda: explain(recording()))
     return Judgement(str(algorithm), too_large=True)
 
 

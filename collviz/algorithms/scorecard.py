@@ -67,9 +67,9 @@ class Scorecards(Reported, tuple[Scorecard, ...]):
         """Comes before the figures, since a wrong algorithm can undercut any bound."""
         if not (wrong := [card.algorithm for card in self if not card.correct]):
             return ""
-        gives, its = ("give", "their") if len(wrong) > 1 else ("gives", "its")
+        gives, its = ("give", "Their") if len(wrong) > 1 else ("gives", "Its")
         return (
-            f"{join(wrong)} {gives} a wrong result here. So {its} counts cannot be compared with the bound or "
+            f"{join(wrong)} {gives} a wrong result here. {its} counts cannot be compared with the bound or "
             "with a correct algorithm's. The checker explains the mistake."
         )
 
@@ -89,10 +89,8 @@ class Scorecards(Reported, tuple[Scorecard, ...]):
             )
             for card in self
         ]
-        return [
-            *rows,
-            ("lower bound", f"{self[0].min_rounds}*", "", *share(self[0].min_bytes), "0 B", "0 B", ""),
-        ]
+        bound = ("lower bound", f"{self[0].min_rounds}*", "", *share(self[0].min_bytes), "0 B", "0 B", "")
+        return [*rows, tuple(map(Aside, bound))]
 
     def report(self) -> Report:
         legend = Folded("What the columns mean", [Aside(_LEGEND)], in_text=True)

@@ -24,7 +24,7 @@ class Strong(str):
 
 
 class Aside(str):
-    """Small print."""
+    """Small print, or a cell that stands apart from the data."""
 
 
 class Verbatim(str):

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 
 from collviz.basics.report import Report
 from collviz.schedule.diagnose import diagnose
 from collviz.schedule.problem import Problem
+from collviz.schedule.repair import explain
 from collviz.schedule.schedule import Schedule
 
 # Ranks times verbs, since each verb may carry a contribution from every rank. About 2 s and 200 MB.
@@ -24,6 +27,19 @@ class Judgement:
     too_large: bool = False
     # What else limits a verdict of right, as a sentence.
     caveat: str = ""
+    # Searches for the line to blame. That takes up to seconds, so it waits until someone asks.
+    search: Callable[[], tuple[Problem, ...]] = field(default=tuple, compare=False, repr=False)
+
+    @classmethod
+    def of(cls, schedule: Schedule, problem: Problem | None) -> Judgement:
+        return cls(
+            schedule.name, problem, schedule.case, search=partial(explain, schedule) if problem else tuple
+        )
+
+    @cached_property
+    def blamed(self) -> Problem | None:
+        """`problem` as `check` gives it: marking the line that causes it, and not the one where it shows."""
+        return next(iter(self.search()), self.problem)
 
     @property
     def correct(self) -> bool:
@@ -36,13 +52,13 @@ class Judgement:
     @property
     def warning(self) -> str:
         """What to say before any time. It is empty for a proof."""
-        if self.problem and self.too_large:
-            return (
-                f"{self.name} is wrong for {self.checked} (this case is too large to check): "
-                f"{_title(self.problem)}. {self.problem.what}"
-            )
-        if self.problem:
-            return wrong_for_this_case(self.name, self.problem, self.checked)
+        if problem := self.problem:
+            case = f"this case ({self.checked})" if self.checked else "this case"
+            if self.too_large:
+                case = f"{self.checked} (this case is too large to check)"
+            if problem.kind == "unsupported":
+                return f"{self.name} is not defined for {case}: {problem.what}"
+            return f"{self.name} is wrong for {case}: {_title(problem)}. {problem.what}"
         if self.too_large:
             smaller = f" It is right for {self.checked}." if self.checked else ""
             return f"{self.name} was not checked at this size, which is too large for the checker.{smaller}"
@@ -73,7 +89,7 @@ class Judged:
 
     @property
     def problem(self) -> Problem | None:
-        return self.judgement.problem
+        return self.judgement.blamed
 
     @property
     def warning(self) -> str:
@@ -90,13 +106,9 @@ class Judged:
         return replace(
             report,
             warnings=[self.judgement.warning, *self.cautions, *report.warnings],
-            figures={**report.figures, "correct": self.correct, "warning": self.warning},
+            figures={**report.figures, "correct": self.correct, "warning": self.warning or None},
             tone=report.tone if self.correct else "bad",
         )
-
-    def warned(self, text: str) -> str:
-        """`text`, under the warning if there is one."""
-        return f"{'✗ ' * (not self.correct)}{self.warning}\n{text}" if self.warning else text
 
 
 def is_too_large(schedule: Schedule) -> bool:
@@ -107,15 +119,7 @@ def is_too_large(schedule: Schedule) -> bool:
 def judge_schedule(schedule: Schedule) -> Judgement:
     if is_too_large(schedule):
         return Judgement(schedule.name, too_large=True)
-    return Judgement(schedule.name, next(iter(diagnose(schedule)), None), schedule.case)
-
-
-def wrong_for_this_case(algorithm: object, problem: Problem, case: str = "") -> str:
-    """'half_a_ring is wrong for this case: a contribution is lost. ...', the same wherever it is said."""
-    case = f"this case ({case})" if case else "this case"
-    if problem.kind == "unsupported":
-        return f"{algorithm} is not defined for {case}: {problem.what}"
-    return f"{algorithm} is wrong for {case}: {_title(problem)}. {problem.what}"
+    return Judgement.of(schedule, next(iter(diagnose(schedule)), None))
 
 
 def _title(problem: Problem) -> str:

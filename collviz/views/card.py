@@ -54,7 +54,7 @@ def body(parts: Sequence[Part]) -> Markup:
 def _part(part: Part) -> Markup:
     match part:
         case Table():
-            rows = ([_inline(cell) for cell in row] for row in part.rows)
+            rows = (list(map(_cell, row)) for row in part.rows)
             return markup.table(part.header, rows, align=part.align)
         case Lead():
             return markup.paragraph(markup.tag("b", f"{part.title}. "), _inline(part.text))
@@ -84,6 +84,10 @@ def _part(part: Part) -> Markup:
                 [figure.markup(part.alt), body([Folded("The numbers", part.numbers)] * bool(part.numbers))]
             )
     return markup.paragraph(_inline(part), faint=isinstance(part, Aside))
+
+
+def _cell(value: object) -> object:
+    return markup.tag("i", value) if isinstance(value, Aside) else _inline(value)
 
 
 def _inline(value: object) -> object:

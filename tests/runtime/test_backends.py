@@ -7,8 +7,8 @@ import pytest
 import torch
 
 import collviz as cv
-from collviz.schedule.reference import expected_outputs
 from tests.support import rank_code
+from tests.support.reference import expected_outputs
 from tests.support.runs import large_integers, matches_numpy
 
 OPS = ["sum", "prod", "min", "max", "average"]

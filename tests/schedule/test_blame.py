@@ -30,6 +30,14 @@ def test_the_card_and_the_picture_mark_the_cause_and_not_the_symptom():
     assert "This shows on line 8, but the cure is on line 4" in verdict._repr_html_()
 
 
+def test_timed_results_mark_the_same_line_as_the_checker():
+    slipped = load(RING.replace("left, right =", "right, left ="))
+    marked = cv.check(slipped, 4).problems[0].site.line
+    case = {"ranks": 4, "size": 64, "network": "tcp-25g"}
+    for result in (cv.simulate(slipped, **case), cv.estimate(slipped, **case)):
+        assert result.judgement.problem.site.line != marked == result.problem.site.line
+
+
 def test_changed_code_that_could_have_side_effects_is_never_run():
     seen = []
 

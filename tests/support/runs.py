@@ -7,8 +7,8 @@ import time
 
 import numpy as np
 
-from collviz.schedule.reference import expected_outputs
 from tests.support.needs import ROOT
+from tests.support.reference import expected_outputs
 
 
 def large_integers(collective, ranks, length, rng):

@@ -19,7 +19,6 @@ from collviz.runtime.rank.engine import Order
 from collviz.runtime.world.world import World
 from collviz.schedule.algorithm import Algorithm
 from collviz.schedule.record import record
-from collviz.schedule.repair import explain
 
 
 class Outcome(NamedTuple):
@@ -56,8 +55,8 @@ def on_world(world: World, algorithm: Algorithm, length: int, dtype: str, op: st
     run = world.run(algorithm, [pattern.given(rank) for rank in range(world.ranks)], op=op)
     wrong = sum(pattern.wrong(rank, output) for rank, output in enumerate(run.outputs))
     notes = [run.lateness] if run.overruns else []
-    if run.wrong:
-        notes.append(f"The checker says: {explain(run.schedule)[0].message}")
+    if problem := run.timeline.problem:
+        notes.append(f"The checker says: {problem.message}")
     return Outcome(list(run.pids), run.seconds, wrong, run.timeline.kind, run.timeline.setting, notes)
 
 

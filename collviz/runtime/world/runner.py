@@ -94,7 +94,7 @@ class Runner:
         order = Order.of(schedule, proved=algorithm.about is not None)
         forecast = self._emulation.forecast(schedule, width) if self._emulation else None
         paced = order._replace(pace=forecast.pace) if forecast else order
-        judgement = Judgement(schedule.name, order.problem, schedule.case)
+        judgement = Judgement.of(schedule, order.problem)
         return _Prepared(pickle.dumps(paced), judgement, working_room(schedule), forecast)
 
     def _vectors(self, inputs: Inputs, width: int, work: int) -> tuple[list[Any], list[Any]]:
