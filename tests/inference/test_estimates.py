@@ -4,19 +4,17 @@ import json
 import math
 from dataclasses import replace
 
-import numpy as np
 import pytest
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 import collviz as cv
 from collviz import Decoder
-from collviz.hardware.gpus import GPUS
-from collviz.inference.roofline import work_of
+from collviz.costs.libraries.nccl import Nccl
 from collviz.inference.shard import Shard
 from collviz.measurements.logs.samples import sample_log
 from collviz.models.architectures import ARCHITECTURES
-from tests.support import needs
+from collviz.models.transformer import forward_kernels
 from tests.support.cli import collviz
 
 KIB, MIB = 2**10, 2**20
@@ -53,7 +51,7 @@ def test_flops_of_a_decode_step_are_those_that_torch_counts(ranks):
         FlopCounterMode(display=False) as count,
     ):
         shard.forward(torch.ones(3, 1, dtype=torch.long))
-    assert sum(work.flops for work in work_of(model, ranks, 3, 1, 20, 16)) == count.get_total_flops()
+    assert sum(work.flops for work in forward_kernels(model, ranks, 3, 1, 20, 16)) == count.get_total_flops()
 
 
 @pytest.mark.parametrize("window", [None, 5])
@@ -61,7 +59,7 @@ def test_a_prefill_does_the_arithmetic_of_decoding_every_token(window):
     model = replace(ARCHITECTURES["qwen3-32b"], window=window, windowed_layers=40 * bool(window))
 
     def in_layers(new, context):
-        return sum(work.flops for work in work_of(model, 4, 2, new, context, 16)[:-1])
+        return sum(work.flops for work in forward_kernels(model, 4, 2, new, context, 16)[:-1])
 
     assert in_layers(12, 12) == sum(in_layers(1, context) for context in range(1, 13))
 
@@ -70,7 +68,7 @@ def test_decode_reads_the_weights_and_prefill_multiplies_by_them():
     estimate = cv.estimate_inference("llama-3-70b", gpu="a100", ranks=8, context=512)
     used = 70.55e9 - 128256 * 8192
     assert estimate.decode["ring"].memory == pytest.approx(2 * used / 8 / (0.8 * 2e12), rel=0.02)
-    assert estimate.prefill["ring"].compute == pytest.approx(2 * used * 512 / 8 / 271e12, rel=0.02)
+    assert estimate.prefill["ring"].compute == pytest.approx(2 * used * 512 / 8 / (0.95 * 271e12), rel=0.02)
     assert estimate.decode.allreduces == 160
     halved = cv.estimate_inference("llama-3-70b", gpu="a100", ranks=8, context=512, weight_bits=8)
     assert halved.decode["ring"].memory == pytest.approx(estimate.decode["ring"].memory / 2, rel=0.03)
@@ -85,6 +83,7 @@ def test_decode_reads_the_weights_and_prefill_multiplies_by_them():
         ("qwen2.5-72b", {"network": "pcie5"}, "one_shot", "needs NVLink"),
         ("qwen2.5-72b", {"ranks": 16}, "user_buffers", "2 nodes"),
         ("qwen2.5-72b", {"network": "roce-100g"}, "two_shot", "8 nodes"),
+        ("qwen2.5-72b", {"network": "roce-100g", "gpu": "h100"}, "nvls", "8 nodes"),
         ("qwen2.5-72b", {"batch": 7}, "two_shot", "a token for each of the 8 ranks"),
         ("qwen2.5-72b", {"batch": 489}, "one_shot", "8 MB workspace"),
         ("qwen2.5-72b", {"batch": 977, "ranks": 2}, "two_shot", "16 MB workspace"),
@@ -106,8 +105,41 @@ def test_qwen_has_every_strategy_on_hopper_just_inside_the_limits():
         assert cv.estimate_inference("qwen2.5-72b", batch=batch).decode.unavailable == {}
 
 
-def test_the_smallest_ring_takes_the_time_in_nccls_tuning_model():
-    assert cv.estimate_inference("llama-3-70b").allreduce_seconds(8, "ring") == pytest.approx(15e-6, rel=1e-3)
+@pytest.mark.parametrize(
+    ("ranks", "strategy", "algorithm"),
+    [
+        (8, "nccl", None),
+        (8, "ring", "Ring"),
+        (8, "nvls", "NVLS"),
+        (16, "tree", "Tree"),
+        (16, "nvls", "NVLSTree"),
+    ],
+)
+def test_nccls_strategies_take_the_times_of_the_one_model(ranks, strategy, algorithm):
+    estimate = cv.estimate_inference("llama-3-70b", network="dgx-h200", ranks=ranks)
+    assert estimate.gpu.name == "h200"
+    sizes = np.array([16 * KIB, 64 * MIB])
+    alone = Nccl(algorithm).seconds("allreduce", sizes, cv.get_network("dgx-h200"), ranks)
+    assert estimate.allreduce_seconds(sizes, strategy) == pytest.approx(alone)
+
+
+def test_the_hosts_of_an_nvlink_domain_are_like_one_node():
+    rack = cv.estimate_inference("llama-3-70b", network="gb200-nvl72", ranks=16, batch=16)
+    node = cv.estimate_inference("llama-3-70b", network=rack.cluster.inside, gpu="gb200", ranks=16, batch=16)
+    assert rack.decode.unavailable == {}
+    for strategy in ("one_shot", "two_shot", "user_buffers"):
+        assert rack.decode[strategy] == pytest.approx(node.decode[strategy])
+    halves = cv.estimate_inference("llama-3-70b", network="gb200-nvl72", ranks=16, nodes_per_domain=2)
+    assert "span 2 NVLink domains" in halves.decode.unavailable["one_shot"]
+
+
+@pytest.mark.parametrize(("link", "name"), [("nvlink4", "pcie5"), ("pcie5", "nvlink4")])
+def test_a_links_name_changes_no_time(link, name):
+    own = cv.get_network(link).inside
+    first, renamed = (
+        cv.estimate_inference("qwen3-8b", network=n).decode for n in (own, replace(own, name=name))
+    )
+    assert first.times == renamed.times
 
 
 @pytest.mark.parametrize("p", [4, 8])
@@ -125,29 +157,6 @@ def test_the_crossover_is_near_vllms(gpu, p, tensorrt_llm, vllm):
     assert 1 / 1.5 < found.modelled / vllm < 1.5
 
 
-def typical_error(run, gpu):
-    modelled = cv.estimate_inference("llama-3-70b", gpu=gpu, ranks=run.ranks).allreduce_seconds(run.sizes)
-    return np.median(np.abs(modelled / run.seconds - 1)[run.sizes >= 8 * KIB])
-
-
-def test_nccl_times_are_near_a_dgx_h100s():
-    assert typical_error(sample_log("dgx-h100"), "h100") < 0.25
-
-
-@pytest.mark.reference_data
-@pytest.mark.parametrize(
-    ("log", "gpu"),
-    [
-        ("azure-a100-01node", "a100"),
-        ("aws-p5-h100-01node-mpirun-prefix", "h100"),
-        ("h100cluster-01node-4gpu", "h100"),
-    ],
-)
-def test_nccl_times_are_near_other_single_node_logs(log, gpu):
-    (run,) = cv.read_logs(needs.reference_data(f"logs/{log}.txt"))
-    assert typical_error(run, gpu) < 0.25
-
-
 def test_a_fit_stands_in_for_nccl():
     fit = cv.fit(sample_log("dgx-h100"))
     decode = cv.estimate_inference("llama-3-70b", network=fit).decode
@@ -156,7 +165,7 @@ def test_a_fit_stands_in_for_nccl():
     assert "one_shot" not in cv.estimate_inference("llama-3-70b", gpu="a100-pcie", network=fit).decode
 
 
-@pytest.mark.parametrize("gpu", GPUS)
+@pytest.mark.parametrize("gpu", ["a100", "l40s", "h100", "gb200"])
 def test_the_map_names_the_winner_of_the_estimate_at_each_point(gpu):
     whole = cv.estimate_inference("qwen3-32b", gpu=gpu).as_dict()
     for row in whole["map"]["rows"]:

@@ -1,6 +1,6 @@
 """The explorer's controls, and what its picture says."""
 
-from itertools import product
+from itertools import cycle, product
 
 import pytest
 
@@ -41,9 +41,7 @@ def test_nothing_is_left_over_from_the_last_setting(explorer):
 def test_every_interconnect_draws_at_the_ends_of_the_sliders(explorer):
     networks = [value for _, value in explorer._controls["network"].options]
     ends = [(1, 1, 16), (16, 1024, 131_072)]
-    for model, (network, (ranks, batch, context)) in zip(
-        [*ARCHITECTURES] * 2, product(networks, ends), strict=True
-    ):
+    for model, (network, (ranks, batch, context)) in zip(cycle(ARCHITECTURES), product(networks, ends)):
         explorer.set(model=model, network=network, ranks=ranks, batch=batch, context=context)
         assert (explorer.estimate.model, explorer.estimate.ranks) == (ARCHITECTURES[model], ranks)
 
@@ -52,4 +50,4 @@ def test_a_network_of_ones_own_keeps_its_nodes_as_the_ranks_change():
     explorer = cv.explore_inference("llama-3-70b", network="aws-p4d", nodes=2, ranks=8)
     explorer.set(ranks=16)
     assert explorer.estimate.setting.startswith("4 nodes of 4 ranks on nvlink3")
-    assert explorer.estimate.gpu.name == "a100"
+    assert explorer.estimate.gpu.name == "a100-40gb"

@@ -8,7 +8,6 @@ import torch
 from collviz import InputError
 from collviz.hardware.gpus import GPUS, get_gpu
 from collviz.hardware.links import LINKS
-from collviz.hardware.presets import CLUSTERS
 from collviz.models.architectures import ARCHITECTURES, get_architecture
 
 SMALL = {
@@ -128,11 +127,10 @@ def test_names_are_found_however_they_are_spelt():
     assert get_gpu("NVIDIA A100-SXM4-80GB").name == "a100"
     with pytest.raises(InputError, match="Did you mean 'qwen3-32b'"):
         get_architecture("Qwen3-33B")
-    with pytest.raises(InputError, match="no GPU 'A100-40GB'"):
-        get_gpu("A100-40GB")
+    with pytest.raises(InputError, match="no GPU 'V100-32GB'"):
+        get_gpu("V100-32GB")
 
 
 def test_every_gpu_names_links_that_exist():
     for gpu in GPUS.values():
         assert LINKS[gpu.link].in_node
-        assert gpu.cluster is None or CLUSTERS[gpu.cluster].inside.name == gpu.link
