@@ -14,6 +14,8 @@ import torch
 from torch import nn
 
 import collviz as cv
+from collviz.hardware.gpus import GPUS
+from collviz.models import kernels
 from collviz.training.profiles.workload import STAND_IN
 from tests.training import models
 
@@ -134,12 +136,28 @@ def test_resnet_shapes_agree_with_a_traced_resnet():
     assert shapes.backward == pytest.approx(traced.backward, rel=0.03)
 
 
+@pytest.mark.parametrize("gpu", ["a100", "h100"])
+def test_forward_is_inference_s_prefill_with_all_the_logits_and_nothing_fused(gpu, monkeypatch):
+    def forward():
+        logits = [kernels.product(8192, 4096, 128256), *kernels.counted(0, 8192 * 128256)]
+        whole = cv.profile("llama-3-8b", gpu=gpu, batch=4, sequence=2048).forward
+        return whole - kernels.seconds(GPUS[gpu], *logits)
+
+    prefill = cv.estimate_inference("llama-3-8b", gpu=gpu, ranks=1, batch=4, context=2048).prefill
+    assert prefill.seconds < forward() < 1.2 * prefill.seconds
+    # The whole gap is eager PyTorch's trips through memory, which a serving engine fuses.
+    monkeypatch.setattr(kernels, "EAGER_PASSES", 2)
+    assert forward() == pytest.approx(prefill.seconds, rel=0.02)
+
+
 def test_tracing_keeps_ties_and_allocates_nothing():
     model, inputs = models.tied_and_frozen()
     assert order(cv.profile(model, inputs, gpu="a100")) == order(cv.profile(model, inputs, steps=1))
     assert not model[0].weight.is_meta
     huge = cv.profile(lambda: (nn.Linear(10**6, 10**6, bias=False), torch.ones(10**6, 10**6)), gpu="a100")
-    assert huge.bytes == 4e12 and huge.forward == pytest.approx(2e18 / (312e12 / 2), rel=0.01)
+    assert huge.bytes == 4e12 and huge.forward == pytest.approx(
+        2e18 / kernels.product_rate(GPUS["a100"]), rel=0.01
+    )
 
 
 @pytest.mark.parametrize("make", [models.gpt2, models.bert])
@@ -161,8 +179,9 @@ def test_tracing_counts_each_expert_that_a_token_visits(experts):
 
     ids = torch.ones(2, 16, dtype=torch.long)
     two, eight = traced(2), traced(8)
-    # Each visit is three products, whose 16-bit outputs cross memory 8 times.
-    visit = 3 * 2 * 64 * 96 / (312e12 / 2) + (2 * 96 + 64) * 2 * 8 / 2e12
+    # Each visit is three products, whose 16-bit outputs then pass through memory.
+    gpu, moved = GPUS["a100"], (2 * 96 + 64) * 2 * kernels.EAGER_PASSES
+    visit = 3 * 2 * 64 * 96 / kernels.product_rate(gpu) + moved / kernels.memory_rate(gpu)
     assert eight.forward - two.forward == pytest.approx(6 * 32 * visit)
     assert eight.backward - two.backward == pytest.approx(2 * 6 * 32 * visit, rel=0.05)
 

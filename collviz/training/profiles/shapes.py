@@ -1,4 +1,4 @@
-"""Profiles modelled from shapes and a GPU's throughput. No weights are allocated, and torch is not loaded."""
+"""Profiles modelled from shapes and the model of a GPU's kernels, with no weights and without torch."""
 
 from __future__ import annotations
 
@@ -11,11 +11,10 @@ from collviz.basics.errors import InputError
 from collviz.basics.units import Quantity, itemsize, parse_size, parse_time, whole_number
 from collviz.basics.wording import count
 from collviz.hardware.gpus import Gpu
+from collviz.models import kernels
 from collviz.models.architecture import Architecture, Weight
 from collviz.training.profiles.profile import MAX_PARAMETERS, Parameter, Profile
 
-# All three are assumptions. The passes stand for the norms, activations and sums that follow a product.
-SHARE_OF_PEAK, PASSES_PER_OUTPUT, LAUNCH_SECONDS = 0.5, 8, 3e-6
 MODELLED_DEVICE, IDEAL_DEVICE = "cuda:0", "an ideal device"
 
 LLAMA_1B = Architecture(
@@ -50,18 +49,12 @@ _FORWARD_ORDER = ["input_layernorm", *_ATTENTION, "pre_feedforward_layernorm", *
 class Stage(NamedTuple):
     """A step of forward, and the weights whose gradients its backward completes, in that order."""
 
-    flops: float
-    outputs: float
+    work: list[kernels.Kernel]
     weights: list[tuple[str, int]]
 
 
-def product_seconds(gpu: Gpu, flops: float, outputs: float) -> float:
-    """Forward time of a matrix product or a convolution in 16 bits."""
-    return flops / (SHARE_OF_PEAK * gpu.peak_flops) + PASSES_PER_OUTPUT * 2 * outputs / gpu.memory_bandwidth
-
-
 def gradient_seconds(gpu: Gpu, size: int) -> float:
-    return LAUNCH_SECONDS + size / gpu.memory_bandwidth
+    return kernels.seconds(gpu, kernels.memory_pass(size))
 
 
 def on_gpu(gpu: Gpu, batch: str) -> dict[str, Any]:
@@ -69,8 +62,8 @@ def on_gpu(gpu: Gpu, batch: str) -> dict[str, Any]:
     return {
         "kind": "modelled",
         "hardware": f"one {gpu.title} with {batch}",
-        "copy_overhead": LAUNCH_SECONDS,
-        "copy_per_byte": 2 / gpu.memory_bandwidth,
+        "copy_overhead": kernels.LAUNCH,
+        "copy_per_byte": 2 / kernels.memory_rate(gpu),
         "memory": gpu.memory,
     }
 
@@ -90,7 +83,7 @@ def decoder_profile(
     batch = batch or max(1, 8192 // sequence)
     modelled = _profile(
         model.name,
-        list(_decoder(model, batch * sequence, sequence)),
+        list(_decoder(model, batch, sequence)),
         [weight.name for weight in model.weights],
         dtype or model.dtype or "float32",
         gpu,
@@ -101,10 +94,10 @@ def decoder_profile(
 
 def resnet_profile(gpu: Gpu, batch: int | None, dtype: str | None) -> Profile:
     batch = batch or 32
-    stages = [Stage(batch * flops, batch * outputs, weights) for flops, outputs, weights in _resnet_50()]
+    stages = list(_resnet_50(batch))
     names = [name for stage in stages for name, _ in sorted(stage.weights, reverse=True)]
     # Each batch norm keeps a mean and a variance for each channel, and a count.
-    buffers = sum(8 * stage.weights[0][1] + 8 for stage in stages if not stage.flops)
+    buffers = sum(8 * stage.weights[0][1] + 8 for stage in stages if not stage.work)
     return _profile("ResNet-50", stages, names, dtype or "float32", gpu, count(batch, "image"), buffers)
 
 
@@ -143,7 +136,7 @@ def _profile(
     positions, width = {name: position for position, name in enumerate(registered)}, itemsize(dtype)
     parameters, forward, now = [], 0.0, 0.0
     for stage in reversed(stages):
-        seconds = product_seconds(gpu, stage.flops, stage.outputs)
+        seconds = kernels.seconds(gpu, *stage.work)
         forward, now = forward + seconds, now + 2 * seconds
         for weight, elements in stage.weights:
             now += gradient_seconds(gpu, elements * width)
@@ -160,9 +153,19 @@ def _profile(
     )
 
 
-def _decoder(model: Architecture, tokens: int, sequence: int) -> Iterator[Stage]:
-    # Two products for each head, half of which the causal mask saves.
-    attention = Stage(2 * tokens * sequence * model.heads * model.head_size, 0, [])
+def _decoder(model: Architecture, batch: int, sequence: int) -> Iterator[Stage]:
+    def product(inputs: int, outputs: int) -> list[kernels.Kernel]:
+        tokens = batch * sequence
+        return [kernels.product(tokens, inputs, outputs), *kernels.counted(0, tokens * outputs)]
+
+    widths = model.heads * model.head_size, model.kv_heads * model.head_size
+    attention = [
+        kernels.attention(batch, sequence, sequence, *widths, window).repeated(layers / model.layers)
+        for layers, window in [
+            (model.layers - model.windowed_layers, None),
+            (model.windowed_layers, model.window),
+        ]
+    ]
     for _, block in groupby(model.weights, lambda weight: weight.layer):
         modules = [list(parts) for _, parts in groupby(block, lambda weight: weight.name.rpartition(".")[0])]
         if all(_module(parts[0]) in _FORWARD_ORDER for parts in modules):
@@ -170,30 +173,30 @@ def _decoder(model: Architecture, tokens: int, sequence: int) -> Iterator[Stage]
         for parts in modules:
             first = parts[0]
             if _module(first) in ("o_proj", "dense") or ".attn.c_proj" in first.name:
-                yield attention
+                yield Stage(attention, [])
             sizes = [(weight.name, weight.elements) for weight in parts]
             if first.kind == "matrix":
                 outputs = first.shape[model.family == "gpt2" and first.layer is not None]
-                yield Stage(2 * tokens * first.elements, tokens * outputs, sizes[::-1])
+                yield Stage(product(first.elements // outputs, outputs), sizes[::-1])
             else:
-                yield Stage(0, 0, sizes)
+                yield Stage([], sizes)
     if model.tied:
-        yield Stage(2 * tokens * model.vocabulary * model.hidden, tokens * model.vocabulary, [])
+        yield Stage(product(model.hidden, model.vocabulary), [])
 
 
 def _module(weight: Weight) -> str:
     return weight.name.split(".")[-2]
 
 
-def _resnet_50() -> Iterator[Stage]:
-    """For one image of 224 × 224 (He and others, 2015), with the stride on the 3 × 3 convolution."""
+def _resnet_50(batch: int) -> Iterator[Stage]:
+    """For images of 224 × 224 (He and others, 2015), with the stride on the 3 × 3 convolution."""
 
     def convolution(
         name: str, norm: str, inputs: int, outputs: int, kernel: int, side: int
     ) -> Iterator[Stage]:
-        elements = inputs * outputs * kernel**2
-        yield Stage(2 * elements * side**2, outputs * side**2, [(f"{name}.weight", elements)])
-        yield Stage(0, 0, [(f"{norm}.weight", outputs), (f"{norm}.bias", outputs)])
+        elements, pixels = inputs * outputs * kernel**2, batch * side**2
+        yield Stage(kernels.counted(2 * elements * pixels, outputs * pixels), [(f"{name}.weight", elements)])
+        yield Stage([], [(f"{norm}.weight", outputs), (f"{norm}.bias", outputs)])
 
     yield from convolution("conv1", "bn1", 3, 64, 7, 112)
     inputs, side = 64, 56
@@ -208,4 +211,5 @@ def _resnet_50() -> Iterator[Stage]:
             if block == 0:
                 yield from convolution(f"{at}.downsample.0", f"{at}.downsample.1", inputs, 4 * width, 1, side)
             inputs = 4 * width
-    yield Stage(2 * inputs * 1000, 1000, [("fc.bias", 1000), ("fc.weight", inputs * 1000)])
+    scores = kernels.counted(2 * batch * inputs * 1000, batch * 1000)
+    yield Stage(scores, [("fc.bias", 1000), ("fc.weight", inputs * 1000)])

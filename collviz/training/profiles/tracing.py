@@ -13,19 +13,21 @@ from torch.utils.flop_counter import flop_registry
 
 from collviz.basics.errors import InputError
 from collviz.hardware.gpus import Gpu
+from collviz.models import kernels
 from collviz.training.profiles.borrowing import borrowed
 from collviz.training.profiles.measuring import Clock, inventory, one_pass, remarks
 from collviz.training.profiles.profile import Profile, some_names
-from collviz.training.profiles.shapes import MODELLED_DEVICE, gradient_seconds, on_gpu, product_seconds
+from collviz.training.profiles.shapes import MODELLED_DEVICE, gradient_seconds, on_gpu
 from collviz.training.profiles.workload import Workload, describe, map_tensors, tensors_in
 
 
 class _FlopClock(TorchDispatchMode, Clock):
-    """A clock that counts floating-point operations, and the outputs of forward's products."""
+    """A clock that counts floating-point operations, and lists forward's kernels."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.flops = self.outputs = 0
+        self.flops = 0
+        self.forward: list[kernels.Kernel] = []
         self.guessed = False
         self.uncounted: set[str] = set()
 
@@ -48,12 +50,13 @@ class _FlopClock(TorchDispatchMode, Clock):
             flops = formula(*args, **(kwargs or {}), out_val=result) if formula else 0
             if not formula and function.namespace not in ("aten", "prim", "prims", "profiler"):
                 self.uncounted.add(function.name())
-        if flops:
-            self.flops += flops
+        self.flops += flops
+        if flops and torch._C._current_autograd_node() is None:
             # A fused kernel never writes attention's scores, which are batched products.
-            forward = torch._C._current_autograd_node() is None
-            if forward and isinstance(result, torch.Tensor) and "bmm" not in function.name():
-                self.outputs += result.numel()
+            attends = not isinstance(result, torch.Tensor) or "bmm" in function.name()
+            self.forward += (
+                [kernels.Kernel(flops, attends=True)] if attends else kernels.counted(flops, result.numel())
+            )
         return result
 
     def mark(self) -> int:
@@ -86,7 +89,7 @@ def trace(workload: Workload, gpu: Gpu) -> Profile:
             f"{error}\nThis pass used shapes alone, on the meta device. If the model or its loss needs real values, "
             "leave out the GPU and measure it."
         ) from error
-    forward = product_seconds(gpu, flops.forward, clock.outputs)
+    forward = kernels.seconds(gpu, *clock.forward)
     per_flop, sizes = forward / max(flops.forward, 1), ghost.trainable
     ready, writing = {}, 0.0
     for name, done in flops.ready.items():
