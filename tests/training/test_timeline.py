@@ -91,6 +91,50 @@ def test_any_algorithm_and_a_fit_set_the_price_of_a_bucket():
     assert bucket.end - bucket.start == pytest.approx(100 * MIB / 1e9, rel=0.05)
 
 
+def time_of_a_bucket(model, **where):
+    tuning = cv.tune(model, **where)
+    bucket = tuning.step(0).buckets[0]
+    return tuning, bucket.bytes, bucket.end - bucket.start
+
+
+@pytest.mark.parametrize("ranks", [8, 16])
+def test_a_bucket_on_gpus_takes_what_nccl_takes(ranks):
+    small = toy_model(layers=2, layer_size="16KiB", backward="1ms")
+    tuning, _, seconds = time_of_a_bucket(small, network="dgx-h100", ranks=ranks)
+    nccl = cv.estimate("allreduce", size="16KiB", ranks=ranks, network="dgx-h100", library="nccl")
+    assert seconds == pytest.approx(nccl.seconds) and "NCCL" in tuning.setting
+
+
+@pytest.mark.parametrize(
+    ("model", "network", "library"),
+    [
+        ("resnet-50", "infiniband-ndr", "nccl"),
+        ("resnet-50", "tcp-25g", "nccl"),
+        ("resnet-50", cv.Link(latency="2us", bandwidth="50GB/s"), "textbook"),
+        (TEN, "infiniband-ndr", "textbook"),
+    ],
+)
+def test_a_real_gpu_on_a_real_fabric_runs_nccl(model, network, library):
+    tuning, size, seconds = time_of_a_bucket(model, network=network, ranks=8)
+    assert seconds == pytest.approx(cv.estimate(size=size, ranks=8, network=network, library=library).seconds)
+    assert library in tuning.setting.lower()
+
+
+def test_a_named_algorithm_stays_itself_and_says_that_nccl_differs():
+    where = {"network": "dgx-h100", "ranks": 16}
+    tuning, size, seconds = time_of_a_bucket("resnet-50", algorithm="allreduce/ring", **where)
+    assert seconds == pytest.approx(cv.estimate("allreduce/ring", size=size, **where).seconds)
+    assert "NCCL's allreduce differs" in str(tuning) and "NCCL" not in str(on_two_ranks(TEN, "1GB/s"))
+
+
+def test_nccl_s_latency_is_not_added_to_the_overhead_of_a_bucket():
+    tuning = cv.tune(toy_model(layers=101, layer_size="4KiB", backward="1s"), network="dgx-h100", ranks=16)
+    assert (tuning.seconds(0) - tuning.seconds("400KiB")) / 99 == pytest.approx(50e-6, rel=0.02)
+    tuning = cv.tune(TEN, network="dgx-h100", ranks=8)
+    whole = cv.estimate(size=TEN.bytes, network="dgx-h100", ranks=8, library="nccl").seconds
+    assert tuning.square_root_mb * MIB == pytest.approx(TEN.bytes * math.sqrt(50e-6 / whole), rel=0.02)
+
+
 def test_the_advice_follows_from_the_curve():
     tuning = on_two_ranks(
         toy_model(layers=100, layer_size="256KiB", backward=0.03), "1GB/s", bucket_overhead="100us"

@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 
 from collviz.basics.units import format_size, format_time
+from collviz.costs.libraries.textbook import Textbook
+from collviz.training.ddp.costs import on_gpus
 from collviz.training.ddp.overlap import Overlap, Switches
 from collviz.training.profiles.profile import some_names
 
@@ -64,8 +66,12 @@ def remarks(overlap: Overlap, best_cap_mb: float) -> list[str]:
     return found
 
 
-def idle_settings(overlap: Overlap) -> list[str]:
+def on_settings(overlap: Overlap) -> list[str]:
     profile, costs, switches, found = overlap.profile, overlap.costs, overlap.switches, []
+    if isinstance(costs.library, Textbook) and costs.cluster and on_gpus(profile, costs.cluster):
+        found.append(
+            f"These times are for {costs.algorithm}. NCCL's allreduce differs: leave out the algorithm to model it."
+        )
     if costs.ranks == 1:
         found.append("With one rank nothing is sent, so only DDP's own overhead is left.")
     if switches.compress and all(p.bytes <= 2 * p.elements for p in profile.parameters):

@@ -46,7 +46,7 @@ def judged(overlap: Overlap, caps: Iterable[float | None]) -> tuple[Problem | No
             )
             continue
         if judgement.problem:
-            return judgement.problem, judgement.warning
+            return judgement.blamed, judgement.warning
         doubt = doubt or judgement.warning
     return None, doubt
 

@@ -94,7 +94,7 @@ class Comparison(Reported):
 
     @property
     def remarks(self) -> list[str]:
-        found = [note for one in self.contenders for note in advice.idle_settings(one.tuning._overlap)]
+        found = [note for one in self.contenders for note in advice.on_settings(one.tuning._overlap)]
         return [*dict.fromkeys(found), *self.contenders[0].tuning.profile.notes]
 
     @property

@@ -163,10 +163,10 @@ class Tuning(Reported):
 
     @cached_property
     def square_root_mb(self) -> float:
-        """√(s·o·w), to two digits. o is the cost of the smallest allreduce, and w the rate of the largest."""
+        """√(s·o·w), to two digits. o is a bucket's fixed cost, and w the rate of the largest allreduce."""
         size, costs = self.profile.bytes, self._overlap.costs
         smallest, largest = costs.prices(np.array([4.0, size * self._overlap.sent_share])).alone
-        root = math.sqrt(size * (smallest + costs.overhead) * size / largest) if largest else size
+        root = math.sqrt(size * costs.fixed(smallest) * size / largest) if largest else size
         return float(f"{max(min(root, size) / MIB, _SMALLEST_CAP_MB):.2g}")
 
     @cached_property
@@ -185,7 +185,7 @@ class Tuning(Reported):
     @cached_property
     def notes(self) -> list[str]:
         remarks = [] if self.obstacle else advice.remarks(self._overlap, self.best_cap_mb)
-        return [*self.warnings, *advice.idle_settings(self._overlap), *remarks, *self.profile.notes]
+        return [*self.warnings, *advice.on_settings(self._overlap), *remarks, *self.profile.notes]
 
     def seconds(self, cap_mb: Quantity | None = None) -> float:
         """The step time at any cap. None is DDP's default."""

@@ -13,8 +13,8 @@ import numpy as np
 from collviz.algorithms.lookup import AlgorithmLike
 from collviz.basics.errors import InputError, unknown_name
 from collviz.basics.units import Quantity, parse_time, whole_number
-from collviz.costs.libraries.choosing import library_on
-from collviz.costs.libraries.textbook import Textbook, collective_of, leaves_choice_open
+from collviz.costs.libraries.textbook import collective_of
+from collviz.hardware.cluster import Cluster
 from collviz.hardware.presets import NetworkLike, NetworkOptions, place
 from collviz.runtime import launcher
 from collviz.training.ddp.costs import BUCKET_OVERHEAD, Costs
@@ -54,7 +54,8 @@ def tune(
 
     network: as for `get_network`, with its `options`. Without one, real ranks are calibrated: torchrun's, or
         else `ranks` processes on this machine (2 by default).
-    algorithm: any allreduce. "auto" is the fastest for each bucket, or the library's own on a fit or real ranks.
+    algorithm: any allreduce. "auto" is NCCL's on GPUs, the measured library's on a fit or real ranks, and
+        elsewhere the fastest textbook algorithm for each bucket.
     compress: send float16. accumulation: the number of batches to a step; only the last one communicates.
     find_unused_parameters, static_graph, gradient_as_bucket_view: as in DDP. The first is on only if needed.
     bucket_overhead: the device's time to launch one allreduce on a modelled network. 50 µs is assumed.
@@ -88,20 +89,22 @@ def tune(
         )
         return Tuning(Overlap(profile, costs, switches))
 
-    named = _named_costs(network, ranks, algorithm, bucket_overhead, options)
+    named = _named_network(network, ranks, algorithm, bucket_overhead, options)
+    overhead = BUCKET_OVERHEAD if bucket_overhead is None else parse_time(bucket_overhead)
     # Ranks on this machine compete for its cores or its GPU, so the answer for a named network is profiled alone.
     if named and not (steps and launcher.launched()):
-        alone = tuned(profiling.profiles_on([named.cluster], source, inputs, loss_fn, **how)[0], named)
+        profile = profiling.profiles_on([named[0]], source, inputs, loss_fn, **how)[0]
+        alone = tuned(profile, Costs.modelled(profile, *named, algorithm, overhead))
         if not steps:
             return alone
 
     from collviz.training.ddp.real_ranks import real_ranks
 
     given = None if runs else profiling.profile(source, inputs, loss_fn, **how)
-    with real_ranks(named.ranks if named else ranks, algorithm) as real:
+    with real_ranks(named[1] if named else ranks, algorithm) as real:
         profile = given or real.profile(source, inputs, loss_fn, autocast)
         if named and not real.local:
-            tuning = predictor = tuned(profile, named)
+            tuning = predictor = tuned(profile, Costs.modelled(profile, *named, algorithm, overhead))
         else:
             profile, costs = (
                 (given, real.calibrate(given, compress))
@@ -117,13 +120,13 @@ def tune(
         return with_trials(tuning, predictor, caps, real.sweep(caps, predictor._overlap.switches, steps))
 
 
-def _named_costs(
+def _named_network(
     network: NetworkLike,
     ranks: int | None,
     algorithm: AlgorithmLike,
     overhead: Quantity | None,
     options: NetworkOptions,
-) -> Costs | None:
+) -> tuple[Cluster, int] | None:
     for key in options.keys() - NetworkOptions.__annotations__.keys():
         raise unknown_name(
             "option", key, [*inspect.signature(tune).parameters, *NetworkOptions.__annotations__]
@@ -136,11 +139,7 @@ def _named_costs(
         return None
     if ranks is None and not options.get("nodes"):
         ranks = int(os.environ["WORLD_SIZE"]) if launcher.launched() else None
-    cluster, ranks = place(network, ranks, options)
-    library = library_on(cluster) if leaves_choice_open(algorithm) else Textbook(algorithm)
-    return Costs(
-        library, ranks, cluster, algorithm, BUCKET_OVERHEAD if overhead is None else parse_time(overhead)
-    )
+    return place(network, ranks, options)
 
 
 def caps_to_try(tuning: Tuning) -> list[float | None]:

@@ -144,10 +144,13 @@ class BucketExplorer(SliderFigure):
         if not isinstance(network, Tuning):
             return tune(model, network=network, ranks=ranks, **options)
         known = network._overlap
-        costs = known.costs.with_ranks(ranks)
         switches = Switches(**{name: options[name] for name in asdict(known.switches)})
-        same = model is known.profile and costs is known.costs and switches == known.switches
-        return network if same else Tuning(Overlap(model, costs, switches))
+        same = (
+            model is known.profile
+            and (ranks == network.ranks or not known.costs.cluster)
+            and switches == known.switches
+        )
+        return network if same else Tuning(Overlap(model, known.costs.for_another(model, ranks), switches))
 
 
 def _cluster(network: NetworkLike | Tuning, options: dict[str, Any]) -> Cluster | None:
