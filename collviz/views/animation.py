@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Unpack
 
 from collviz.basics.errors import InputError
 from collviz.basics.units import Quantity
 from collviz.views.player.widget import Player
-from collviz.views.storyboard.subject import Subject
+from collviz.views.storyboard.subject import SimulationOptions, Subject
 from collviz.views.storyboard.view import View
 
 
@@ -24,7 +24,7 @@ def animate(
     clock: bool = False,
     step: int | None = None,
     theme: str | None = None,
-    **network_options: Any,
+    **network_options: Unpack[SimulationOptions],
 ) -> Player:
     """A player for an algorithm or its name, a Run, a Simulation, a Timeline, or the failing case of a Verdict.
 
@@ -50,7 +50,7 @@ def race(
     network: Any = None,
     layout: str | None = None,
     theme: str | None = None,
-    **network_options: Any,
+    **network_options: Unpack[SimulationOptions],
 ) -> Player:
     """Two to six entrants on one clock: a list of algorithms on a network, or one on a list of networks.
 

@@ -6,13 +6,13 @@ import os
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from collviz.basics.errors import InputError
 from collviz.basics.files import PathLike, user_path
 from collviz.basics.units import Quantity
 from collviz.views.exports.job import Job
-from collviz.views.storyboard.subject import Subject
+from collviz.views.storyboard.subject import SimulationOptions, Subject
 from collviz.views.storyboard.view import View
 
 # Suffix: "module:function" in this package, loaded on use. A writer takes a Job and returns the files it wrote.
@@ -45,7 +45,7 @@ def export(
     slides: bool = False,
     quality: str | None = None,
     renderer: str | None = None,
-    **network_options: Any,
+    **network_options: Unpack[SimulationOptions],
 ) -> Path | list[Path]:
     """Write whatever `animate` or `race` can show, or a player that they returned, and give back the path.
 

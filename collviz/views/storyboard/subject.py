@@ -12,12 +12,14 @@ import numpy as np
 from collviz.algorithms.lookup import NAMES, get_algorithm
 from collviz.basics.errors import InputError, unknown_name
 from collviz.basics.units import Quantity, element_count, itemsize, whole_number
+from collviz.hardware.presets import NetworkOptions
 from collviz.schedule.algorithm import Algorithm
 from collviz.schedule.checker import Verdict
 from collviz.schedule.judgement import Judgement
 from collviz.schedule.record import record
 from collviz.schedule.schedule import Schedule
 from collviz.schedule.timeline import Timeline
+from collviz.simulator.simulation import SlowLinks, SlowRanks, simulate
 from collviz.views.storyboard.assembly import MAX_VERBS, assemble, refuse_ranks
 from collviz.views.storyboard.ledger import SAMPLES, Numbers
 from collviz.views.storyboard.model import Race, Story, Storyboard
@@ -32,6 +34,16 @@ _FOLDS: dict[str, tuple[np.ufunc, str]] = {
     "min": (np.minimum, "min"),
     "max": (np.maximum, "max"),
 }
+_KEYWORDS = ["ranks", "size", "length", "dtype", "network", "layout", "numbers", "step", "clock", "theme"]
+
+
+class SimulationOptions(NetworkOptions, total=False):
+    """The keywords that are passed on to `simulate`."""
+
+    slow_ranks: SlowRanks | None
+    slow_links: SlowLinks | None
+    late_ranks: Mapping[int, Quantity] | None
+    seed: int
 
 
 @dataclass
@@ -53,24 +65,8 @@ class Subject:
     def __post_init__(self) -> None:
         if self.size is not None and self.length is not None:
             raise InputError("Give `size` in bytes or `length` in elements, not both.")
-        if self.network_options:
-            from collviz.hardware.presets import NetworkOptions
-
-            known = [*NetworkOptions.__annotations__, "slow_ranks", "slow_links", "late_ranks", "seed"]
-            own = [
-                "ranks",
-                "size",
-                "length",
-                "dtype",
-                "network",
-                "layout",
-                "numbers",
-                "step",
-                "clock",
-                "theme",
-            ]
-            for name in self.network_options.keys() - set(known):
-                raise unknown_name("keyword", name, own + known)
+        for name in self.network_options.keys() - SimulationOptions.__annotations__.keys():
+            raise unknown_name("keyword", name, [*_KEYWORDS, *SimulationOptions.__annotations__])
 
     @property
     def is_race(self) -> bool:
@@ -138,8 +134,6 @@ class Subject:
                 'To put times on an algorithm, give a size and a network, such as size="4MiB" and '
                 'network="infiniband-ndr" (--size and --network). A run or a simulation has its times already.'
             )
-        from collviz.simulator.simulation import simulate
-
         size = (
             self.size if self.length is None else whole_number(self.length, "length") * itemsize(self.dtype)
         )
