@@ -4,11 +4,11 @@ import re
 
 import nbformat
 import pytest
-from nbclient import NotebookClient
 
 from collviz.course import NumberExercise, load_lesson
 from collviz.course.folder import notebooks
 from collviz.course.lesson import lesson_names
+from tests.support.notebooks import faults_in_running
 
 NOTEBOOKS = {path.stem: path for path in notebooks()}
 EXERCISES = [(lesson, name) for lesson in lesson_names() for name in load_lesson(lesson).exercises]
@@ -52,12 +52,8 @@ def test_the_solution_passes_and_no_trap_does(lesson, name):
 @pytest.mark.parametrize("name", NOTEBOOKS)
 def test_run_all_on_the_untouched_lesson(name, tmp_path):
     notebook = nbformat.read(NOTEBOOKS[name], 4)
-    NotebookClient(notebook, timeout=240, resources={"metadata": {"path": str(tmp_path)}}).execute()
+    assert faults_in_running(notebook, tmp_path) == []
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
-    # A failure while drawing a result is reported as an output, and does not stop the run.
-    assert [
-        output for output in outputs if output.output_type == "error" or output.get("name") == "stderr"
-    ] == []
     shown = "\n".join(output.get("data", {}).get("text/plain", "") for output in outputs)
     for exercise in load_lesson(name).exercises.values() if name in lesson_names() else ():
         assert f"Your turn: {exercise.title}" in shown

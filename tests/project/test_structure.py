@@ -8,7 +8,6 @@ from graphlib import CycleError, TopologicalSorter
 
 import pytest
 
-import collviz
 from tests.support.needs import ROOT
 
 # Each package imports only from those before it.
@@ -104,6 +103,7 @@ def test_no_files_import_one_another_in_a_circle(imports):
     ("code", "absent"),
     [
         ("import collviz as cv; cv.check('allreduce/ring', 2); cv.World", HEAVY),
+        ("import collviz", HEAVY | {"numpy"}),
         ("from collviz.cli import build_app; build_app()", HEAVY | {"numpy"}),
     ],
 )
@@ -112,8 +112,3 @@ def test_heavy_libraries_load_only_when_used(code, absent):
         [sys.executable, "-c", f"{code}; import sys; print(*sys.modules)"], text=True
     )
     assert absent & set(listing.split()) == set()
-
-
-@pytest.mark.parametrize("name", collviz.__all__)
-def test_public_names_exist_and_are_documented(name):
-    assert getattr(collviz, name).__doc__

@@ -13,7 +13,7 @@ import pytest
 from PIL import Image
 
 import collviz as cv
-from collviz.views.cards import timeline as timeline_card
+from collviz.views.card import card as card_of
 from collviz.views.stills import paint
 from tests.support.cli import collviz
 from tests.views.wrong_algorithms import all_send_first
@@ -56,7 +56,7 @@ def test_a_pdf_is_a_handout_or_slides(tmp_path, options, pages, shape):
 def test_users_words_stay_text(tmp_path):
     assert any(LABEL in text for text in texts(cv.export(labelled, tmp_path / "a.svg", ranks=2, step=1)))
     assert LABEL not in cv.export(labelled, tmp_path / "a.html", ranks=2).read_text(encoding="utf-8")
-    card = timeline_card.html(cv.simulate(labelled, ranks=2, size=64, network="tcp-25g"))
+    card = card_of(cv.Timeline.report(cv.simulate(labelled, ranks=2, size=64, network="tcp-25g")))
     assert "&lt;/script&gt;" in card and "</script>" not in card
 
 
