@@ -94,6 +94,9 @@ class Explanation(Reported):
             "Fit a log of yours.": not job.on_nvlink and job.width > 2,
             "Over TCP, the processors often hold NCCL well below the link's bandwidth, which this assumes "
             "that it reaches.": job.nodes > 1 and job.cluster.fabric.kind == "tcp",
+            "No measurement of more than two NVLink domains of many hosts stands behind this time.": (
+                job.nodes > 2 and job.cluster.nodes_per_domain > 1
+            ),
         }
         return [doubt for doubt, applies in doubts.items() if applies]
 

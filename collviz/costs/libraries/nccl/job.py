@@ -12,6 +12,8 @@ from collviz.hardware.cluster import Cluster
 POINT_TO_POINT = ("alltoall", "sendrecv")
 COLLECTIVES = ("allreduce", "allgather", "reduce_scatter", "broadcast", "reduce", *POINT_TO_POINT)
 PROTOCOLS = ("LL", "LL128", "Simple")
+# Assumed: one GPU of a node uses the network for each channel, and NVLS has 16, as its logs show on H100s.
+_MOST_SENDERS = 16
 
 
 class Choice(NamedTuple):
@@ -80,10 +82,10 @@ class Job:
 
     @property
     def nics(self) -> int:
-        """The NICs beside the ranks of the last node, which may be part empty. Every ring must pass them."""
+        """The NICs that a node's rings and trees use. The last node sets the pace, and may be part empty."""
         cluster = self.cluster
         last = self.ranks - (self.nodes - 1) * self.width
-        hosts, rest = divmod(last, cluster.ranks_per_node)
+        hosts, rest = divmod(min(last, _MOST_SENDERS), cluster.ranks_per_node)
         return hosts * cluster.nics + min(cluster.nics, rest * -(-cluster.nics // cluster.ranks_per_node))
 
     def uplink_load(self, flows: float) -> float:

@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from collviz.costs.libraries.nccl.job import POINT_TO_POINT, Choice, Job
+from collviz.costs.libraries.nccl.job import Choice, Job
 from collviz.costs.libraries.nccl.tuning import CAPS
+from collviz.hardware.links import LINKS
 
 US = 1e-6
 # LL sends a flag with every 4 bytes of data. LL128 sends 8 bytes of flag with every 120.
@@ -22,35 +23,43 @@ POSTING = 1 * US
 
 
 class Calibration(NamedTuple):
+    """A figure with no generation in its name holds for Hopper, and for all that lack their own."""
+
     # µs to start a kernel and to end it.
-    launch: float = 5.3
-    launch_ampere: float = 9.0
-    launch_blackwell: float = 8.0
+    launch: float = 4.23
+    launch_ampere: float = 9.03
+    launch_blackwell: float = 7.61
     # An LL hop inside a node, over the link's latency.
-    hop: float = 0.47
-    hop_ampere: float = 0.38
+    hop: float = 0.533
+    hop_ampere: float = 0.391
     hop_blackwell: float = 0.7
     # Other hops, in LL hops. Simple must flush its data to memory before it raises its flag.
-    ll128_hop: float = 2.0
-    simple_hop: float = 8.0
-    switch_hops: float = 24.0
+    ll128_hop: float = 2.81
+    simple_hop: float = 6.41
+    simple_hop_pcie: float = 3.87
+    # A send with Simple, and an allreduce through the NVSwitch, from end to end.
+    simple_send: float = 3.78
+    switch_hops: float = 16.2
     # µs that the processors at both ends add to the latency of the network.
-    proxy: float = 8.0
-    # The least that a hop inside a node takes, in µs, in a ring that also crosses the network.
-    paced_hop: float = 2.0
+    proxy: float = 10.0
+    # That grows as this power of a tree's depth: more switches to cross, and a slowest rank to wait for.
+    spread: float = 0.352
     # The share of a link's bandwidth that the kernels reach.
-    nvlink_share: float = 0.89
-    switch_share: float = 0.92
-    pcie_share: float = 0.82
+    share: float = 0.954
+    share_ampere: float = 0.839
+    share_blackwell: float = 0.872
+    switch_share: float = 0.941
+    pcie_share: float = 0.868
     # What it costs a rank to copy its own block, over what it costs to send it.
-    own_block: float = 0.4
+    own_block: float = 0.343
     # On PCIe, each GPU's bandwidth falls as this power of the number of GPUs, which share the host.
-    crowding: float = 0.4
-    crowding_ada: float = 1.9
+    crowding: float = 0.434
+    crowding_ada: float = 1.85
+    # Beyond 8 GPUs, NVLS waits longer and flows slower by these powers of their number.
+    wide_wait: float = 0.349
+    wide_flow: float = 0.102
     # The weight of a pipeline's filling and draining.
-    ring_fill: float = 0.8
-    tree_fill: float = 0.8
-    switch_fill: float = 0.8
+    fill: float = 1.34
 
 
 CALIBRATED = Calibration()
@@ -59,13 +68,10 @@ CALIBRATED = Calibration()
 def real_time(choice: Choice, job: Job, sizes: np.ndarray, figures: Calibration) -> tuple[float, np.ndarray]:
     """The seconds that an empty vector would take, and the seconds that each size adds."""
     machine = _Machine.of(job, choice.protocol, figures)
-    if job.collective in POINT_TO_POINT:
-        path = _direct(job, machine)
-    else:
-        path = _PATHS[choice.algorithm](job, machine)
+    path = _PATHS[choice.algorithm](job, machine)
     flow = path.per_byte * sizes
     # Cut into k chunks, a pipeline pays k waits and 1/k of the flow once more. The best k leaves a square root.
-    filling = path.fill * np.sqrt(path.stage * flow)
+    filling = figures.fill * np.sqrt(path.stage * flow)
     # A ring keeps several chunks in flight, so that its waits hide behind its flow, or the other way round.
     busy = np.hypot(path.waits, flow) if path.overlaps else path.waits + flow
     return machine.launch + path.waits, busy - path.waits + filling
@@ -75,7 +81,6 @@ class _Path(NamedTuple):
     waits: float  # seconds of hops, one after another
     per_byte: float  # seconds on the busiest link, for each byte of the vector
     stage: float  # seconds that a chunk waits in the pipeline
-    fill: float
     overlaps: bool = False
 
 
@@ -94,18 +99,24 @@ class _Machine(NamedTuple):
     @classmethod
     def of(cls, job: Job, protocol: str, figures: Calibration) -> _Machine:
         link, fabric = job.cluster.inside, job.cluster.fabric
-        launch, hop = {
-            "Ampere": (figures.launch_ampere, figures.hop_ampere),
-            "Blackwell": (figures.launch_blackwell, figures.hop_blackwell),
-        }.get(job.generation if job.on_nvlink else "", (figures.launch, figures.hop))
-        ll_hop = hop * link.latency
-        hop = ll_hop * {"LL": 1, "LL128": figures.ll128_hop, "Simple": figures.simple_hop}[protocol]
-        # Simple's flush is a second trip over the network.
-        network_hop = hop + figures.proxy * US + fabric.latency * (2 if protocol == "Simple" else 1)
-
         crowding = figures.crowding_ada if job.sm == 89 else figures.crowding
         crowded = figures.pcie_share * (2 / min(max(job.width, 2), 8)) ** crowding
-        inside = link.bandwidth * (figures.nvlink_share if job.on_nvlink else crowded) * PAYLOAD[protocol]
+        launch, hop, share = {
+            "Ampere": (figures.launch_ampere, figures.hop_ampere, figures.share_ampere),
+            "Hopper": (figures.launch, figures.hop, figures.share),
+            "Blackwell": (figures.launch_blackwell, figures.hop_blackwell, figures.share_blackwell),
+            "PCIe": (figures.launch, figures.hop, crowded),
+        }[job.generation if job.on_nvlink else "PCIe"]
+        # Where ranks are alone on a network's link, `inside` is that link, and says nothing about the GPU.
+        ll_hop = hop * (link.latency if link.in_node or job.width > 1 else LINKS["nvlink4"].latency)
+        simple = figures.simple_hop if job.on_nvlink else figures.simple_hop_pcie
+        hop = ll_hop * {"LL": 1, "LL128": figures.ll128_hop, "Simple": simple}[protocol]
+        # Simple's flush is a second trip over the network.
+        trips = 2 if protocol == "Simple" else 1
+        handover = (hop + figures.proxy * US) * job.depth**figures.spread
+        network_hop = handover + trips * fabric.latency
+
+        inside = link.bandwidth * share * PAYLOAD[protocol]
         nic = fabric.bandwidth * PAYLOAD[protocol]
         if protocol == "LL":
             # Threads that poll for flags set a limit of their own, which NCCL's caps describe well.
@@ -123,15 +134,15 @@ def _across(job: Job, machine: _Machine, senders: int = 1) -> float:
 
 def _within(job: Job, machine: _Machine, load: float) -> float:
     """Seconds for each byte of the vector, when every GPU sends `load` times the vector inside its node."""
-    own = machine.figures.own_block / job.ranks * (not job.is_rooted)
+    own = machine.figures.own_block / job.ranks / job.passes * (job.on_nvlink and not job.is_rooted)
     return (load + own) / machine.inside * (job.width > 1)
 
 
 def _ring(job: Job, machine: _Machine) -> _Path:
-    hop = machine.hop if job.nodes == 1 else max(machine.hop, machine.figures.paced_hop * US)
-    waits = job.passes * ((job.ranks - job.nodes) * hop + (job.nodes - 1) * machine.network_hop)
+    waits = job.passes * ((job.ranks - job.nodes) * machine.hop + (job.nodes - 1) * machine.network_hop)
     per_byte = max(_within(job, machine, job.ring_load), job.ring_load * _across(job, machine))
-    return _Path(waits, per_byte, machine.hop, machine.figures.ring_fill, overlaps=True)
+    stage = machine.hop if job.nodes == 1 else machine.network_hop
+    return _Path(waits, per_byte, stage, overlaps=True)
 
 
 def _tree_across(job: Job, machine: _Machine) -> float:
@@ -143,23 +154,30 @@ def _tree(job: Job, machine: _Machine) -> _Path:
     """The GPUs of a node form a chain, and those in its middle pass the vector both up and down."""
     waits = 2 * ((job.width - 1) * machine.hop + job.depth * machine.network_hop)
     per_byte = max(_within(job, machine, 2 if job.ranks > 2 else 1), _tree_across(job, machine))
-    return _Path(waits, per_byte, waits, machine.figures.tree_fill)
+    return _Path(waits, per_byte, waits)
 
 
 def _switch(job: Job, machine: _Machine) -> _Path:
     """NVLS, and NVLSTree. A GPU sends its vector to the switch, and then the sums of its own block."""
-    figures = machine.figures
-    rate = job.cluster.inside.bandwidth * CAPS[job.generation].nvls_efficiency * figures.switch_share
-    load = 1 + (job.passes - 1) / job.width
-    waits = figures.switch_hops * machine.ll_hop + 2 * job.depth * machine.network_hop
-    return _Path(waits, max(load / rate, _tree_across(job, machine)), waits, figures.switch_fill)
+    figures, caps = machine.figures, CAPS[job.generation]
+    rate = job.cluster.inside.bandwidth * caps.nvls_efficiency * figures.switch_share
+    wide = max(1, job.width / 8)
+    load = (1 + (job.passes - 1) / job.width) * wide**figures.wide_flow
+    if job.nodes > 2:
+        # Assumed: a node with children in the tree slows down as much as NCCL's own caps say.
+        _, two, more = caps.nvls_tree
+        rate *= more / two
+    waits = (
+        figures.switch_hops * machine.ll_hop * wide**figures.wide_wait + 2 * job.depth * machine.network_hop
+    )
+    return _Path(waits, max(load / rate, _tree_across(job, machine)), waits)
 
 
 def _pat(job: Job, machine: _Machine) -> _Path:
     """Binomial trees, one for each rank. No measurement was found, so it keeps NCCL's cost for each rank."""
     waits = math.ceil(math.log2(job.ranks)) * machine.network_hop + 2.8 * US * job.ranks
     per_byte = job.ring_load * _across(job, machine, senders=2) / 0.75
-    return _Path(waits, per_byte, machine.hop, machine.figures.ring_fill)
+    return _Path(waits, per_byte, machine.hop)
 
 
 def _direct(job: Job, machine: _Machine) -> _Path:
@@ -173,11 +191,13 @@ def _direct(job: Job, machine: _Machine) -> _Path:
         near = (job.width - 1) / ranks
         on_nic = remote / ranks * cluster.ranks_per_node / cluster.nics
         off_leaf = job.uplink_load(leaf * max(0, min(remote, ranks - leaf))) / ranks
-    waits, per_byte = machine.hop, _within(job, machine, near)
+    # The receiver first says where the data is to go, and afterwards that it has come.
+    waits = machine.ll_hop * (3 if machine.protocol == "LL" else machine.figures.simple_send)
+    per_byte = _within(job, machine, near)
     if job.nodes > 1:
-        waits = machine.network_hop + remote * POSTING
+        waits = max(waits, machine.network_hop) + remote * POSTING
         per_byte = max(per_byte, max(on_nic, off_leaf) / machine.nic)
-    return _Path(waits, per_byte, machine.hop, machine.figures.ring_fill, overlaps=True)
+    return _Path(waits, per_byte, machine.hop, overlaps=True)
 
 
-_PATHS = {"Ring": _ring, "Tree": _tree, "NVLS": _switch, "NVLSTree": _switch, "PAT": _pat}
+_PATHS = {"Ring": _ring, "Tree": _tree, "NVLS": _switch, "NVLSTree": _switch, "PAT": _pat, "P2P": _direct}

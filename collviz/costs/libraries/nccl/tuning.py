@@ -81,7 +81,7 @@ def latency(choice: Choice, job: Job) -> float:
     base, nvlink_hop, pcie_hop, network_hop = LATENCIES[choice]
     inside = nvlink_hop if job.on_nvlink else pcie_hop
     # NCCL adds the latency that the NIC reports. Its own InfiniBand and socket drivers report none.
-    between = LATENCIES["Tree", choice.protocol].network_hop if job.width == 1 else network_hop  # type: ignore[index]
+    between = LATENCIES[Choice("Tree", choice.protocol)].network_hop if job.width == 1 else network_hop
     match choice.algorithm:
         case "Ring" if job.is_rooted:
             return base + (inside if job.nodes == 1 else network_hop)
