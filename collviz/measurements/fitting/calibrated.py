@@ -15,10 +15,11 @@ from collviz.costs.libraries.library import Library, Times
 from collviz.hardware.cluster import MAX_RANKS, Cluster
 from collviz.hardware.link import Link
 from collviz.hardware.links import get_link
+from collviz.hardware.presets import get_network
 from collviz.measurements.curves import MODELLED, Curve, Job, LibraryName, median_error
 from collviz.measurements.fitting.corrections import Corrections, correction, corrections
 from collviz.measurements.fitting.model import model_seconds
-from collviz.measurements.fitting.parameters import NAMES, NCCL_HOP_SECONDS
+from collviz.measurements.fitting.parameters import NAMES, nccl_figures
 from collviz.measurements.health.verdict import Comparison, Health
 from collviz.measurements.logs.run import ROUND_TRIPS, STREAMS
 from collviz.schedule.collectives import COLLECTIVES
@@ -128,10 +129,12 @@ class Calibrated(Library):
         if link.in_node and link.kind:
             raise InputError(f"{link.name} joins ranks inside a node. Name a fabric, such as infiniband-ndr.")
         nics = self.nics if nics is None else whole_number(nics, "nics", most=4096)
-        # A data sheet leaves out the library's own work at each hop, which a fitted latency includes.
-        software = NCCL_HOP_SECONDS if self.library == "nccl" and link.kind else 0.0
+        latency = link.latency
+        if self.library == "nccl" and link.kind:
+            # A data sheet leaves out the library's own work at each hop, which a fitted latency includes.
+            latency = nccl_figures(get_network("dgx-h100", fabric=link), 2)["fabric_latency"]
         changes = {
-            "fabric_latency": max(link.latency + link.overhead + software, 1e-12),
+            "fabric_latency": max(latency + link.overhead, 1e-12),
             "fabric_bandwidth": link.bandwidth * nics,
         }
         if link.kind and self.ranks_per_node > 1:

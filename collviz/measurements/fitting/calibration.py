@@ -77,7 +77,9 @@ def fit(
     device = next((run.device for run in runs if run.device), None)
     machine = machine and machine.suited_to(curves, library, device)
 
-    beliefs = priors(library, device, width) | _hardware_priors(machine, curves)
+    beliefs = priors(library, device, width, machine and machine.cluster(width)) | _hardware_priors(
+        machine, curves
+    )
     values, samples = _calibrate(curves, beliefs, library, width)
     # A CPU's caches bend its curve by more than this, and that is no fault.
     if library == "nccl":

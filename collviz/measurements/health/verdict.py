@@ -25,6 +25,9 @@ STATUSES = tuple(_HEADLINES)
 # How many times the expected time a healthy cluster may take: for the bytes, and for the rest, which varies
 # far more with the host and the library's version. Published logs of healthy clusters stay within both.
 TOLERATED_TRANSFER, _TOLERATED_LATENCY = 4 / 3, 3.0
+# Between nodes, NCCL's changes of protocol leave a bump at middling sizes. It may add the lesser of these
+# multiples of the bytes' time and of the latency, and fades as the vector outgrows it.
+_BUMP_OF_TRANSFER, _BUMP_OF_LATENCY = 3, 18
 # NCCL's direct sends use few channels, and vary more. This multiplies both limits.
 _DIRECT, _DIRECT_ALLOWANCE = ("alltoall", "sendrecv"), 2.0
 # Long, middling and short vectors, by the share of the expected time that their bytes take.
@@ -49,6 +52,8 @@ class Comparison(NamedTuple):
     curve: Curve
     expected: np.ndarray
     busbw: float
+    # The seconds that a bump at middling sizes may reach.
+    bump: float = 0.0
 
     @property
     def ratios(self) -> np.ndarray:
@@ -69,7 +74,9 @@ class Comparison(NamedTuple):
         # One node is steadier, so its limit tightens sooner.
         share = self.transfer_share ** (0.5 if self.curve.nodes == 1 else 1)
         allowance = _DIRECT_ALLOWANCE if self.curve.collective in _DIRECT else 1
-        return allowance * (TOLERATED_TRANSFER * share + _TOLERATED_LATENCY * (1 - share))
+        waste, bump = _BUMP_OF_TRANSFER * share, (self.bump / self.expected) ** 2
+        middling = waste * bump / (waste + bump)
+        return allowance * (TOLERATED_TRANSFER * share + _TOLERATED_LATENCY * (1 - share) + middling)
 
     @property
     def slow(self) -> np.ndarray:
@@ -98,10 +105,16 @@ def compare(curves: Sequence[Curve], machine: Hardware) -> tuple[Comparison, ...
     """For each run whose links were named."""
     inside_named = machine.inside and not machine.inside_assumed
     return tuple(
-        Comparison(curve, expected_seconds(machine, curve.job), expected_busbw(machine, curve.job))
+        _comparison(curve, machine)
         for curve in curves
         if (machine.fabric if curve.nodes > 1 else inside_named)
     )
+
+
+def _comparison(curve: Curve, machine: Hardware) -> Comparison:
+    latency = expected_seconds(machine, curve.job._replace(size=0)).item()
+    bump = _BUMP_OF_LATENCY * latency * (machine.library == "nccl" and curve.nodes > 1)
+    return Comparison(curve, expected_seconds(machine, curve.job), expected_busbw(machine, curve.job), bump)
 
 
 def judge(curves: Sequence[Curve], machine: Hardware, collective: str) -> Health:
@@ -206,7 +219,7 @@ def _excuse(curve: Curve, machine: Hardware) -> str | None:
     """A bottleneck that the name of the hardware does not describe."""
     if machine.library == "mpi" and curve.width > 2:
         return "So many ranks may be held back by the node's memory: run one on each node."
-    if machine.inside and machine.inside.name.startswith("pcie") and curve.width > 2:
+    if machine.inside and machine.inside.kind == "pcie" and curve.width > 2:
         return "So many GPUs may share PCIe switches or cross between CPUs: run a pair, or one on each node."
     return None
 
