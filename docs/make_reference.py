@@ -12,13 +12,16 @@ from collviz.hardware.presets import NetworkOptions
 
 PAGE = Path(__file__).with_name("reference.md")
 NETWORK_OPTIONS = [f"`--{name.replace('_', '-')}`" for name in NetworkOptions.__annotations__]
+MADE_BY_USERS = {"Cluster", "Link", "World", "Decoder"}
 OPENING = """\
 <!-- Made by docs/make_reference.py from the code. Edit the docstrings, and run it again. -->
 # Reference
 
 The public interface is what this page lists, the attributes and methods of results that the manual describes,
-[`collviz.course`](exercises.md) and [`collviz.runtime.launcher.join`](backends.md#several-machines).
-Other modules may change. `help(cv.NAME)` and `collviz COMMAND --help` say more.
+[`collviz.course`](exercises.md), [`collviz.film`](exports.md#changing-a-film) and
+[`collviz.runtime.launcher.join`](backends.md#several-machines). Other modules may change.
+`help(cv.NAME)` and `collviz COMMAND --help` say more, and editors and type checkers see every signature.
+A name without parameters is an error or a type, for `except`, `isinstance` and annotations.
 
 ## Quantities
 
@@ -48,7 +51,7 @@ def cell(text: str) -> str:
 def function_row(name: str) -> str:
     item: Any = getattr(collviz, name)
     summary = (inspect.getdoc(item) or "").partition("\n\n")[0]
-    if isinstance(item, type) and issubclass(item, Exception):
+    if isinstance(item, type) and name not in MADE_BY_USERS:
         return f"| `{name}` | {cell(summary)} |"
     signature = inspect.signature(item)
     bare = [parameter.replace(annotation=parameter.empty) for parameter in signature.parameters.values()]
@@ -69,7 +72,13 @@ def command_row(name: str, command: Any) -> str:
 
 def page() -> str:
     app: Any = typer.main.get_command(build_app())
-    functions = ["## Python", "", "| `cv.` | What it does |", "|---|---|", *map(function_row, collviz.__all__)]
+    functions = [
+        "## Python",
+        "",
+        "| `cv.` | What it does |",
+        "|---|---|",
+        *map(function_row, collviz.__all__),
+    ]
     commands = ["| `collviz` | What it does | Options |", "|---|---|---|"]
     commands += [command_row(name, command) for name, command in app.commands.items()]
     return "\n".join([OPENING, *functions, "", COMMANDS, *commands, ""])

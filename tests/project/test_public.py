@@ -5,6 +5,7 @@ import json
 import re
 import subprocess
 import sys
+import zipfile
 from importlib import import_module
 
 import pytest
@@ -52,6 +53,25 @@ def test_a_type_checker_sees_real_types_and_finds_slips(tmp_path):
         messages = "".join(re.findall(rf"^mine.py:{number}: (.*)", said.stdout, re.MULTILINE))
         expected = line.partition("  # ")[2]
         assert expected in messages if expected else not messages, f"{line}\n{said.stdout}{said.stderr}"
+
+
+def test_the_wheel_works_away_from_the_checkout(tmp_path):
+    subprocess.run(
+        [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True
+    )
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        wheel.extractall(tmp_path)
+        assert {"collviz/__init__.pyi", "collviz/py.typed"} <= set(wheel.namelist())
+    code = """
+import collviz as cv
+from collviz.course import load_lesson
+from collviz.views.film.catalogue import SOURCE
+assert cv.check("allreduce/ring", 2) and cv.sample_log("alps-2") and load_lesson("01_why_allreduce")
+assert (SOURCE / "ring.py").exists() and cv.export("allreduce/ring", "ring.html")
+print(cv.__file__)
+"""
+    home = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
+    assert (tmp_path / "collviz/__init__.py").samefile(home.strip())
 
 
 @pytest.mark.parametrize("name", collviz.__all__)

@@ -66,6 +66,7 @@ RESULTS = [
     "cv.estimate('allreduce/ring', **case)",
     "cv.incast()",
     "cv.sample_log('alps-2')",
+    "cv.sample_log('alps-2').rows[0]",
     "fit",
     "fit.predict(nodes=8)",
     "fit.compare(cv.sample_log('alps-8'))",
@@ -187,7 +188,7 @@ def survey(folder):
     scripts = [*release.glob("lessons/*.ipynb"), *release.glob("animations/*.py")]
     words = set(re.findall(r"\b[a-z]\w*", " ".join(re.findall(r"`+([^`]+)`+", manual))))
     words |= {word for path in scripts for word in re.findall(r"\.([a-z]\w*)", path.read_text("utf-8"))}
-    words -= {"title", "label", "table"}  # there, they belong to exercises and to matplotlib
+    words -= {"title", "label", "table", "rows"}  # many results have one, but the manual means other things
     with cv.World(2) as world:
         result_of = evaluator(world)
         attributes = {code: documented(result_of(code), words) for code in RESULTS}

@@ -5,13 +5,13 @@ import pytest
 
 import collviz as cv
 from collviz.schedule.record import record
-from collviz.schedule.reference import expected_outputs
 from collviz.views.stills.pages import slide
 from collviz.views.storyboard.arranging import LAYOUTS
 from collviz.views.storyboard.assembly import assemble
 from collviz.views.storyboard.ledger import Numbers
 from collviz.views.storyboard.subject import Subject
 from collviz.views.storyboard.view import View
+from tests.support.reference import expected_outputs
 from tests.views.wrong_algorithms import BY_KIND, ring
 
 
