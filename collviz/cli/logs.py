@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import shutil
 import sys
-import textwrap
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -17,7 +17,7 @@ from collviz.cli.arguments import Json
 from collviz.cli.output import print_json, show
 
 if TYPE_CHECKING:
-    from collviz.measurements.logs import LogRun
+    from collviz.measurements.logs import LogRun, Logs
     from collviz.measurements.logs.hints import Hints
 
 _EACH = "One number for all files, or one for each, as in 2,4,8."
@@ -54,20 +54,52 @@ def logs(
     time_column: TimeColumn = None,
     time_unit: TimeUnit = None,
     decimal: Decimal = None,
+    hardware: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="For a TUNING log: show what the model of NCCL chooses on this cluster."
+        ),
+    ] = None,
     json: Json = False,
 ) -> None:
-    """Read logs of nccl-tests, rccl-tests, the OSU or Intel MPI benchmarks, or a table of sizes and times."""
+    """Read logs of nccl-tests, rccl-tests, the OSU or Intel MPI benchmarks, NCCL's TUNING lines, or a table."""
     from collviz.measurements.logs.hints import Hints
+    from collviz.measurements.logs.reading import as_logs
 
     hints = Hints(size_column, size_unit, time_column, time_unit, decimal)
-    runs = read_runs(files, collective, ranks, nodes, ranks_per_node, hints)
+    each = [as_logs(_source(file), hints) for file in files]
+    read = _completed(each, collective, ranks, nodes, ranks_per_node, hardware)
+    reports = [Report(run.origin, [run.table(), run.summary, *run.notes]) for run in read]
+    for log in read.tuning:
+        report = log.report()
+        reports.append(
+            replace(report, headline=report.headline + f" ({log.source})" * bool(log.source), warnings=())
+        )
     if json:
-        print_json([run.report().figures for run in runs])
-    for index, run in enumerate([] if json else runs):
-        show(Report("\n" * bool(index) + run.origin, [run.table(), run.summary, *run.notes]))
-    for run in runs:
-        for problem in run.problems:
-            print(f"warning: {run.source or 'input'}: {problem}", file=sys.stderr)
+        print_json(_as_json(read))
+    for index, report in enumerate([] if json else reports):
+        print(end="\n" * bool(index))
+        show(report)
+    for part in chain[Any](read, read.tuning):
+        for problem in part.problems:
+            print(f"warning: {part.source or 'input'}: {problem}", file=sys.stderr)
+
+
+def _as_json(read: Logs) -> list[dict[str, Any]]:
+    """An entry for each run. TUNING lines join their run's, or else make one with no rows."""
+    entries = [dict(run.report().figures) for run in read]
+    for log in read.tuning:
+        own = (
+            entry
+            for run, entry in zip(read, entries, strict=False)
+            if run.is_in(log) and "tuning" not in entry
+        )
+        if (entry := next(own, None)) is None:
+            entries.append(
+                entry := {"tool": "nccl-tuning", "ranks": log.ranks, "nodes": log.nodes, "rows": []}
+            )
+        entry["tuning"] = log.report().figures
+    return entries
 
 
 def read_runs(
@@ -78,21 +110,35 @@ def read_runs(
     per_node: int | None,
     hints: Hints,
 ) -> list[LogRun]:
-    from collviz.measurements.logs.reading import MAX_BYTES, as_runs, complete
+    from collviz.measurements.logs import Logs, as_runs
 
-    def source(file: str) -> Path | bytes:
-        return sys.stdin.buffer.read(MAX_BYTES + 1) if file == "-" else Path(file)
+    each = [Logs(tuple(as_runs(_source(file), hints))) for file in files]
+    return list(_completed(each, collective, ranks, nodes, per_node))
 
-    groups = [as_runs(source(file), hints) for file in files]
+
+def _source(file: str) -> Path | bytes:
+    from collviz.measurements.logs.reading import MAX_BYTES
+
+    return sys.stdin.buffer.read(MAX_BYTES + 1) if file == "-" else Path(file)
+
+
+def _completed(
+    each: list[Logs],
+    collective: str | None,
+    ranks: str | None,
+    nodes: str | None,
+    per_node: int | None,
+    hardware: str | None = None,
+) -> Logs:
+    from collviz.measurements.logs.reading import complete_logs, joined
+
     shared: dict[str, int | None] = {}
     for name, text in [("ranks", ranks), ("nodes", nodes)]:
-        counts = _counts(text, name, len(files))
+        counts = _counts(text, name, len(each))
         shared[name] = counts[0] if len(counts) == 1 else None
         if len(counts) > 1:
-            pairs = zip(groups, counts, strict=True)
-            groups = [complete(runs, **{name: number}) for runs, number in pairs]
-    runs = [run for group in groups for run in group]
-    return complete(runs, collective=collective, per_node=per_node, **shared)
+            each = [complete_logs(one, **{name: number}) for one, number in zip(each, counts, strict=True)]
+    return complete_logs(joined(each), collective, shared["ranks"], shared["nodes"], per_node, hardware)
 
 
 def _counts(text: str | None, name: str, files: int) -> list[Any]:
@@ -102,12 +148,6 @@ def _counts(text: str | None, name: str, files: int) -> list[Any]:
     if not all(part.isdecimal() and len(part) < 12 for part in parts) or len(parts) not in (1, files):
         raise InputError(f"--{name} takes one whole number, or one for each file, not {text!r}.")
     return [int(part) for part in parts]
-
-
-def print_wrapped(paragraphs: Iterable[str], *, indent: str) -> None:
-    width = min(shutil.get_terminal_size((110, 24)).columns, 110) if sys.stdout.isatty() else 10_000
-    for text in paragraphs:
-        print(textwrap.fill(text, width, initial_indent=indent, subsequent_indent=" " * len(indent)))
 
 
 COMMANDS: dict[str, Callable[..., None]] = {"logs": logs}

@@ -13,16 +13,22 @@ from collviz.basics.files import PathLike, decode_text, read_text
 from collviz.basics.units import whole_number
 from collviz.basics.wording import count
 from collviz.hardware.cluster import MAX_RANKS
-from collviz.measurements.logs import mpi, nccl, nccl_runs, records, tables
+from collviz.hardware.presets import NetworkLike
+from collviz.measurements.logs import mpi, nccl, nccl_runs, records, tables, tuning
 from collviz.measurements.logs.hints import NO_HINTS, Hints
 from collviz.measurements.logs.lines import Line, clean_lines, plain_text
 from collviz.measurements.logs.run import KNOWN_TESTS, LogRun, Logs, standard_name
+from collviz.measurements.logs.tuning_log import TuningLog
 
 MAX_BYTES = 50_000_000
 MAX_LINES = 500_000
 _NOTHING = (
     "No sizes and times found. collviz reads the output of nccl-tests, rccl-tests, the OSU and Intel MPI "
     "benchmarks and `collviz bench`, or a table headed like `bytes, time (us)`."
+)
+_ONLY_TUNING = (
+    "This TUNING log has NCCL's choices and its own estimates, but no measured times. `collviz logs` and "
+    "read_logs show it. To measure, run nccl-tests."
 )
 
 
@@ -38,27 +44,69 @@ def read_logs(
     time_column: str | int | None = None,
     time_unit: str | None = None,
     decimal: str | None = None,
+    hardware: NetworkLike = None,
 ) -> Logs:
     """Read a benchmark log: a file's path, or its text or bytes. The result is a list of runs.
 
     An option fills in what the log leaves open. If nothing is open it overrules the log, and a note says so;
-    but among runs of several collectives, `collective` picks. The last five are for plain tables: a column is
+    but among runs of several collectives, `collective` picks. For plain tables, a column is
     a heading or a number from 1, `size_unit` is such as "MiB" or "float32", and `decimal` is "point" or "comma".
+    NCCL's TUNING lines go to the result's `tuning`; with `hardware`, beside what the model would choose there.
     """
-    runs = as_runs(source, Hints(size_column, size_unit, time_column, time_unit, decimal))
-    return Logs(tuple(complete(runs, collective, ranks, nodes, ranks_per_node)))
+    logs = as_logs(source, Hints(size_column, size_unit, time_column, time_unit, decimal))
+    return complete_logs(logs, collective, ranks, nodes, ranks_per_node, hardware)
+
+
+def as_logs(source: Any, hints: Hints = NO_HINTS) -> Logs:
+    """Like `as_runs`, with any TUNING lines. If there are some, there need be no run."""
+    if isinstance(source, list | tuple) and all(isinstance(item, os.PathLike | Logs) for item in source):
+        return joined([as_logs(item, hints) for item in source])
+    if (named := _text_and_name(source)) is None:
+        return source if isinstance(source, Logs) else Logs(tuple(as_runs(source, hints)))
+    text, name = named
+    if _is_too_long(text) or not tuning.recognises(text):
+        return Logs(tuple(read_named(text, name, hints)))
+    found = [replace(log, source=Path(name).name) for log in tuning.read(text)]
+    try:
+        runs = read_named(text, name, hints)
+    except InputError as error:
+        runs, reason = [], str(error).rpartition(_ONLY_TUNING)[2].strip()
+        found[0] = replace(found[0], problems=(*found[0].problems, *[reason] * bool(reason)))
+    return Logs(tuple(runs), tuple(_like_its_runs(log, runs) for log in found))
+
+
+def _like_its_runs(log: TuningLog, runs: list[LogRun]) -> TuningLog:
+    """TUNING lines do not count the ranks, but the benchmark among them does."""
+    own = [run for run in runs if run.is_in(log)]
+    agreed = {key: {getattr(run, key) for run in own} for key in ("collective", "ranks", "nodes")}
+    collective, ranks, nodes = (values.pop() if len(values) == 1 else None for values in agreed.values())
+    return replace(log, ranks=log.ranks or ranks, nodes=log.nodes or nodes).naming(collective)
+
+
+def joined(parts: Sequence[Logs]) -> Logs:
+    return Logs(
+        tuple(run for part in parts for run in part), tuple(log for part in parts for log in part.tuning)
+    )
+
+
+def _text_and_name(source: Any) -> tuple[str, str] | None:
+    if isinstance(source, bytes | bytearray | memoryview):
+        return decode_text(bytes(source[: MAX_BYTES + 1])), ""
+    if isinstance(source, str) and ("\n" in source or "\r" in source or not source.strip()):
+        return source, ""
+    if isinstance(source, str | os.PathLike):
+        return read_text(source, max_bytes=MAX_BYTES), str(source)
+    return None
 
 
 def as_runs(source: Any, hints: Hints = NO_HINTS) -> list[LogRun]:
     """The runs in a path, a log's text, a result of `bench`, rows of (bytes, seconds), or a list of these."""
     if isinstance(source, LogRun):
         return [source]
-    if isinstance(source, bytes | bytearray | memoryview):
-        return read_named(decode_text(bytes(source[: MAX_BYTES + 1])), "", hints)
-    if isinstance(source, str) and ("\n" in source or "\r" in source or not source.strip()):
-        return read_named(source, "", hints)
-    if isinstance(source, str | os.PathLike):
-        return read_named(read_text(source, max_bytes=MAX_BYTES), str(source), hints)
+    if isinstance(source, Logs) and source.tuning and not source:
+        raise InputError(_ONLY_TUNING)
+    if named := _text_and_name(source):
+        return read_named(*named, hints)
     items = getattr(source, "rows", source)
     if isinstance(items, Mapping) or not isinstance(items, Iterable):
         raise InputError(
@@ -82,18 +130,24 @@ def read_named(text: str, name: str, hints: Hints = NO_HINTS) -> list[LogRun]:
         kept = [run for run in runs if run.rows]
         orphans = tuple(problem for run in runs if not run.rows for problem in run.problems)
         if not kept:
-            raise InputError("\n  ".join([_NOTHING, *orphans[:5]]))
+            raise InputError(
+                "\n  ".join([_ONLY_TUNING if tuning.recognises(text) else _NOTHING, *orphans[:5]])
+            )
     except InputError as error:
         raise InputError(f"{name}: {error}" if name else str(error)) from None
     kept[-1] = replace(kept[-1], problems=kept[-1].problems + orphans)
     return [replace(run, source=Path(name).name) for run in kept]
 
 
+def _is_too_long(text: str) -> bool:
+    return len(text) > MAX_BYTES or text.count("\n") > MAX_LINES
+
+
 def _parse(text: str, hints: Hints) -> list[LogRun]:
-    if len(text) > MAX_BYTES or text.count("\n") > MAX_LINES:
+    if _is_too_long(text):
         raise InputError(
             f"A log can have at most {MAX_BYTES // 10**6} MB and {MAX_LINES:,} lines. "
-            "Remove the debug lines first: grep -v 'NCCL INFO'."
+            "Remove the debug lines first: grep -v 'NCCL INFO'. Of a TUNING log, keep the start: head -n 100000."
         )
     if text.startswith(("PK\x03\x04", "\x1f‹", "%PDF")):
         raise InputError("This is a spreadsheet, an archive or a PDF. Unpack it, or save it as text or CSV.")
@@ -126,6 +180,29 @@ def _sections(lines: Sequence[Line]) -> list[tuple[str, list[Line]]]:
             sections.append((tool := "nccl", [] if sections else preamble))
         (sections[-1][1] if sections else preamble).append(line)
     return sections
+
+
+def complete_logs(
+    logs: Logs,
+    collective: str | None = None,
+    ranks: int | None = None,
+    nodes: int | None = None,
+    per_node: int | None = None,
+    hardware: NetworkLike = None,
+) -> Logs:
+    """`complete`, for the TUNING lines too."""
+    runs, found = complete(list(logs), collective, ranks, nodes, per_node), []
+    if hardware is not None and not logs.tuning:
+        raise InputError(
+            "The hardware is for comparing NCCL's choices with the model's, and no TUNING lines were found. "
+            "Run with NCCL_DEBUG=INFO NCCL_DEBUG_SUBSYS=INIT,ENV,TUNING."
+        )
+    for log in logs.tuning:
+        (job,) = complete([LogRun((), ranks=log.ranks, nodes=log.nodes)], None, ranks, nodes, per_node)
+        log = replace(log, ranks=job.ranks, nodes=job.nodes, notes=log.notes + job.notes)
+        log = log.naming(collective and standard_name(collective))
+        found.append(log if hardware is None else log.beside(hardware))
+    return Logs(tuple(runs), tuple(found))
 
 
 def complete(

@@ -12,6 +12,7 @@ import numpy as np
 from collviz.basics.report import Aside, Folded, Part, Picture, Report, Reported, Strong, Table
 from collviz.basics.units import format_bandwidth, format_size, format_time
 from collviz.basics.wording import count
+from collviz.measurements.logs.tuning_log import TuningLog
 from collviz.schedule.collectives import COLLECTIVES
 
 # Tests between two ranks, under their tools' own names. A stream keeps many messages in flight at once.
@@ -110,6 +111,9 @@ class LogRun(Reported):
             text += f"; peak busbw {format_bandwidth(busbw.max())}"
         return f"{text}."
 
+    def is_in(self, log: TuningLog) -> bool:
+        return self.source == log.source and (self.rows[0].line or 0) in log.lines
+
     def noting(self, note: str, **changes: Any) -> LogRun:
         """A copy with some fields changed, and a note that says why."""
         return replace(self, notes=(*self.notes, note), **changes)
@@ -139,9 +143,10 @@ class LogRun(Reported):
 
 @dataclass(frozen=True, repr=False)
 class Logs(Reported, Sequence[LogRun]):
-    """The runs of a log, in order. Use it as a list."""
+    """The runs of a log, in order. Use it as a list. `tuning` has what any TUNING lines say, which is not measured."""
 
     runs: tuple[LogRun, ...]
+    tuning: tuple[TuningLog, ...] = ()
 
     @overload
     def __getitem__(self, index: int) -> LogRun: ...
@@ -157,9 +162,12 @@ class Logs(Reported, Sequence[LogRun]):
         return iter(self.runs)
 
     def __repr__(self) -> str:
-        return f"Logs({list(self.runs)})"
+        tuning = f", with {count(len(self.tuning), 'TUNING log')}" * bool(self.tuning)
+        return f"Logs({list(self.runs)}{tuning})"
 
     def report(self) -> Report:
+        if len(self.tuning) == 1 and not self.runs:
+            return self.tuning[0].report()
         several = len(self) != 1
         parts: list[Part] = [
             Picture("measurements.runs_figure", self, "Measured time and bus bandwidth against size")
@@ -171,6 +179,11 @@ class Logs(Reported, Sequence[LogRun]):
             parts += [several and Strong(run.label), run.summary, *map(Aside, run.notes), rows]
         parts.append(len(self) > _RUNS_SHOWN and Aside(f"The first {_RUNS_SHOWN} runs are listed."))
         problems = [f"{run.label}: " * several + problem for run in self for problem in run.problems]
+        for tuning in (each.report() for each in self.tuning[:_RUNS_SHOWN]):
+            parts += [Strong(tuning.headline), *tuning.parts]
+            problems += tuning.warnings
         if (more := len(problems) - _PROBLEMS_SHOWN) > 0:
             problems[_PROBLEMS_SHOWN:] = [f"There are {more:,} more, in each run's .problems."]
-        return Report(count(len(self), "run") if several else self[0].label, parts, problems, tone="note")
+        return Report(
+            count(len(self), "measured run") if several else self[0].label, parts, problems, tone="note"
+        )
