@@ -17,6 +17,10 @@ def _fault(flag: str, metavar: str, text: str) -> Any:
     return typer.Option(flag, metavar=metavar, help=text, rich_help_panel="Faults")
 
 
+def _library(flag: str, metavar: str, text: str) -> Any:
+    return typer.Option(flag, metavar=metavar, help=text, rich_help_panel="Libraries")
+
+
 @with_network_options
 def simulate(
     alg: Annotated[
@@ -33,6 +37,13 @@ def simulate(
     estimate: Annotated[
         bool, typer.Option("--estimate", help="Use the closed form, which reaches millions of ranks.")
     ] = False,
+    library: Annotated[
+        str | None, _library("--library", "NAME", "What chooses for a collective: nccl, mpi or textbook.")
+    ] = None,
+    nccl_algo: Annotated[str | None, _library("--nccl-algo", "ALGO", "As NCCL_ALGO, such as Tree.")] = None,
+    nccl_proto: Annotated[
+        str | None, _library("--nccl-proto", "PROTO", "As NCCL_PROTO, such as ^LL.")
+    ] = None,
     slow_rank: Annotated[list[str] | None, _fault("--slow-rank", "RANK=FACTOR", "Such as 3=4.")] = None,
     slow_link: Annotated[
         list[str] | None,
@@ -48,7 +59,7 @@ def simulate(
     *,
     layout: Layout,
 ) -> None:
-    """Model an algorithm's time on a network."""
+    """Model the time of an algorithm, or of NCCL's choice, on a network."""
     from collviz.costs import estimates
     from collviz.costs.libraries.textbook import is_closed_form_only
     from collviz.simulator import simulation
@@ -59,12 +70,14 @@ def simulate(
     algorithm = alg if closed else load_algorithm(alg, option)
     case: dict[str, Any] = {"ranks": ranks, "size": size, "network": network, "dtype": dtype, **layout}
     result: estimates.Estimate | simulation.Simulation
-    if closed or estimate:
+    if closed or estimate or (library, nccl_algo, nccl_proto) != (None, None, None):
         if slow_rank or slow_link or late_rank:
             raise InputError(
                 "A closed form has no slow or late ranks or links. Simulate one algorithm instead."
             )
-        result = estimates.estimate(algorithm, **case)
+        result = estimates.estimate(
+            algorithm, library=library, nccl_algo=nccl_algo, nccl_proto=nccl_proto, **case
+        )
     else:
         result = simulation.simulate(
             algorithm,

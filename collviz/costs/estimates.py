@@ -1,4 +1,4 @@
-"""`estimate`: closed forms, for any number of sizes at once and for millions of ranks."""
+"""`estimate`: asks a Library for the time at any number of sizes, and reports its answer."""
 
 from __future__ import annotations
 
@@ -11,21 +11,22 @@ import numpy as np
 
 from collviz.algorithms.judging import gravest, is_built_in, judge_each, lengths_of
 from collviz.algorithms.lookup import AlgorithmLike
+from collviz.algorithms.selection import mpich_choice
 from collviz.basics.errors import InputError
 from collviz.basics.report import Aside, Part, Report, Reported, Strong, Table
 from collviz.basics.units import Quantity, format_bandwidth, format_size, format_time, itemsize, parse_size
 from collviz.basics.wording import count, join
-from collviz.costs.libraries.choosing import Fitted
+from collviz.costs.libraries.choosing import Fitted, LibraryLike, get_library, library_for
 from collviz.costs.libraries.library import Library
-from collviz.costs.libraries.textbook import Fastest, Textbook, collective_of, leaves_choice_open
-from collviz.costs.libraries.textbook import comparable as comparable
-from collviz.costs.libraries.textbook import is_closed_form_only as is_closed_form_only
+from collviz.costs.libraries.mpi import Mpi
+from collviz.costs.libraries.nccl import Explanation, Nccl
+from collviz.costs.libraries.textbook import collective_of, leaves_choice_open
 from collviz.hardware.cluster import Cluster
 from collviz.hardware.presets import NetworkLike, NetworkOptions, place
 from collviz.schedule.algorithm import Algorithm
 from collviz.schedule.collectives import Collective
 from collviz.schedule.judgement import Judged, Judgement
-from collviz.simulator.simulation import on_cluster
+from collviz.simulator.simulation import nccl_differs, on_cluster
 
 _ROWS_SHOWN = 40
 
@@ -37,8 +38,11 @@ class Estimate(Judged, Reported):
     collective: Collective
     ranks: int
     cluster: Cluster
+    library: Library
     size: Any
-    # The name of the algorithm. Where the best was asked for at several sizes, an array of names.
+    # What the library chose: a pair such as ("Ring", "LL128") for NCCL, else a name. A list for several sizes.
+    choice: Any
+    # The same as text. Where a library chooses at several sizes, an array.
     algorithm: Any
     latency: Any  # with the overhead of posting messages
     transfer: Any
@@ -86,27 +90,72 @@ class Estimate(Judged, Reported):
     @property
     def cautions(self) -> tuple[str, ...]:
         missing = f"Left out, with no formula and too large to record: {join(self.left_out)}."
-        return (self.cluster.fit.warnings if self.cluster.fit else ()) + (missing,) * bool(self.left_out)
+        fitted = self.cluster.fit.warnings if self.cluster.fit else ()
+        doubts = (
+            self._nccl.explain(self.collective.name, 0, self.cluster, self.ranks).warnings
+            if self._nccl
+            else ()
+        )
+        return (*fitted, *doubts, *[missing] * bool(self.left_out))
+
+    @property
+    def notes(self) -> list[str]:
+        """That NCCL's time differs, if this is a textbook algorithm on GPUs."""
+        fitted = isinstance(self.algorithm, str) and self.algorithm == Fitted.title
+        return [] if self._nccl or fitted else nccl_differs(self.collective.name, self.cluster)
+
+    @property
+    def _nccl(self) -> Nccl | None:
+        return self.library if isinstance(self.library, Nccl) else None
 
     def report(self) -> Report:
-        method = "closed form" if self.exact else "approximate closed form"
-        parts = {"latency": self.latency, "transfer": self.transfer, "reduction": self.reduction}
-        case = {"algorithm": self.algorithm, "ranks": self.ranks, "nodes": self.cluster.nodes_for(self.ranks)}
-        figures = {"seconds": self.seconds, "busbw": self.busbw, **case, "bytes": self.size}
-        figures = _plain(figures) | {"kind": self.kind, "method": method, "topology": self.setting}
-        table, on = self._table(), count(self.ranks, "rank")
-        body: list[Part]
-        if np.ndim(self.size):
-            headline = f"{self.collective.name} on {on}, modelled"
-            cut = f"The first {len(table.rows)} of {np.size(self.size):,} sizes are shown."
-            body = [table, np.size(self.size) > len(table.rows) and Aside(cut)]
-        else:
-            _, size, time, busbw, *times = table.rows[0]
-            headline = f"{self.algorithm}, {size} on {on}: {time}, modelled"
-            shares = ", ".join(f"{name} {time}" for name, time in zip(parts, times, strict=True))
-            body = [f"Of which: {shares}. Bus bandwidth: {busbw}."]
-        basis = Aside(f"Modelled by {'a' if self.exact else 'an'} {method} for {self.setting}.")
-        return self.judged(Report(headline, [*body, basis], figures=figures | {"parts": _plain(parts)}))
+        report = self._several_sizes() if np.ndim(self.size) else self._one_size()
+        form = "closed form" if self.exact else "approximate closed form"
+        by = "" if self._nccl else f" by {'a' if self.exact else 'an'} {form}"
+        figures = {
+            **_plain(seconds=self.seconds, choice=self.choice, algorithm=self.algorithm, busbw=self.busbw),
+            **_plain(ranks=self.ranks, nodes=self.cluster.nodes_for(self.ranks), bytes=self.size),
+            "parts": _plain(latency=self.latency, transfer=self.transfer, reduction=self.reduction),
+            "kind": self.kind,
+            "method": "model of NCCL" if self._nccl else form,
+            "topology": self.setting,
+        }
+        parts = [*report.parts, *self.notes, Aside(f"Modelled{by} for {self.setting}.")]
+        return self.judged(Report(report.headline, parts, figures={**report.figures, **figures}))
+
+    def _one_size(self) -> Report:
+        _, size, time, busbw, *parts = (table := self._table()).rows[0]
+        shares = ", ".join(f"{name} {part}" for name, part in zip(table.header[4:], parts, strict=True))
+        split, case = f"Of which: {shares}. Bus bandwidth: {busbw}.", f"{size} on {count(self.ranks, 'rank')}"
+        if self._nccl:
+            explained = self._nccl.explain(self.collective.name, self.size, self.cluster, self.ranks).report()
+            headline = (
+                f"{self._nccl.title} runs {self.collective.name} as {self.choice}, {case}: {time}, modelled"
+            )
+            reasons = [part for part in explained.parts if not isinstance(part, Aside)]
+            return Report(headline, [split, *reasons], figures=explained.figures)
+        why = ""
+        if isinstance(self.library, Mpi):
+            why = str(
+                mpich_choice(self.collective.name, ranks=self.ranks, size=self.size, dtype=self.library.dtype)
+            )
+        return Report(f"{self.algorithm}, {case}: {time}, modelled", [split, why])
+
+    def _several_sizes(self) -> Report:
+        table, chooser = self._table(), f" by {self.library.title}" * isinstance(self.library, Nccl | Mpi)
+        parts: list[Part] = [table]
+        if self._nccl and table.rows:
+            sizes = self.size.ravel()[:_ROWS_SHOWN]
+            explained = [
+                self._nccl.explain(self.collective.name, size, self.cluster, self.ranks) for size in sizes
+            ]
+            rows = [(*row, *_nccl_cells(each)) for row, each in zip(table.rows, explained, strict=True)]
+            header = (*table.header, "NCCL's own estimate", "clearly faster")
+            hint = "NCCL takes the pair with the least estimate of its own. Ask for one size to see all the pairs."
+            parts = [Table(header, rows), hint]
+        if np.size(self.size) > len(table.rows):
+            parts.append(Aside(f"The first {len(table.rows)} of {np.size(self.size):,} sizes are shown."))
+        return Report(f"{self.collective.name}{chooser} on {count(self.ranks, 'rank')}, modelled", parts)
 
     def _table(self) -> Table:
         columns = (
@@ -129,12 +178,19 @@ class Estimate(Judged, Reported):
             )
             for verdict, name, size, seconds, busbw, *parts in zip(self.judgements, *shown, strict=False)
         ]
-        return Table(
-            ["algorithm", "size", "modelled time", "busbw", "latency", "transfer", "reduction"], rows
-        )
+        header = ["algorithm", "size", "modelled time", "busbw", "latency", "transfer", "reduction"]
+        # NCCL's kernels add while they copy.
+        kept = slice(-1 if self._nccl else None)
+        return Table(header[kept], [row[kept] for row in rows])
 
 
-def _plain(figures: dict[str, Any]) -> dict[str, Any]:
+def _nccl_cells(explanation: Explanation) -> tuple[str, str]:
+    estimated = explanation.candidates[explanation.choice].estimated
+    faster = f"{explanation.fastest}, {format_time(explanation.candidates[explanation.fastest].real)}"
+    return "none" if estimated is None else format_time(estimated), faster if explanation.advice else ""
+
+
+def _plain(**figures: Any) -> dict[str, Any]:
     return {name: np.asarray(value).tolist() for name, value in figures.items()}
 
 
@@ -145,23 +201,27 @@ def estimate(
     ranks: int | None = None,
     network: NetworkLike = None,
     dtype: Any = "float32",
+    library: LibraryLike | None = None,
+    nccl_algo: str | None = None,
+    nccl_proto: str | None = None,
     **options: Unpack[NetworkOptions],
 ) -> Estimate:
-    """The modelled time from a closed form, for one size or many.
+    """The modelled time of an algorithm, or of what a library such as NCCL would choose, for one size or many.
 
     `algorithm` is any algorithm, or "allreduce/multi_ring" (a ring for each NIC), "allreduce/sharp" or
     "allreduce/nvls" (the switches add). A collective's name, such as "allreduce", gives the fastest algorithm
     at each size, leaving out those two; on a fit it gives the measured library's time. "auto" is "allreduce".
+    With a collective's name, `library` may be "nccl", "mpi" or "textbook", and `choice` on the result is what
+    it chooses. `nccl_algo` and `nccl_proto` force NCCL as NCCL_ALGO and NCCL_PROTO do.
     `options` are those of `get_network`. Your own algorithm is checked at these sizes, in elements of `dtype`:
     if it is wrong at any, the result's `correct` is false, and `problem` says why.
     """
     collective = collective_of(algorithm)
     cluster, ranks = place(network, ranks, options)
     sizes = _sizes(size)
-    width, own = itemsize(dtype), unproved(algorithm, cluster)
-    library = library_for(algorithm, width)
-    terms = library.times(collective.name, sizes.ravel(), cluster, ranks)
-    names = library.title if set(terms.choices) <= {library.title} else np.array(terms.choices)
+    model = _library(algorithm, library, nccl_algo, nccl_proto, dtype)
+    times = model.times(collective.name, sizes.ravel(), cluster, ranks)
+    names = model.title if set(times.choices) == {model.title} else np.array(list(map(str, times.choices)))
 
     def shaped(values: np.ndarray) -> Any:
         return values.reshape(sizes.shape) if sizes.ndim else values.item()
@@ -170,31 +230,49 @@ def estimate(
         collective=collective,
         ranks=ranks,
         cluster=cluster,
+        library=model,
+        choice=times.choices if sizes.ndim else times.choices[0],
         size=shaped(sizes) if sizes.ndim else int(sizes),
         algorithm=names if isinstance(names, str) else shaped(names),
-        latency=shaped(terms[0]),
-        transfer=shaped(terms[1]),
-        reduction=shaped(terms[2]),
-        exact=terms.exact,
-        unproved=own,
-        itemsize=width,
-        left_out=terms.left_out,
+        latency=shaped(times.latency),
+        transfer=shaped(times.transfer),
+        reduction=shaped(times.reduction),
+        exact=times.exact,
+        unproved=_unproved(algorithm, cluster),
+        itemsize=itemsize(dtype),
+        left_out=times.left_out,
     )
 
 
-def unproved(algorithm: AlgorithmLike, cluster: Cluster) -> Algorithm | None:
+def _unproved(algorithm: AlgorithmLike, cluster: Cluster) -> Algorithm | None:
     """The algorithm as it is timed on this cluster, unless it is built in."""
     if isinstance(algorithm, str) or is_built_in(algorithm):
         return None
     return on_cluster(algorithm, cluster)
 
 
-def library_for(algorithm: AlgorithmLike, width: int = 4) -> Library:
-    return Fitted(Fastest()) if leaves_choice_open(algorithm) else Textbook(algorithm, width)
-
-
-def model(algorithm: AlgorithmLike, cluster: Cluster, ranks: int, sizes: np.ndarray) -> tuple[np.ndarray]:
-    return (np.array(library_for(algorithm).times(collective_of(algorithm).name, sizes, cluster, ranks)[:3]),)
+def _library(
+    algorithm: AlgorithmLike,
+    library: LibraryLike | None,
+    nccl_algo: str | None,
+    nccl_proto: str | None,
+    dtype: Any,
+) -> Library:
+    forced = (nccl_algo, nccl_proto) != (None, None)
+    if library is None and not forced:
+        return library_for(algorithm, itemsize(dtype))
+    found = get_library("nccl" if library is None else library)
+    if forced and not isinstance(found, Nccl):
+        raise InputError(f"NCCL_ALGO and NCCL_PROTO are NCCL's, and do not apply to {found.title}.")
+    if not leaves_choice_open(algorithm):
+        force = " To force NCCL, add --nccl-algo Ring (nccl_algo= in estimate)." * isinstance(found, Nccl)
+        raise InputError(
+            f"A library chooses the algorithm itself, so give {collective_of(algorithm).name!r} in place of "
+            f"{algorithm}.{force}"
+        )
+    if isinstance(found, Mpi):
+        return Mpi(dtype)
+    return Nccl(nccl_algo, nccl_proto) if forced else found
 
 
 def _sizes(size: Any) -> np.ndarray:

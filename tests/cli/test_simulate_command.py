@@ -20,7 +20,7 @@ def test_the_output_states_the_topology_and_the_faults():
         "4 nodes of 8 ranks",
         "2 NICs",
         "node 1 is 4× slower",
-        "Modelled",
+        "modelled",
         "node 1, NIC",
     ]:
         assert words in out

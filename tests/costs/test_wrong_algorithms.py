@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import collviz as cv
-from collviz.algorithms.judging import flaw, judge
+from collviz.algorithms.judging import judge
 from collviz.costs.forms import FORMS
 from collviz.views.film.playing import shots_of
 from collviz.views.storyboard.shapes import Label
@@ -44,9 +44,9 @@ def idle(comm, data):
 
 
 def test_the_verdict_is_for_the_length_the_root_and_the_options():
-    assert flaw(capped, 4, 1000) is None and flaw(capped, 4, 1001).kind == "lost"
-    assert flaw(capped.options(most=2000), 4, 1001) is None
-    assert flaw(ignores_root, 4, 8) is None and flaw(ignores_root.options(root=1), 4, 8)
+    assert judge(capped, 4, 1000).problem is None and judge(capped, 4, 1001).problem.kind == "lost"
+    assert judge(capped.options(most=2000), 4, 1001).problem is None
+    assert judge(ignores_root, 4, 8).problem is None and judge(ignores_root.options(root=1), 4, 8).problem
 
 
 def test_mending_a_helper_changes_the_verdict_and_the_time():

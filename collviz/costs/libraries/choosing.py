@@ -2,31 +2,28 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
+from collviz.algorithms.lookup import AlgorithmLike
 from collviz.basics.errors import InputError, unknown_name
 from collviz.costs.libraries.library import Library, Times
 from collviz.costs.libraries.mpi import Mpi
-from collviz.costs.libraries.textbook import Fastest
+from collviz.costs.libraries.nccl import Nccl
+from collviz.costs.libraries.textbook import Fastest, Textbook, leaves_choice_open
 from collviz.hardware.cluster import Cluster
 
 LibraryLike = Library | str
 
-
-def _nccl() -> Library:
-    from collviz.costs.libraries.nccl import Nccl
-
-    return Nccl()
-
-
-_LIBRARIES = {"nccl": _nccl, "mpi": Mpi, "textbook": Fastest}
+_LIBRARIES: dict[str, Callable[[], Library]] = {"nccl": Nccl, "mpi": Mpi, "textbook": Fastest}
 
 
 def get_library(library: LibraryLike) -> Library:
-    """ "nccl", "mpi" or "textbook", which is the fastest built-in algorithm. A Library is returned as it is."""
+    """The library "nccl", "mpi" or "textbook" (the fastest built-in algorithm). A Library is returned as it is."""
     if not isinstance(library, str) and hasattr(library, "times"):
         return library
     if not isinstance(library, str) or library.lower() not in _LIBRARIES:
@@ -36,12 +33,17 @@ def get_library(library: LibraryLike) -> Library:
 
 def library_on(cluster: Cluster) -> Library:
     """The library that a fit measured; or else NCCL on GPUs; or else the fastest textbook algorithm."""
-    usual = _nccl() if runs_nccl(cluster) else Fastest()
+    usual = Nccl() if runs_nccl(cluster) else Fastest()
     return Fitted(usual) if cluster.fit else usual
 
 
+def library_for(algorithm: AlgorithmLike, itemsize: int = 4) -> Library:
+    """One algorithm; or, for a collective's name, what a fit measured or else the fastest textbook algorithm."""
+    return Fitted(Fastest()) if leaves_choice_open(algorithm) else Textbook(algorithm, itemsize)
+
+
 def runs_nccl(cluster: Cluster) -> bool:
-    return getattr(cluster, "gpu", None) is not None
+    return cluster.gpu is not None
 
 
 @dataclass(frozen=True)
@@ -55,9 +57,5 @@ class Fitted(Library):
     def times(self, collective: str, sizes: np.ndarray, cluster: Cluster, ranks: int) -> Times:
         if cluster.fit and ranks > 1:
             with suppress(InputError):
-                seconds = np.asarray(
-                    cluster.fit.seconds(collective, np.append(sizes, 0), ranks, cluster.nodes_for(ranks))
-                )
-                latency = np.minimum(seconds[:-1], seconds[-1])
-                return Times(latency, seconds[:-1] - latency, np.zeros(len(sizes)), [self.title] * len(sizes))
+                return cast(Library, cluster.fit).times(collective, sizes, cluster, ranks)
         return self.otherwise.times(collective, sizes, cluster, ranks)

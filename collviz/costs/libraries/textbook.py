@@ -14,18 +14,20 @@ from collviz.basics.errors import Unsupported, unknown_name
 from collviz.costs.forms import FORMS
 from collviz.costs.hardware_forms import HARDWARE_FORMS, IN_SWITCH, require_hardware
 from collviz.costs.libraries.library import Library, Times
-from collviz.costs.traced_forms import depends_on_length, traced_form
+from collviz.costs.methods import stand_ins
+from collviz.costs.traced_forms import MAX_RANKS, traced_form
 from collviz.costs.traffic import Form, Shape, pick
 from collviz.hardware.cluster import Cluster
 from collviz.schedule.algorithm import Algorithm
 from collviz.schedule.collectives import COLLECTIVES, Collective
 from collviz.schedule.record import TooLarge
-from collviz.simulator.simulation import on_cluster
+from collviz.simulator.simulation import CLOSED_FORM_ONLY, on_cluster
 
 # A name that leaves the choice of algorithm open, and its collective.
 _OPEN = {"auto": "allreduce"} | {name + end: name for name in COLLECTIVES for end in ("", "/auto")}
 _SEGMENTS = (1, 4, 16, 64, 256, 1024)
-_MOST_TRACED = 32
+# A vector this long divides by many likely numbers of pieces.
+_ELEMENTS_PER_RANK = 720_720 * 64
 
 
 @dataclass(frozen=True)
@@ -59,13 +61,17 @@ class Textbook(Library):
         algorithm = on_cluster(get_algorithm(self.algorithm), cluster)
         if ranks == 1 or (algorithm.name in FORMS and is_built_in(algorithm)):
             return [((_form if _is_hashable(algorithm) else _form.__wrapped__)(algorithm, shape), everywhere)]
-        version = Version.of(algorithm)
-        if not depends_on_length(version, ranks):
-            return [(traced_form(version, shape), everywhere)]
-        # Each size has a recording of its own. Many sizes share one for each doubling.
-        traced = sizes if len(set(sizes)) <= _MOST_TRACED else 2 ** np.ceil(np.log2(np.maximum(sizes, 1)))
-        lengths = np.array(lengths_of(algorithm, ranks, traced, self.itemsize))
-        return [(traced_form(version, shape, length), lengths == length) for length in set(lengths.tolist())]
+        lengths = np.array(recorded_lengths(algorithm, ranks, sizes, self.itemsize))
+        version, longest_first = Version.of(algorithm), sorted(set(lengths.tolist()), reverse=True)
+        return [(traced_form(version, shape, length), lengths == length) for length in longest_first]
+
+
+def recorded_lengths(algorithm: Algorithm, ranks: int, sizes: np.ndarray, itemsize: int = 4) -> list[int]:
+    """For each size, the length of the recording that its time comes from."""
+    lengths, long = lengths_of(algorithm, ranks, sizes, itemsize), ranks * _ELEMENTS_PER_RANK
+    if ranks > MAX_RANKS:
+        return [long] * len(lengths)
+    return list(map(stand_ins(Version.of(algorithm), ranks, lengths, long).__getitem__, lengths))
 
 
 @dataclass(frozen=True)
@@ -90,13 +96,13 @@ class Fastest(Library):
 
 def contenders(collective: str, cluster: Cluster, ranks: int) -> list[AlgorithmLike]:
     """The algorithms that may be the fastest here. Pipelines enter with several numbers of segments."""
-    one_node = cluster.nodes_for(ranks) == 1
+    one_node = cluster.domains_for(ranks) == 1
     entries: list[AlgorithmLike] = []
     for algorithm in catalogue(collective):
         if "segments" in algorithm.settings:
             entries += [algorithm.options(segments=segments) for segments in _SEGMENTS]
         elif "ranks_per_node" in algorithm.settings:
-            entries += [algorithm] * (not one_node and cluster.ranks_per_node > 1)
+            entries += [algorithm] * (not one_node and cluster.ranks_per_domain > 1)
         elif one_node or not (algorithm.about and algorithm.about.peer_memory):
             entries.append(algorithm)
     rings = f"{collective}/multi_ring"
@@ -120,7 +126,7 @@ def leaves_choice_open(algorithm: object) -> bool:
 
 
 def is_closed_form_only(algorithm: object) -> bool:
-    return isinstance(algorithm, str) and (algorithm in _OPEN or algorithm in HARDWARE_FORMS)
+    return isinstance(algorithm, str) and algorithm in CLOSED_FORM_ONLY
 
 
 def collective_of(algorithm: AlgorithmLike) -> Collective:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from itertools import dropwhile
 
@@ -13,16 +13,22 @@ from collviz.algorithms.judging import is_built_in, judge_each, lengths_of
 from collviz.algorithms.lookup import AlgorithmLike, get_algorithm
 from collviz.algorithms.patterns import is_power_of_two
 from collviz.basics.errors import InputError, Unsupported
+from collviz.basics.report import Report
 from collviz.basics.wording import join
-from collviz.costs.estimates import collective_of, is_closed_form_only, model
+from collviz.costs.libraries.choosing import library_for
+from collviz.costs.libraries.textbook import collective_of, is_closed_form_only, recorded_lengths
 from collviz.hardware.cluster import Cluster
 from collviz.schedule.algorithm import Algorithm
 from collviz.schedule.collectives import Collective
 from collviz.schedule.problem import AlgorithmError, Problem
 from collviz.schedule.record import TooLarge, record
 from collviz.simulator.simulation import on_cluster
+from collviz.views.card import card
 
 MAX_ENTRANTS = 24
+# Short enough for a picture. Its caption says the rest.
+DOUBTFUL = "⚠ In doubt: see the warning below"
+NOT_NCCL = "A textbook algorithm: NCCL's time differs"
 _LABEL_LENGTH = 24
 _MOST_RANKS_PROVED = 12
 _MOST_RANKS_AT_EVERY_SIZE = 8
@@ -44,6 +50,11 @@ def distinct(labels: Iterable[str]) -> list[str]:
         numbered = (label if n == 1 else f"{label} ({n})" for n in range(1, len(found) + 2))
         found.append(next(candidate for candidate in numbered if candidate not in found))
     return found
+
+
+def warnings_card(warnings: Sequence[str], *, bad: bool) -> str:
+    """What leads a caption, if anything does."""
+    return card(Report("", warnings=warnings, tone="bad" if bad else "plain")) if warnings else ""
 
 
 def entrants(algorithms: Iterable[AlgorithmLike]) -> tuple[Collective, dict[str, AlgorithmLike]]:
@@ -70,11 +81,12 @@ def short_name(algorithm: AlgorithmLike) -> str:
 class Entrant:
     """An algorithm in a contest. It has no time where it is undefined, wrong, or too large to record.
 
-    One closed form stands for all sizes, so a mistake at any size puts it out for that number of ranks.
+    A mistake at any size puts it out for that number of ranks.
     """
 
     def __init__(self, label: str, algorithm: AlgorithmLike) -> None:
         self.label, self._algorithm = label, algorithm
+        self._library, self._collective = library_for(algorithm), collective_of(algorithm).name
         found = None if is_closed_form_only(algorithm) else get_algorithm(algorithm)
         self._in_node_only = bool(found and found.about and found.about.peer_memory)
         self.is_own = found is not None and not is_built_in(found)
@@ -89,8 +101,8 @@ class Entrant:
         kind = is_power_of_two(ranks)
         limit = min(self._too_large_from, self._wrong_from.get(kind, [np.inf])[0])
         try:
-            if ranks < limit and (not self._in_node_only or cluster.nodes_for(ranks) == 1):
-                seconds = model(self._algorithm, cluster, ranks, sizes)[0].sum(axis=0)
+            if ranks < limit and (not self._in_node_only or cluster.domains_for(ranks) == 1):
+                seconds = self._library.seconds(self._collective, sizes, cluster, ranks)
                 if self.is_own:
                     seconds = np.where(self._accepts(cluster, ranks, sizes), seconds, np.inf)
                 self.took_part = True
@@ -110,7 +122,9 @@ class Entrant:
             algorithm = on_cluster(get_algorithm(self._algorithm), cluster)
             lengths = lengths_of(algorithm, ranks, sizes)
             accepted = list(dropwhile(lambda length: _refuses(algorithm, ranks, length), lengths))
-            tried = accepted if ranks <= _MOST_RANKS_AT_EVERY_SIZE else accepted[-1:]
+            # The longest vector for each of its methods.
+            longest = dict(zip(recorded_lengths(algorithm, ranks, sizes), lengths, strict=True)).values()
+            tried = accepted if ranks <= _MOST_RANKS_AT_EVERY_SIZE else set(longest) & set(accepted)
             judgements = judge_each(algorithm, ranks, tried)
             problems = [each.problem for each in judgements.values() if each.problem]
             if ranks <= _MOST_RANKS_PROVED:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -21,19 +22,31 @@ from collviz.basics.units import (
     parse_size,
     whole_number,
 )
-from collviz.costs.estimates import Estimate, collective_of, comparable, estimate
+from collviz.costs.estimates import Estimate, estimate
+from collviz.costs.libraries.choosing import LibraryLike, get_library, runs_nccl
+from collviz.costs.libraries.library import Library
+from collviz.costs.libraries.textbook import collective_of, comparable
 from collviz.hardware.cluster import MAX_RANKS, Cluster
 from collviz.hardware.link import Link
 from collviz.hardware.links import LINKS, canonical
 from collviz.hardware.presets import NetworkLike, NetworkOptions, get_network, place
 from collviz.measurements.logs import as_runs
+from collviz.schedule.algorithm import Algorithm
 from collviz.schedule.collectives import COLLECTIVES
 from collviz.schedule.judgement import Judgement
 from collviz.views import markup, palette
-from collviz.views.cards.judgement import wrong_card
 from collviz.views.figures import style
 from collviz.views.widgets import controls
-from collviz.views.widgets.entrants import as_list, distinct, entrants, short_name, shorten
+from collviz.views.widgets.entrants import (
+    DOUBTFUL,
+    NOT_NCCL,
+    as_list,
+    distinct,
+    entrants,
+    short_name,
+    shorten,
+    warnings_card,
+)
 from collviz.views.widgets.slider_figure import SliderFigure
 
 MAX_NETWORKS, MAX_RUNS = 6, 6
@@ -50,16 +63,18 @@ def explore_networks(
     ranks: int | None = None,
     size: Quantity = "25MiB",
     measured: Any = None,
+    library: LibraryLike | None = None,
     **options: Unpack[NetworkOptions],
 ) -> NetworkExplorer:
     """Time and busbw against size on each network, beside a link of your own under sliders.
 
     algorithms: put at the top of the menu; your own may be among them. The built-in ones follow.
     measured: logs to draw as points: anything that `read_logs` takes or returns, or a result of `bench`.
+    library: "nccl" or "mpi", to begin with what it chooses. On GPU clusters, NCCL is in the menu anyway.
     `latency` and `bandwidth` are where the sliders start. The other options are those of `get_network`, and
     apply to every network.
     """
-    return NetworkExplorer(as_list(networks), as_list(algorithms), ranks, size, measured, options)
+    return NetworkExplorer(as_list(networks), as_list(algorithms), ranks, size, measured, library, options)
 
 
 class NetworkExplorer(SliderFigure):
@@ -73,6 +88,7 @@ class NetworkExplorer(SliderFigure):
         ranks: int | None,
         size: Quantity,
         measured: Any,
+        library: LibraryLike | None,
         options: NetworkOptions,
     ) -> None:
         self._runs = [] if measured is None else as_runs(measured)
@@ -103,7 +119,12 @@ class NetworkExplorer(SliderFigure):
         # One ring shows a link best, but would leave most of a cluster's NICs idle.
         plain = collective == "allreduce" and not self._runs and all(map(_is_link, self._networks))
         first = algorithms or ["allreduce/ring" if plain else collective]
-        self._collective, menu = entrants([*first, collective, *comparable(collective)])
+        self._collective, labelled = entrants([*first, collective, *comparable(collective)])
+        menu: list[tuple[str, AlgorithmLike | Library]] = list(labelled.items())
+        if library is not None:
+            menu.insert(0, _menu_entry(library))
+        if any(map(runs_nccl, clusters)) and _menu_entry("nccl") not in menu:
+            menu.insert(1, _menu_entry("nccl"))
         ranks_stops = sorted([*controls.doublings(2, 65_536), 3, 6, 12, 24, 48, 96, 100_000])
         super().__init__(
             {
@@ -113,7 +134,7 @@ class NetworkExplorer(SliderFigure):
                 "bandwidth": controls.bandwidth_slider(
                     "your bandwidth", "25Gb/s" if bandwidth is None else bandwidth
                 ),
-                "algorithm": controls.menu("algorithm", menu),
+                "algorithm": controls.menu("algorithm", dict(menu)),
             }
         )
 
@@ -142,6 +163,8 @@ class NetworkExplorer(SliderFigure):
             style.write(self._time, 0.98, 0.03, "", theme.ink(palette.VERMILION), **look)
         )
         self._warning.set_bbox({"facecolor": theme.background, "linewidth": 0, "pad": 2})
+        look |= {"transform": figure.transFigure, "weight": "normal", "fontsize": 8.5}
+        self._remark = self.moving(style.write(self._time, 0.99, 0.245, "", theme.faint, **look))
         self._draw_measured(theme)
         self._build_split(style.new_axes(figure, (0.215, 0.01, 0.48, 0.225), theme), theme)
 
@@ -187,14 +210,16 @@ class NetworkExplorer(SliderFigure):
             self._totals.append(self.moving(style.write(axes, 1.015, row, "", theme.text, va="center")))
 
     def update(
-        self, ranks: int, size: float, latency: float, bandwidth: float, algorithm: AlgorithmLike
+        self, ranks: int, size: float, latency: float, bandwidth: float, algorithm: AlgorithmLike | Library
     ) -> object:
         sizes = np.append(_SIZES, size)
-        results = [
-            estimate(algorithm, ranks=ranks, size=sizes, network=n, **self._layout) for n in self._networks
-        ]
+        if isinstance(algorithm, str | Algorithm):
+            name, ask = short_name(algorithm), partial(estimate, algorithm)
+        else:
+            name, ask = algorithm.title, partial(estimate, self._collective.name, library=algorithm)
+        results = [ask(ranks=ranks, size=sizes, network=each, **self._layout) for each in self._networks]
         own = self._own_network(latency, bandwidth, [result.cluster for result in results])
-        results.append(estimate(algorithm, ranks=ranks, size=sizes, network=own))
+        results.append(ask(ranks=ranks, size=sizes, network=own))
         times, speeds = np.array([r.seconds for r in results]), np.array([r.busbw for r in results])
 
         every_time = np.concatenate([times.ravel(), *(run.seconds for run in self._runs)])
@@ -218,12 +243,7 @@ class NetworkExplorer(SliderFigure):
             waiting.set_width(share)
             moving.set(x=share, width=1 - share)
             total.set_text(f"{format_time(result.seconds[-1])}, {share:.0%} latency")
-        judgement = _judgement(results)
-        self._warning.set_text("" if judgement.correct else f"✗ {shorten(short_name(algorithm))} is wrong")
-        if not judgement.correct:
-            return markup.join([wrong_card(judgement), self._caption(results, algorithm)])
-        warning = [markup.paragraph(judgement.warning, faint=True)] * bool(judgement.warning)
-        return markup.join([*warning, self._caption(results, algorithm)])
+        return self._caption(results, name)
 
     def _own_network(self, latency: float, bandwidth: float, clusters: list[Cluster]) -> NetworkLike:
         """Your link joins nodes like those of the first network, so that only the link differs."""
@@ -234,16 +254,36 @@ class NetworkExplorer(SliderFigure):
         cluster = model.with_fabric(link)
         return cluster if cluster.ranks_per_node > 1 else replace(cluster, inside=link)
 
-    def _caption(self, results: list[Estimate], algorithm: AlgorithmLike) -> markup.Markup:
+    def _caption(self, results: list[Estimate], name: str) -> markup.Markup:
+        """Also marks the picture, where the caption has something that must not be missed."""
+        judgement, doubts = _judgement(results), dict[str, str]()
+        for network, result in zip(self._names, results, strict=True):
+            doubts = {caution: f"{network}: {caution}" for caution in result.cautions} | doubts
+        wrong = [] if judgement.correct else [judgement.warning]
+        self._warning.set_text(f"✗ {shorten(name)} is wrong" if wrong else DOUBTFUL * bool(doubts))
+        not_nccl = any(result.notes for result in results)
+        self._remark.set_text(NOT_NCCL * not_nccl)
+        hint = "NCCL has its own algorithms and protocols. For its time, choose NCCL in the menu."
+        notes = [judgement.warning * judgement.correct, hint * not_nccl]
         rows = [
-            (name, np.broadcast_to(r.algorithm, r.size.shape)[-1].rpartition("/")[2], r.setting)
-            for name, r in zip(self._names, results, strict=True)
+            (network, str(result.choice[-1]).rpartition("/")[2], result.setting)
+            for network, result in zip(self._names, results, strict=True)
         ]
         method = "closed forms" if all(r.exact for r in results) else "approximate closed forms"
-        summary = f"Modelled by {method} for {self._collective.name}, {short_name(algorithm)}. Unfold for the topology."
-        return markup.folded(
-            summary, markup.table(["network", "algorithm at this size", "topology"], rows, align="lll")
+        summary = f"Modelled by {method} for {self._collective.name}, {name}. Unfold for the topology."
+        table = markup.table(["network", "algorithm at this size", "topology"], rows, align="lll")
+        return markup.join(
+            [
+                warnings_card([*wrong, *doubts.values()], bad=bool(wrong)),
+                *(markup.paragraph(note, faint=True) for note in notes if note),
+                markup.folded(summary, table),
+            ]
         )
+
+
+def _menu_entry(library: LibraryLike) -> tuple[str, Library]:
+    found = get_library(library)
+    return found.title, found
 
 
 def _judgement(results: list[Estimate]) -> Judgement:

@@ -18,11 +18,21 @@ from collviz.costs.libraries.textbook import comparable
 from collviz.hardware.cluster import MAX_RANKS, Cluster
 from collviz.hardware.presets import NetworkLike, NetworkOptions, get_network, place
 from collviz.schedule.collectives import COLLECTIVES
+from collviz.simulator.simulation import nccl_differs
 from collviz.views import markup, palette
+from collviz.views.card import body
 from collviz.views.figures import style
 from collviz.views.figures.winners import NOBODY, RegionMap
 from collviz.views.widgets import controls
-from collviz.views.widgets.entrants import Entrant, as_list, entrants, shorten
+from collviz.views.widgets.entrants import (
+    DOUBTFUL,
+    NOT_NCCL,
+    Entrant,
+    as_list,
+    entrants,
+    shorten,
+    warnings_card,
+)
 from collviz.views.widgets.slider_figure import SliderFigure
 
 # Powers of two suit the butterflies and other counts do not, so each kind has a panel.
@@ -83,6 +93,7 @@ class WinnerMap(SliderFigure):
     def __init__(self, algorithms: list[AlgorithmLike], cluster: Cluster) -> None:
         # The map compares algorithms, so a fit gives it only links.
         self._cluster = replace(cluster, nodes=None, fit=None)
+        self._doubts = list(cluster.fit.warnings) if cluster.fit else []
         named = [
             one
             for entry in algorithms
@@ -91,6 +102,7 @@ class WinnerMap(SliderFigure):
         self._collective, labelled = entrants(named)
         self._entrants = [Entrant(label, algorithm) for label, algorithm in labelled.items()]
         self._labels = list(labelled)
+        self._not_nccl = nccl_differs(self._collective.name, cluster)
         self._mpich = np.array([[self._mpich_label(ranks, size) for size in _SIZES] for ranks in _RANKS])
         super().__init__(
             {
@@ -106,8 +118,12 @@ class WinnerMap(SliderFigure):
     def build(self, figure: style.ShownFigure, theme: style.Theme) -> None:
         self._colours = [theme.wash(theme.curve(index), 0.45) for index in range(len(self._labels))]
         self._panels = []
-        # A learner's algorithm may need a line above the panels.
-        height = 0.76 if any(entrant.is_own for entrant in self._entrants) else 0.81
+        # A learner's algorithm, a fit or GPUs may need a line above the panels.
+        height = (
+            0.76
+            if self._doubts or self._not_nccl or any(entrant.is_own for entrant in self._entrants)
+            else 0.81
+        )
         for index, (title, counts) in enumerate(_PANELS.items()):
             axes = style.new_axes(figure, (0.07 + 0.5 * index, 0.11, 0.42, height), theme, title=title)
             panel = RegionMap(
@@ -118,6 +134,8 @@ class WinnerMap(SliderFigure):
             self._panels.append(panel)
         look = {"transform": figure.transFigure, "weight": "bold", "va": "top"}
         self._warning = self.moving(style.write(axes, 0.07, 0.99, "", theme.ink(palette.VERMILION), **look))
+        if self._not_nccl:
+            style.write(axes, 0.99, 0.99, NOT_NCCL, theme.text, **look | {"ha": "right", "weight": "normal"})
 
     def update(self, latency: float, bandwidth: float, mpich: bool) -> object:
         fabric = self._cluster.fabric
@@ -133,7 +151,8 @@ class WinnerMap(SliderFigure):
         for panel, grid in zip(self._panels, np.split(winners, len(_PANELS)), strict=True):
             panel.fill(grid, outlined=mpich)
         wrong = join([entrant.label for entrant in self._entrants if entrant.warning])
-        self._warning.set_text(shorten(f"✗ Left out where wrong: {wrong}", 100) if wrong else "")
+        warning = f"✗ Left out where wrong: {wrong}" if wrong else DOUBTFUL * bool(self._doubts)
+        self._warning.set_text(shorten(warning, 55 if self._not_nccl else 100))
         return self._caption(winners, level)
 
     def winner(self, ranks: int, size: Quantity) -> str:
@@ -162,9 +181,15 @@ class WinnerMap(SliderFigure):
         notes += [f"Level with the winner in places: {join(tied)}."] * bool(tied)
         notes += [f"Never fastest here: {join(beaten)}."] * bool(beaten)
         notes += [note for entrant in self._entrants for note in entrant.notes]
-        warnings = [markup.paragraph(f"✗ {entrant.warning}") for entrant in self._entrants if entrant.warning]
-        wrong = [markup.card("", *warnings, tone="bad")] * bool(warnings)
-        return markup.join([*wrong, markup.paragraph(*key), markup.paragraph(" ".join(notes), faint=True)])
+        wrong = [entrant.warning for entrant in self._entrants if entrant.warning]
+        return markup.join(
+            [
+                warnings_card([*wrong, *self._doubts], bad=bool(wrong)),
+                markup.paragraph(*key),
+                markup.paragraph(" ".join(notes), faint=True),
+                body(self._not_nccl),
+            ]
+        )
 
 
 def _is_collective(entry: object) -> bool:
