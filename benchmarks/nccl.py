@@ -96,8 +96,10 @@ def logs():
     for name, (cluster, ranks) in LOGS.items():
         collective = "reduce_scatter" if "reducescatter" in name else "allreduce"
         run = cv.read_logs(DATA / name, ranks=ranks, collective=collective)[0]
+        # This log says that NCCL_ALGO was set.
+        forced = "Ring" if "full-debug" in name else None, None
         kept = run.sizes >= SMALLEST
-        yield Curve(Path(name).stem, collective, cluster, ranks, run.sizes[kept], run.seconds[kept])
+        yield Curve(Path(name).stem, collective, cluster, ranks, run.sizes[kept], run.seconds[kept], forced)
 
 
 def error(curves, figures=CALIBRATED):
@@ -117,9 +119,11 @@ def calibrate(curves):
 
 
 def is_calibrated_on(curve):
-    """Left out: 4, 6, 32 and 48 ranks; the B300 and GB300; the GB200 within a host; and most of the logs."""
+    """Left out: 4 and 6 ranks; the B300 and GB300; the GB200 but for 16 and 64 ranks; and most of the logs."""
     if curve.name == "gb200":
         return curve.ranks in (16, 64)
+    if curve.name == "h200_efa":
+        return True
     if curve.name in SYSTEMS:
         return curve.name not in ("b300_sxm", "gb300") and curve.ranks in (2, 8, 16)
     return ("h100" in curve.name and curve.ranks == 16) or curve.name.endswith(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from collviz.basics.report import Aside, Bullets, Folded, Report, Reported, Strong, Table
@@ -87,7 +87,7 @@ class Explanation(Reported):
 
     @property
     def warnings(self) -> list[str]:
-        """Where the model knows that it may be far out."""
+        """Where the time may surprise, or be far out."""
         job = self.job
         doubts = {
             "Beyond two GPUs, PCIe machines differ severalfold with their switches and processors. "
@@ -96,6 +96,11 @@ class Explanation(Reported):
             "that it reaches.": job.nodes > 1 and job.cluster.fabric.kind == "tcp",
             "No measurement of more than two NVLink domains of many hosts stands behind this time.": (
                 job.nodes > 2 and job.cluster.nodes_per_domain > 1
+            ),
+            f"The last node is part empty, and with {count(job.nics, 'NIC')} in use it sets the pace for all.": (
+                job.nodes > 1
+                and job.collective not in POINT_TO_POINT
+                and job.nics < replace(job, ranks=job.width).nics
             ),
         }
         return [doubt for doubt, applies in doubts.items() if applies]

@@ -26,40 +26,40 @@ class Calibration(NamedTuple):
     """A figure with no generation in its name holds for Hopper, and for all that lack their own."""
 
     # µs to start a kernel and to end it.
-    launch: float = 4.23
-    launch_ampere: float = 9.03
-    launch_blackwell: float = 7.61
+    launch: float = 4.22
+    launch_ampere: float = 9.06
+    launch_blackwell: float = 7.64
     # An LL hop inside a node, over the link's latency.
-    hop: float = 0.533
+    hop: float = 0.538
     hop_ampere: float = 0.391
-    hop_blackwell: float = 0.7
+    hop_blackwell: float = 0.699
     # Other hops, in LL hops. Simple must flush its data to memory before it raises its flag.
-    ll128_hop: float = 2.81
-    simple_hop: float = 6.41
-    simple_hop_pcie: float = 3.87
+    ll128_hop: float = 2.9
+    simple_hop: float = 6.53
+    simple_hop_pcie: float = 3.91
     # A send with Simple, and an allreduce through the NVSwitch, from end to end.
-    simple_send: float = 3.78
-    switch_hops: float = 16.2
+    simple_send: float = 3.82
+    switch_hops: float = 16.5
     # µs that the processors at both ends add to the latency of the network.
-    proxy: float = 10.0
+    proxy: float = 7.55
     # That grows as this power of a tree's depth: more switches to cross, and a slowest rank to wait for.
-    spread: float = 0.352
+    spread: float = 0.46
     # The share of a link's bandwidth that the kernels reach.
-    share: float = 0.954
+    share: float = 0.956
     share_ampere: float = 0.839
-    share_blackwell: float = 0.872
-    switch_share: float = 0.941
-    pcie_share: float = 0.868
+    share_blackwell: float = 0.871
+    switch_share: float = 0.935
+    pcie_share: float = 0.866
     # What it costs a rank to copy its own block, over what it costs to send it.
-    own_block: float = 0.343
+    own_block: float = 0.349
     # On PCIe, each GPU's bandwidth falls as this power of the number of GPUs, which share the host.
-    crowding: float = 0.434
+    crowding: float = 0.432
     crowding_ada: float = 1.85
     # Beyond 8 GPUs, NVLS waits longer and flows slower by these powers of their number.
-    wide_wait: float = 0.349
-    wide_flow: float = 0.102
+    wide_wait: float = 0.343
+    wide_flow: float = 0.101
     # The weight of a pipeline's filling and draining.
-    fill: float = 1.34
+    fill: float = 1.31
 
 
 CALIBRATED = Calibration()
@@ -140,7 +140,9 @@ def _within(job: Job, machine: _Machine, load: float) -> float:
 
 def _ring(job: Job, machine: _Machine) -> _Path:
     waits = job.passes * ((job.ranks - job.nodes) * machine.hop + (job.nodes - 1) * machine.network_hop)
-    per_byte = max(_within(job, machine, job.ring_load), job.ring_load * _across(job, machine))
+    # Between nodes, each GPU takes its turn at sending through a NIC, which spares its link inside the node.
+    inside = job.ring_load * (1 - 1 / job.width if job.nodes > 1 and job.on_nvlink else 1)
+    per_byte = max(_within(job, machine, inside), job.ring_load * _across(job, machine))
     stage = machine.hop if job.nodes == 1 else machine.network_hop
     return _Path(waits, per_byte, stage, overlaps=True)
 
