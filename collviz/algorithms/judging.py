@@ -26,11 +26,6 @@ _PROBE_RANKS = 4
 _WORK_FOR_MANY = 40_000
 
 
-def flaw(algorithm: AlgorithmLike, ranks: int, length: int) -> Problem | None:
-    """The first mistake with `length` elements, or None. `judge` also says if the case was too large to check."""
-    return judge(algorithm, ranks, length).problem
-
-
 def judge(algorithm: AlgorithmLike, ranks: int, length: int) -> Judgement:
     """Check this case, or one with fewer ranks if it is too large. A refusal (Unsupported) is raised."""
     algorithm = get_algorithm(algorithm)

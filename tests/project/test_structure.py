@@ -32,7 +32,6 @@ PACKAGES = [
 LATE_BINDINGS = {
     # A result shows itself in a notebook.
     ("collviz.basics.report", "collviz.views.card"),
-    ("collviz.basics.display", "collviz.views.cards"),
     # The path of a saved fit stands wherever a network does.
     ("collviz.hardware.presets", "collviz.measurements.fitting"),
 }

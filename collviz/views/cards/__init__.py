@@ -1,1 +1,0 @@
-"""One module per kind of result, each with an `html(result)` function. See `collviz.basics.display`."""
