@@ -231,7 +231,7 @@ class Cluster(Reported):
 def read_cluster(path: PathLike) -> Cluster:
     from collviz.hardware.cluster_file import read_settings
 
-    settings = {"name": Path(path).stem} | read_settings(path)
+    settings: dict[str, Any] = {"name": Path(path).stem} | read_settings(path)
     try:
         return Cluster(**settings)
     except InputError as error:

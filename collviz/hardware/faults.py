@@ -43,10 +43,9 @@ class Faulty(Topology):
         super().__init__(healthy.cluster, healthy.ranks)
         self._healthy, self.fabric_rate = healthy, healthy.fabric_rate
         self.capacity, self._names = healthy.capacity.copy(), healthy._names.copy()
-        self._first_slow = self._add(
-            2 * self.ranks, np.inf, lambda link: f"rank {link // 2}, {WAYS[link % 2]} (slow)"
-        )
-        self._paths: dict[tuple[int, int], int] = {}
+        self._first_slow = self._add(2 * self.ranks, np.inf, self._slow_name)
+        self._first_path = self._add(len(slow_links), np.inf, self._path_name)
+        self._paths: list[tuple[int, int]] = []
         self._faults: list[str] = []
         for rank, factor in slow_ranks.items():
             self._faults.append(f"{self._slow_rank(rank, factor)} is {factor:g}× slower")
@@ -62,7 +61,7 @@ class Faulty(Topology):
                 columns.append((remote & (self.slowdown[end] > 1)) * (self._first_slow + 2 * end + way))
         if self._paths:
             columns.append(np.zeros(len(src), np.int32))
-            for (sender, receiver), link in self._paths.items():
+            for link, (sender, receiver) in enumerate(self._paths, self._first_path):
                 columns[-1][(src == sender) & (dst == receiver)] = link
         return np.column_stack(columns).astype(np.int32, copy=False)
 
@@ -93,8 +92,15 @@ class Faulty(Topology):
             )
         src, dst = (whole_number(end, "A slow link's rank", least=0, most=self.ranks - 1) for end in pair)
         rate = self.cluster.inside.bandwidth if self.is_local(src, dst) else self.fabric_rate
-        self._paths[src, dst] = self._add(1, rate / factor, lambda _: f"rank {src} to rank {dst}")
+        self.capacity[self._first_path + len(self._paths)] = rate / factor
+        self._paths.append((src, dst))
         return f"the path from rank {src} to rank {dst}"
+
+    def _slow_name(self, link: int) -> str:
+        return f"rank {link // 2}, {WAYS[link % 2]} (slow)"
+
+    def _path_name(self, link: int) -> str:
+        return "rank {} to rank {}".format(*self._paths[link])
 
 
 def _factors(given: Mapping[Any, float] | None, name: str, example: str) -> dict[Any, float]:

@@ -30,10 +30,7 @@ class Topology:
         self.slowdown = np.ones(ranks)
         self._domain = np.arange(ranks, dtype=np.int32) // cluster.ranks_per_domain
         self._names: dict[int, Callable[[int], str]] = {}
-        inside = f"(inside its {cluster.domain_noun})"
-        self._first_port = self._add(
-            2 * ranks, cluster.inside.bandwidth, lambda link: f"rank {link // 2}, {WAYS[link % 2]} {inside}"
-        )
+        self._first_port = self._add(2 * ranks, cluster.inside.bandwidth, self._port_name)
 
     def routes(self, src: Any, dst: Any) -> np.ndarray:
         """The links of each message, one row for each pair of `src` and `dst`. Link 0 pads the shorter routes."""
@@ -65,6 +62,9 @@ class Topology:
 
     def __str__(self) -> str:
         return self.cluster.describe(self.ranks)
+
+    def _port_name(self, link: int) -> str:
+        return f"rank {link // 2}, {WAYS[link % 2]} (inside its {self.cluster.domain_noun})"
 
     def _add(self, links: int, capacity: float, name: Callable[[int], str]) -> int:
         """Number some more links, and return the first. `name` counts them from 0."""

@@ -13,7 +13,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from collviz.basics.errors import InputError, unknown_name
-from collviz.basics.report import Aside, Picture, Report, Reported, Strong, Table
+from collviz.basics.report import Aside, Part, Picture, Report, Reported, Strong, Table
 from collviz.basics.units import Quantity, format_size, format_time, parse_size, parse_time, whole_number
 from collviz.basics.wording import count
 from collviz.hardware.link import Link
@@ -91,7 +91,7 @@ class Incast(Reported):
             )
             for scheme, o in self.outcomes.items()
         ]
-        parts = [
+        parts: list[Part] = [
             Picture(
                 "incast.queue_figure",
                 self,

@@ -1,12 +1,16 @@
 """The simulator against formulas, cases worked by hand, and a plain event loop."""
 
+import pickle
+
 import numpy as np
 import pytest
 
 import collviz as cv
-from collviz.hardware.faults import topology_of
+from collviz.hardware.faults import Faulty, topology_of
+from collviz.hardware.topology import Topology
 from collviz.schedule.record import record
 from collviz.simulator.flows import fair_rates
+from collviz.simulator.simulation import play
 
 BARE = {"latency": "1ms", "bandwidth": "1MB/s"}
 INSTANT = {"latency": 0, "bandwidth": "1MB/s"}
@@ -153,6 +157,33 @@ def test_adaptive_routing_goes_round_a_slow_spine():
     cluster = cv.get_network(nodes_per_leaf=4, **BARE)
     topology = topology_of(cluster, 8, slow_links={"spine 1": 2})
     assert topology.capacity[topology.routes(0, 4)[0]].tolist() == pytest.approx([1e6, 1e6, 3.5e6, 3.5e6])
+
+
+def test_a_result_can_be_sent_to_another_process():
+    result = cv.simulate(
+        "allreduce/ring", ranks=4, size=16, slow_ranks={1: 2}, slow_links={(2, 3): 2}, **BARE
+    )
+    assert pickle.loads(pickle.dumps(result)).link_loads == result.link_loads
+
+
+def test_faults_apply_to_any_topology():
+    class OneWayRing(Topology):
+        def __init__(self, cluster, ranks):
+            super().__init__(cluster, ranks)
+            self.first = self._add(ranks, cluster.fabric.bandwidth, "cable {}".format)
+
+        def routes(self, src, dst):
+            hops = np.arange(self.ranks - 1)
+            return (hops < ((dst - src) % self.ranks)[:, None]) * (
+                self.first + (src[:, None] + hops) % self.ranks
+            )
+
+    ring = OneWayRing(cv.get_network(**BARE), 4)
+    schedule = cv.simulate("alltoall/scattered", ranks=4, size=4000, **BARE).schedule
+    # Each cable carries 1 + 2 + 3 blocks of 1 ms.
+    assert play(schedule, 4, ring).seconds == pytest.approx(0.001 + 0.006)
+    slowed = play(schedule, 4, Faulty(ring, {}, {(0, 2): 50}))
+    assert (slowed.seconds, slowed.link_loads[0].name) == (pytest.approx(0.051), "rank 0 to rank 2")
 
 
 def test_the_critical_path_runs_over_the_slow_link():
