@@ -31,6 +31,12 @@ class Job(NamedTuple):
     ranks: Any
     nodes: Any
     algorithm: str | None = None  # one of FORCEABLE, if the library had no choice
+    nodes_per_domain: int = 1
+
+    @property
+    def domains(self) -> Any:
+        """What the fabric joins: nodes, or racks of them on one NVLink. NCCL treats either as one node."""
+        return -(-self.nodes // self.nodes_per_domain)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,10 +51,20 @@ class Curve:
     sizes: np.ndarray
     seconds: np.ndarray
     suspect: np.ndarray
+    nodes_per_domain: int = 1
 
     @property
     def job(self) -> Job:
-        return Job(self.collective, self.sizes, self.ranks, self.nodes, self.algorithm)
+        return Job(self.collective, self.sizes, self.ranks, self.nodes, self.algorithm, self.nodes_per_domain)
+
+    @property
+    def domains(self) -> int:
+        return int(self.job.domains)
+
+    @property
+    def unit(self) -> str:
+        """What to call a domain."""
+        return "rack" if self.nodes_per_domain > 1 else "node"
 
     @property
     def width(self) -> int:
@@ -65,11 +81,11 @@ class Curve:
 
     @property
     def proven_rate(self) -> float:
-        """The bytes per second that must have left a node, whatever the algorithm."""
-        if self.nodes == 1:
+        """The bytes per second that must have left a domain, whatever the algorithm."""
+        if self.domains == 1:
             return 0.0
-        share = 1.0 if self.collective == "allreduce" else bus_factor(self.collective, self.nodes)
-        share *= self.width if self.collective == "alltoall" else 1
+        share = 1.0 if self.collective == "allreduce" else bus_factor(self.collective, self.domains)
+        share *= self.ranks / self.domains if self.collective == "alltoall" else 1
         return float(share * (self.sizes / self.seconds).max())
 
     @property

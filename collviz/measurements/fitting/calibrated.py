@@ -13,21 +13,17 @@ from collviz.basics.errors import InputError, unknown_name
 from collviz.basics.units import parse_size, whole_number
 from collviz.costs.libraries.library import Library, Times
 from collviz.hardware.cluster import MAX_RANKS, Cluster
+from collviz.hardware.gpus import Gpu
 from collviz.hardware.link import Link
 from collviz.hardware.links import get_link
 from collviz.hardware.presets import get_network
 from collviz.measurements.curves import MODELLED, Curve, Job, LibraryName, median_error
 from collviz.measurements.fitting.corrections import Corrections, correction, corrections
 from collviz.measurements.fitting.model import model_seconds
-from collviz.measurements.fitting.parameters import NAMES, nccl_figures
+from collviz.measurements.fitting.parameters import NAMES, nccl_figures, nics_in_use
 from collviz.measurements.health.verdict import Comparison, Health
 from collviz.measurements.logs.run import ROUND_TRIPS, STREAMS
 from collviz.schedule.collectives import COLLECTIVES
-
-NO_FABRIC = (
-    "This fit has seen only one node, so it knows nothing of the links between nodes. Add a log from two or "
-    "more nodes, or name a fabric: --fabric infiniband-ndr --nics 8, or fit.with_fabric(...) in Python."
-)
 
 
 class Residuals(NamedTuple):
@@ -54,6 +50,9 @@ class Calibrated(Library):
     library: LibraryName
     ranks_per_node: int
     nics: int
+    # Nodes that NVLink joins. Where there are several, the fabric's parameters are those between racks.
+    nodes_per_domain: int = 1
+    gpu: Gpu | None = None
     parameters: dict[str, float]
     # Other parameters that explain the logs about as well: one set in each row.
     samples: np.ndarray
@@ -71,7 +70,19 @@ class Calibrated(Library):
 
     @property
     def knows_fabric(self) -> bool:
-        return self.swapped is not None or any(curve.nodes > 1 for curve in self.curves)
+        return self.swapped is not None or any(curve.domains > 1 for curve in self.curves)
+
+    @property
+    def unit(self) -> str:
+        return self.curves[0].unit
+
+    @property
+    def no_fabric(self) -> str:
+        return (
+            f"This fit has seen only one {self.unit}, so it knows nothing of the links between {self.unit}s. "
+            f"Add a log from two or more {self.unit}s, or name a fabric: --fabric infiniband-ndr "
+            f"--nics {self.ranks_per_node}, or fit.with_fabric(...) in Python."
+        )
 
     @property
     def collective(self) -> str:
@@ -92,11 +103,12 @@ class Calibrated(Library):
             bandwidth=bandwidth,
             name="fitted links" if measured_inside else "assumed links",
             in_node=self.library == "nccl",
+            kind=get_link(self.gpu.link).kind if self.gpu and self.library == "nccl" else "",
         )
         if self.swapped:
             fabric = self.swapped
         elif self.knows_fabric:
-            bandwidth = values["fabric_bandwidth"] / self.nics
+            bandwidth = values["fabric_bandwidth"] / nics_in_use(self.nics, self.nodes_per_domain)
             name = "the fitted fabric" + ", all NICs pooled" * (self.nics == 1 and measured_inside)
             fabric = Link(latency=values["fabric_latency"], bandwidth=bandwidth, name=name)
         else:
@@ -104,7 +116,13 @@ class Calibrated(Library):
             fabric = inside if inside.in_node else replace(inside, name="a fabric assumed to be the same")
         nics = self.nics if self.knows_fabric or inside.in_node else self.ranks_per_node
         return Cluster(
-            name=self.name, fabric=fabric, inside=inside, ranks_per_node=self.ranks_per_node, nics=nics
+            name=self.name,
+            fabric=fabric,
+            inside=inside,
+            ranks_per_node=self.ranks_per_node,
+            nics=nics,
+            nodes_per_domain=self.nodes_per_domain,
+            gpu=self.gpu,
         )
 
     def times(self, collective: str, sizes: np.ndarray, cluster: Cluster, ranks: int) -> Times:
@@ -135,7 +153,7 @@ class Calibrated(Library):
             latency = nccl_figures(get_network("dgx-h100", fabric=link), 2)["fabric_latency"]
         changes = {
             "fabric_latency": max(latency + link.overhead, 1e-12),
-            "fabric_bandwidth": link.bandwidth * nics,
+            "fabric_bandwidth": link.bandwidth * nics_in_use(nics, self.nodes_per_domain),
         }
         if link.kind and self.ranks_per_node > 1:
             exponent = math.log(min(nics, self.ranks_per_node)) / math.log(self.ranks_per_node)
@@ -150,7 +168,7 @@ class Calibrated(Library):
     @property
     def _applicable(self) -> list[Curve]:
         """With a swapped fabric, only runs on one node still apply."""
-        return [curve for curve in self.curves if curve.nodes == 1 or not self.swapped]
+        return [curve for curve in self.curves if curve.domains == 1 or not self.swapped]
 
     @cached_property
     def residuals(self) -> tuple[Residuals, ...]:
@@ -186,11 +204,13 @@ class Calibrated(Library):
         ):
             raise InputError(f"Sizes cannot be negative, and 1 ≤ nodes ≤ ranks ≤ {MAX_RANKS:,} must hold.")
         if not self.knows_fabric:
-            if self.library == "nccl" and nodes.max(initial=1) > 1:
-                raise InputError(NO_FABRIC)
-            nodes = np.ones_like(nodes)
+            if self.library == "nccl" and nodes.max(initial=1) > self.nodes_per_domain:
+                raise InputError(self.no_fabric)
+            nodes = np.minimum(nodes, self.nodes_per_domain)
         forced = {curve.algorithm for curve in self.curves}
-        return Job(collective, size, ranks, nodes, forced.pop() if len(forced) == 1 else None)
+        return Job(
+            collective, size, ranks, nodes, forced.pop() if len(forced) == 1 else None, self.nodes_per_domain
+        )
 
     def physical_seconds(self, job: Job) -> Any:
         """The model's time before the correction for what it leaves unexplained."""

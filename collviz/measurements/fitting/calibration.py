@@ -11,6 +11,7 @@ import numpy as np
 from collviz.algorithms.lookup import get_algorithm
 from collviz.basics.errors import unknown_name
 from collviz.basics.units import whole_number
+from collviz.hardware.link import Link
 from collviz.hardware.presets import NetworkLike
 from collviz.measurements.curves import (
     LIBRARIES,
@@ -22,9 +23,10 @@ from collviz.measurements.curves import (
     usable_runs,
     with_slow_points,
 )
+from collviz.measurements.devices import RACK, device_gpu, sign_of_a_rack
 from collviz.measurements.fitting import findings
 from collviz.measurements.fitting.model import model_seconds
-from collviz.measurements.fitting.parameters import NAMES, Prior, priors
+from collviz.measurements.fitting.parameters import NAMES, Prior, nics_in_use, priors
 from collviz.measurements.fitting.result import Fit
 from collviz.measurements.fitting.sampling import sample_posterior
 from collviz.measurements.health.expected import Hardware, expected_busbw, named_hardware
@@ -71,15 +73,27 @@ def fit(
         raise unknown_name("library", library, LIBRARIES)
     nics = None if nics is None else whole_number(nics, "nics", most=4096)
     machine = None if hardware is None else named_hardware(hardware, nics)
-    runs, left_out = usable_runs(runs, library, machine.ranks_per_node if machine else None)
+    runs, remarks = usable_runs(runs, library, machine.ranks_per_node if machine else None)
     curves = curves_of(runs, library)
     width = max(curve.width for curve in curves)
     device = next((run.device for run in runs if run.device), None)
+    per_domain = machine.nodes_per_domain if machine else 1
+    if (
+        library == "nccl"
+        and not (machine and machine.ranks_per_node)
+        and (sign := sign_of_a_rack(curves, device))
+    ):
+        per_domain = RACK.nodes_per_domain
+        remarks.append(f"Assumed: NVLink joins {per_domain} nodes, as in {RACK.name}, since {sign}.")
+    curves = [replace(curve, nodes_per_domain=per_domain) for curve in curves]
     machine = machine and machine.suited_to(curves, library, device)
 
-    beliefs = priors(library, device, width, machine and machine.cluster(width)) | _hardware_priors(
-        machine, curves
-    )
+    usual = RACK if per_domain > 1 else None
+    nics = (machine and machine.nics) or nics or (usual.nics if usual else 1)
+    beliefs = priors(library, device, width, machine.cluster(width) if machine else usual)
+    beliefs |= _hardware_priors(machine, curves)
+    if usual:
+        beliefs |= _rack_priors((machine and machine.fabric) or usual.fabric, nics, curves)
     values, samples = _calibrate(curves, beliefs, library, width)
     # A CPU's caches bend its curve by more than this, and that is no fault.
     if library == "nccl":
@@ -88,13 +102,15 @@ def fit(
         name=str(name),
         library=library,
         ranks_per_node=width,
-        nics=(machine.nics if machine else nics) or 1,
+        nics=nics,
+        nodes_per_domain=per_domain,
+        gpu=(machine and machine.gpu) or device_gpu(device) or (usual and usual.gpu),
         parameters=values,
         samples=samples,
         curves=tuple(curves),
         step_costs=_step_costs(runs),
     )
-    notes = [*findings.about_the_logs(runs), *left_out, *findings.about_the_fit(result)]
+    notes = [*findings.about_the_logs(runs), *remarks, *findings.about_the_fit(result)]
     result = replace(result, notes=tuple(notes))
     if not machine:
         return result
@@ -109,21 +125,30 @@ def _hardware_priors(machine: Hardware | None, curves: Sequence[Curve]) -> dict[
     beliefs = {}
     if machine and machine.inside:
         widest = max(curves, key=lambda curve: (curve.collective == "allreduce", curve.width))
-        one_node = widest.job._replace(ranks=max(widest.width, 2), nodes=1)
-        beliefs["inside_bandwidth"] = Prior(expected_busbw(machine, one_node), 0.4)
-    if machine and machine.fabric:
+        hosts = min(widest.nodes, widest.nodes_per_domain)
+        one_domain = widest.job._replace(ranks=max(widest.width * hosts, 2), nodes=hosts)
+        beliefs["inside_bandwidth"] = Prior(expected_busbw(machine, one_domain), 0.4)
+    if machine and machine.fabric and machine.nodes_per_domain == 1:
         rate = machine.fabric.bandwidth * (machine.nics or 1)
-        spanning = [c for c in compare(curves, machine) if c.curve.nodes > 1]
+        spanning = [c for c in compare(curves, machine) if c.curve.domains > 1]
         reached = max((c.curve.busbw.max() / c.busbw for c in spanning), default=1)
         # A fabric falls short of its data sheet far more often than the links in a node do.
         if reached * TOLERATED_TRANSFER < 1 and any(c.slow[-1] and c.is_long for c in spanning):
             rate = reached * min(rate, max(c.busbw for c in spanning))
         beliefs["fabric_bandwidth"] = Prior(rate, 0.5)
         # A busbw that stops just at the NICs' rate is the mark of a ring: on two nodes a tree would pass it.
-        pairs = [c for c in curves if c.nodes == 2 and c.width > 2 and c.collective == "allreduce"]
+        pairs = [c for c in curves if c.domains == 2 and c.width > 2 and c.collective == "allreduce"]
         if any(0.9 < curve.busbw.max() / rate < 1.1 for curve in pairs):
             beliefs["tree_waste"] = Prior(0.3, 0.7, floor=0.5)
     return beliefs
+
+
+def _rack_priors(fabric: Link, nics: int, curves: Sequence[Curve]) -> dict[str, Prior]:
+    """Two racks run at NVLink's pace, so they show only that the fabric keeps up, and the prior counts."""
+    rate = fabric.bandwidth * nics_in_use(nics, curves[0].nodes_per_domain)
+    # Unless long vectors show that it does not.
+    long = [curve.busbw.max() for curve in curves if curve.domains > 1 and curve.sizes[-1] >= 2**30]
+    return {"fabric_bandwidth": Prior(min(rate, max(long, default=rate)), 0.3)}
 
 
 def _calibrate(
@@ -173,7 +198,7 @@ def _calibrate(
     larger = [
         job._replace(ranks=job.ranks * k, nodes=job.nodes * k) for job in jobs[-2:] for k in (4, 16, 64)
     ]
-    everywhere = predictor(jobs + [job for job in larger if max(curve.nodes for curve in curves) > 1])
+    everywhere = predictor(jobs + [job for job in larger if max(curve.domains for curve in curves) > 1])
     curves_of_crowd = everywhere(crowd)
     target, centre, spread = np.median(curves_of_crowd, axis=0), np.median(crowd, axis=0), crowd.std(axis=0)
     start = crowd[np.abs(curves_of_crowd - target).sum(axis=1).argmin()]

@@ -30,7 +30,7 @@ def corrections(physics: Physics, curves: Iterable[Curve]) -> Corrections:
     """Suspected faults are not learnt."""
     groups: dict[tuple[str, bool], list[Curve]] = {}
     for curve in curves:
-        groups.setdefault((curve.collective, curve.nodes > 1), []).append(curve)
+        groups.setdefault((curve.collective, curve.domains > 1), []).append(curve)
     return {key: _correction(physics, members) for key, members in groups.items()}
 
 
@@ -83,5 +83,5 @@ def _learnt(known: Corrections, job: Job) -> Any:
         if found := known.get((job.collective, between)):
             trust = 0.5 + 0.5 * np.exp(-doublings(found.curves, job) / 2)
             factor = np.interp(np.log2(np.maximum(job.size, 1)), found.log_sizes, found.log_factors)
-            total = total + trust * factor * ((np.asarray(job.nodes) > 1) == between)
+            total = total + trust * factor * ((np.asarray(job.domains) > 1) == between)
     return total

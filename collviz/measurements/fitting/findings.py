@@ -75,7 +75,11 @@ def disagreements(fit: Calibrated) -> Iterator[str]:
         gaps = np.log(curve.seconds / fit.physical_seconds(curve.job))[~curve.suspect]
         if peers and not evidence and not curve.collapsed.any() and _apart(gaps):
             evidence.append(f"No one set of links explains both the run of {curve.label} and the others.")
-    if not evidence and not fit.swapped and fit.parameters["congestion"] > _STEEPEST_CONGESTION:
+    if (
+        not evidence
+        and not fit.swapped
+        and fit.parameters["congestion"] + fit.parameters["tree_congestion"] > _STEEPEST_CONGESTION
+    ):
         evidence.append(
             "The bandwidth out of a node falls steeply from the smaller runs to the larger, "
             "which may also cross an oversubscribed tier of switches."
@@ -94,7 +98,7 @@ def collapses(fit: Calibrated) -> Iterator[str]:
 
 def _steady(fit: Calibrated) -> list[Curve]:
     """The runs whose bends mean something. On one machine, a CPU's caches and shared cores bend any curve."""
-    return [curve for curve, _ in fit.residuals if fit.library == "nccl" or curve.nodes > 1]
+    return [curve for curve, _ in fit.residuals if fit.library == "nccl" or curve.domains > 1]
 
 
 def _collapse(curve: Curve) -> str:
@@ -134,7 +138,7 @@ def about_the_fit(fit: Calibrated) -> Iterator[str]:
 def undetermined(fit: Calibrated) -> dict[str, str]:
     reasons: dict[str, str] = {}
     curves = fit.curves
-    spanning = [curve for curve in curves if curve.nodes > 1]
+    spanning = [curve for curve in curves if curve.domains > 1]
 
     def because(reason: str, *names: str) -> None:
         for name in names:
@@ -146,7 +150,7 @@ def undetermined(fit: Calibrated) -> dict[str, str]:
             ("inside_latency", "inside_bandwidth"), "every run had one rank in each node."
         )
     if not spanning and not fit.swapped:
-        because("no run left its node.", "fabric_latency", "fabric_bandwidth")
+        because(f"no run left its {fit.unit}.", "fabric_latency", "fabric_bandwidth")
     if not any(_slope(curve.sizes, curve.seconds) < 0.4 for curve in curves):
         because(
             "no vector is short enough for latency to dominate. Start the benchmark at 8 bytes.", *_LATENCIES
@@ -159,17 +163,17 @@ def undetermined(fit: Calibrated) -> dict[str, str]:
         because(f"one layout shows only their sum. Add a log from another number of {other}.", *_LATENCIES)
     elif len({curve.width for curve in curves}) == 1:
         because("one number of ranks per node shows only their sum.", *_LATENCIES[:2])
-    if all(curve.nodes > 1 for curve in curves):
-        reason = "only the slower of it and the fabric shows. Add a log from one node."
+    if all(curve.domains > 1 for curve in curves):
+        reason = f"only the slower of it and the fabric shows. Add a log from one {fit.unit}."
         because(reason, "inside_bandwidth")
-    if spanning and not fit.swapped and max(curve.nodes for curve in curves) == 2:
+    if spanning and not fit.swapped and max(curve.domains for curve in curves) == 2:
         if fit.ranks_per_node > 1 and not all(curve.algorithm == "ring" for curve in spanning):
             reason = (
-                "on two nodes a ring sends almost twice the bytes of a tree, and the log does not say which ran. "
-                "Add a log from four or more nodes."
+                f"on two {fit.unit}s a ring sends almost twice the bytes of a tree, and the log does not say "
+                f"which ran. Add a log from four or more {fit.unit}s."
             )
             because(reason, "fabric_bandwidth")
-        because("two nodes cannot show how the fabric slows as a job grows.", "congestion", "distance")
+        because(f"two {fit.unit}s cannot show how the fabric slows as a job grows.", "congestion", "distance")
     if any(curve.collapsed.any() for curve in spanning):
         because("it is not the same before the collapse and after it.", "fabric_bandwidth")
     for name in HARDWARE:

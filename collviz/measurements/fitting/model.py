@@ -31,12 +31,13 @@ class _Links(NamedTuple):
 
 def model_seconds(values: Mapping[str, Any], library: LibraryName, full_node: int, job: Job) -> Any:
     """`full_node` is the number of ranks per node that `fabric_bandwidth` refers to."""
-    nodes = np.asarray(job.nodes, float)
-    width = job.ranks / nodes
+    # A rank drives only the NICs near it, so a node with idle ranks has idle NICs.
+    nics_used = np.minimum(job.ranks / job.nodes / full_node, 1) ** (1 / (1 + values["nic_sharing"]))
+    # From here on, a node is all that the link inside it joins, even a rack.
+    nodes = np.asarray(job.domains, float)
+    job, width = job._replace(nodes=nodes), job.ranks / nodes
     # More nodes mean more tiers of switches, more collisions, and more ranks to wait for.
     scale = np.maximum(nodes / 2, 1)
-    # A rank drives only the NICs near it, so a node with idle ranks has idle NICs.
-    nics_used = np.minimum(width / full_node, 1) ** (1 / (1 + values["nic_sharing"]))
     links = _Links(
         hop_in=values["inside_latency"] * (width > 1),
         hop_out=values["fabric_latency"] * scale ** values["distance"] * (nodes > 1),
@@ -56,6 +57,8 @@ def model_seconds(values: Mapping[str, Any], library: LibraryName, full_node: in
     # NCCL has trees for allreduce alone.
     if job.algorithm != "ring" and (library == "mpi" or job.collective == "allreduce"):
         seconds = np.minimum(seconds, _tree(values, library, job, links, width))
+    if job.nodes_per_domain > 1 and job.collective == "allreduce" and not job.algorithm:
+        seconds = np.minimum(seconds, _switch_tree(values, job, links, width))
     return values["launch"] + seconds
 
 
@@ -80,23 +83,50 @@ def _ring(values: Mapping[str, Any], job: Job, links: _Links) -> Any:
     return _best_protocol(values, latency, transfer, "ring_handshake")
 
 
+def _depth(job: Job) -> Any:
+    """The levels of a double binary tree. One node more than a power of two adds a whole level."""
+    return np.ceil(np.log2(job.nodes))
+
+
+def _tree_load(job: Job) -> Any:
+    """The busiest node of a double binary tree sends four halves of the vector, or fewer below four nodes."""
+    return np.minimum(job.nodes, 4) / 2
+
+
+def _tree_vector_out(values: Mapping[str, Any], job: Job, links: _Links) -> Any:
+    """A ring joins neighbours. A tree joins distant nodes, so more of its edges meet in each tier of switches."""
+    crowding = np.maximum(job.nodes / 4, 1) ** values["tree_congestion"]
+    return links.vector_out * crowding * np.exp(np.minimum(values["tree_waste"], _WORST_TREE_WASTE))
+
+
+def _pipelined(values: Mapping[str, Any], latency: Any, transfer: Any) -> Any:
+    """With the best number of segments, filling a pipeline costs the geometric mean of the other two terms."""
+    return latency + values["pipeline_fill"] * np.sqrt(latency * transfer) + transfer
+
+
 def _tree(values: Mapping[str, Any], library: LibraryName, job: Job, links: _Links, width: Any) -> Any:
     """Combine inside each node, then between nodes in log2(nodes) hops."""
-    inside = _share(job, width) * links.vector_in
-    vector_out = links.vector_out * np.exp(np.minimum(values["tree_waste"], _WORST_TREE_WASTE))
+    inside, vector_out = _share(job, width) * links.vector_in, _tree_vector_out(values, job, links)
+    waste = values["quick_waste"]
     if library == "nccl":
         # The GPUs of a node form a chain, and the two levels run as one pipeline.
-        latency = 2 * ((width - 1) * links.hop_in + np.log2(job.nodes) * links.hop_out)
-        # In a double binary tree the busiest node sends four halves of the vector, or fewer below four nodes.
-        quick_latency, transfer = latency, np.maximum(inside, np.minimum(job.nodes, 4) / 2 * vector_out)
+        latency = 2 * ((width - 1) * links.hop_in + _depth(job) * links.hop_out)
+        quick_latency, transfer = latency, np.maximum(inside, _tree_load(job) * vector_out)
+        # A short vector is one segment, which each level must receive whole before it passes it on.
+        waste = waste * np.maximum(_depth(job) / _tree_load(job), 1) ** values["relaying"]
     else:
         # Recursive doubling for short vectors, and halving then doubling for long ones, level by level.
         quick_latency = np.log2(width) * links.hop_in + np.log2(job.nodes) * links.hop_out
         latency, transfer = _passes(job) * quick_latency, inside + _share(job, job.nodes) * vector_out
-    bulk_latency = latency * (1 + values["tree_handshake"])
-    # With the best number of segments, filling a pipeline costs the geometric mean of the other two terms.
-    fill = values["pipeline_fill"] * np.sqrt(bulk_latency * transfer)
-    return np.minimum(quick_latency + transfer * (1 + values["quick_waste"]), bulk_latency + fill + transfer)
+    bulk = _pipelined(values, latency * (1 + values["tree_handshake"]), transfer)
+    return np.minimum(quick_latency + transfer * (1 + waste), bulk)
+
+
+def _switch_tree(values: Mapping[str, Any], job: Job, links: _Links, width: Any) -> Any:
+    """NVLS: a rack's switches add in one step, however many GPUs there are. A tree joins the racks."""
+    latency = values["switch_latency"] + 2 * _depth(job) * links.hop_out * (1 + values["tree_handshake"])
+    between = _tree_load(job) * _tree_vector_out(values, job, links)
+    return _pipelined(values, latency, np.maximum(_share(job, width) * links.vector_in, between))
 
 
 def _direct(values: Mapping[str, Any], job: Job, links: _Links, width: Any) -> Any:

@@ -14,11 +14,12 @@ import numpy as np
 
 from collviz.basics.units import format_bandwidth, format_time
 from collviz.costs.libraries.nccl import Choice, Nccl
-from collviz.costs.libraries.nccl.tuning import LATENCIES
+from collviz.costs.libraries.nccl.job import Job as NcclJob
+from collviz.costs.libraries.nccl.tuning import LATENCIES, channels
 from collviz.hardware.cluster import Cluster
 from collviz.hardware.presets import CLUSTERS, get_network
 from collviz.measurements.curves import LibraryName
-from collviz.measurements.devices import device_link
+from collviz.measurements.devices import RACK, device_link
 
 # A median that `nccl_figures` gives.
 _FROM_NCCL = math.nan
@@ -67,10 +68,19 @@ PARAMETERS = {
         "how far a tree falls short of the bandwidth", "", Prior(0.08, 1.2), Prior(0.08, 1.2)
     ),
     "congestion": Parameter(
-        "exponent of the fall in bandwidth with nodes", "", Prior(0.02, 1), Prior(0.04, 1)
+        "exponent of the fall in bandwidth with nodes", "", Prior(0.012, 1), Prior(0.04, 1)
     ),
     "distance": Parameter("exponent of the rise in latency with nodes", "", Prior(0.03, 1), Prior(0.03, 1)),
     "nic_sharing": Parameter("how far a node's ranks share its NICs", "", Prior(0.05, 2), Prior(10, 1)),
+    "tree_congestion": Parameter(
+        "exponent of a tree's further fall in bandwidth", "", Prior(0.04, 0.7), Prior(0.01, 0.7)
+    ),
+    "relaying": Parameter(
+        "exponent of the quick protocol's waste with depth", "", Prior(0.9, 0.2), Prior(0.9, 0.2)
+    ),
+    "switch_latency": Parameter(
+        "latency of adding in a rack's switches", "seconds", Prior(_FROM_NCCL, 0.5), Prior(25e-6, 0.5)
+    ),
 }
 NAMES = tuple(PARAMETERS)
 # Those that describe the hardware, and are worth showing.
@@ -113,9 +123,17 @@ def nccl_figures(cluster: Cluster, width: int) -> dict[str, float]:
         "inside_latency": hop,
         "inside_bandwidth": 2 * (width - 1) / width * long / seconds(None, None, width, size=long),
         "fabric_latency": (seconds("Tree", "LL", 2, 2) - launch) / 2,
+        "switch_latency": LATENCIES[Choice("NVLS", "Simple")].nvlink_hop * 1e-6,
         "ring_handshake": bulk_hop / hop - 1,
         "tree_handshake": bulk_tree / tree - 1,
     }
+
+
+def nics_in_use(nics: int, nodes_per_domain: int) -> int:
+    """Of a whole domain. NCCL gives each channel one NIC, and a rack has far more NICs than channels."""
+    if nodes_per_domain == 1:
+        return nics
+    return min(nics * nodes_per_domain, channels(NcclJob("allreduce", RACK, RACK.ranks_per_domain))[0])
 
 
 def format_value(name: str, value: float) -> str:

@@ -22,7 +22,7 @@ from collviz.basics.wording import count
 from collviz.hardware.cluster import MAX_RANKS
 from collviz.measurements.curves import Job, median_error, usable_runs
 from collviz.measurements.fitting import findings
-from collviz.measurements.fitting.calibrated import NO_FABRIC, Calibrated
+from collviz.measurements.fitting.calibrated import Calibrated
 from collviz.measurements.fitting.corrections import doublings
 from collviz.measurements.fitting.model import model_seconds
 from collviz.measurements.fitting.parameters import NAMES
@@ -136,7 +136,7 @@ def _band(fit: Calibrated, job: Job) -> tuple[np.ndarray, np.ndarray]:
     )
     below, above = np.quantile(plausible, [0.05, 0.95], axis=0)
 
-    between = bool(job.nodes[0] > 1)
+    between = bool(job.domains[0] > 1)
     found = fit.corrections.get((job.collective, between))
     curves = found.curves if found else fit.curves
     at = np.log2(np.maximum(job.size, 1))
@@ -156,7 +156,7 @@ def _band(fit: Calibrated, job: Job) -> tuple[np.ndarray, np.ndarray]:
     # More ranks in a node than were measured may bring more NICs into use.
     more_nics = max(np.log(job.ranks[0] / job.nodes[0] / fit.ranks_per_node), 0) * between
     down = np.sqrt(np.minimum(below, 0) ** 2 + variance) + more_nics
-    if job.nodes[0] > 2 and not fit.swapped and max(curve.nodes for curve in fit.curves) == 2:
+    if job.domains[0] > 2 and not fit.swapped and max(curve.domains for curve in fit.curves) == 2:
         # If the two nodes ran a ring, the fabric is faster than a tree would have needed it to be.
         faster = fit.parameters["fabric_bandwidth"] * (2 - 1 / fit.ranks_per_node if not job.algorithm else 1)
         hopeful = model_seconds(
@@ -212,18 +212,17 @@ def _layout(fit: Calibrated, ranks: int | None, nodes: int | None, per_node: int
     ranks, nodes, per_node = (
         n if n is None else whole_number(n, key, most=MAX_RANKS) for key, n in given.items()
     )
-    if ranks is None and nodes is None and fit.knows_fabric:
+    several = fit.knows_fabric or fit.nodes_per_domain > 1
+    if ranks is None and nodes is None and several:
         raise InputError("Say how many nodes, or how many ranks, to predict for.")
     if nodes is None:
-        nodes = (
-            -(-ranks // (per_node or fit.ranks_per_node)) if ranks and (per_node or fit.knows_fabric) else 1
-        )
+        nodes = -(-ranks // (per_node or fit.ranks_per_node)) if ranks and (per_node or several) else 1
     ranks = whole_number(ranks or nodes * (per_node or fit.ranks_per_node), "ranks", least=2, most=MAX_RANKS)
     if nodes > ranks or (per_node and -(-ranks // per_node) != nodes):
         spread = f", {per_node:,} to a node," if per_node else ""
         raise InputError(f"{count(ranks, 'rank')}{spread} do not fill {count(nodes, 'node')}.")
-    if nodes > 1 and not fit.knows_fabric:
-        raise InputError(NO_FABRIC)
+    if nodes > fit.nodes_per_domain and not fit.knows_fabric:
+        raise InputError(fit.no_fabric)
     return ranks, nodes
 
 
@@ -237,9 +236,9 @@ def _sizes(fit: Calibrated, sizes: Quantity | Iterable[Quantity] | None) -> np.n
 
 
 def _warnings(fit: Calibrated, nodes: int) -> Iterable[str]:
-    if nodes == 1 and all(curve.nodes > 1 for curve in fit.curves):
+    if nodes <= fit.nodes_per_domain and all(curve.domains > 1 for curve in fit.curves):
         yield from findings.disagreements(fit)
-        yield "No log ran on one node, so the speed of the links inside it is largely assumed."
+        yield f"No log ran on one {fit.unit}, so the speed of the links inside it is largely assumed."
     else:
         yield from findings.warnings(fit)
 
@@ -250,12 +249,17 @@ def _caveats(fit: Calibrated, job: Job) -> Iterable[str]:
     sizes = np.concatenate([curve.sizes for curve in fit.curves])
     if all(curve.collective != job.collective for curve in fit.curves):
         yield f"No log measured {job.collective}, so it is derived from the links alone."
-    if fit.swapped and nodes > 1:
+    if fit.swapped and job.domains[0] > 1:
         yield f"The fabric is {count(fit.nics, 'NIC')} of {fit.swapped} in each node: given, not measured."
     elif nodes > 2 * most:
         yield (
             f"This is {nodes / most:.3g} times the largest measured run. The band allows for gradual congestion, "
             "but not for an oversubscribed tier of switches that the logs never crossed."
+        )
+    if fit.unit == "rack" and job.domains[0] > 2 >= max(curve.domains for curve in fit.curves):
+        yield (
+            "From four racks up, a tree sends twice as much out of a rack as on two. How many NICs share that "
+            "is assumed, and the model of it is untested. Add a log from four racks."
         )
     if width > fit.ranks_per_node and nodes > 1:
         yield f"The logs have at most {count(fit.ranks_per_node, 'rank')} in a node. More are given no more NICs."

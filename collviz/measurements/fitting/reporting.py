@@ -10,13 +10,14 @@ import numpy as np
 from collviz.basics.report import Aside, Bullets, Part, Picture, Report, Strong, Table, Tone
 from collviz.basics.units import format_bandwidth, format_size, format_time
 from collviz.basics.wording import count, join
+from collviz.hardware.gpus import GPUS
 from collviz.measurements.curves import Curve, median_error, stretches
 from collviz.measurements.fitting import findings
 from collviz.measurements.fitting.calibrated import Calibrated
 from collviz.measurements.fitting.parameters import HARDWARE, PARAMETERS, format_value
 
-FORMAT, VERSION = "collviz-fit", 1
-_LINK_KEYS = ("name", "latency", "bandwidth", "overhead")
+FORMAT, VERSION = "collviz-fit", 2
+_LINK_KEYS = ("name", "latency", "bandwidth", "overhead", "kind")
 _CORRECTION = (
     "“Uncorrected” is the physics alone, before a smooth factor for each size is learnt from these runs."
 )
@@ -94,15 +95,16 @@ def _parameter_rows(fit: Calibrated) -> list[tuple[str, str, str, str]]:
         side = name.partition("_")[0]
         if (side == "inside" and fit.ranks_per_node == 1) or (side == "fabric" and not fit.knows_fabric):
             continue
+        meaning = PARAMETERS[name].meaning.replace("node", fit.unit)
         value, ends = (
             format_value(name, fit.parameters[name]),
             [format_value(name, x) for x in fit.interval(name)],
         )
         if fit.swapped and side == "fabric":
-            rows.append((PARAMETERS[name].meaning, value, "", f"from {fit.swapped.name or 'the given link'}"))
+            rows.append((meaning, value, "", f"from {fit.swapped.name or 'the given link'}"))
         else:
             status = "partly assumed" if name in open_ones else "fitted"
-            rows.append((PARAMETERS[name].meaning, value, " to ".join(ends), status))
+            rows.append((meaning, value, " to ".join(ends), status))
     if fit.step_costs:
         latency, bandwidth = fit.step_costs
         rows.append(("α of built-in algorithms, for simulating", format_time(latency), "", "fitted"))
@@ -172,7 +174,12 @@ def figures(fit: Calibrated) -> dict[str, Any]:
     return {
         "format": FORMAT,
         "version": VERSION,
-        **{key: getattr(fit, key) for key in ("name", "library", "ranks_per_node", "nics", "parameters")},
+        **{
+            key: getattr(fit, key)
+            for key in ("name", "library", "ranks_per_node", "nics", "nodes_per_domain")
+        },
+        "gpu": fit.gpu.name if fit.gpu in GPUS.values() and fit.gpu else None,
+        "parameters": fit.parameters,
         "undetermined": findings.undetermined(fit),
         "health": fit.health and fit.health._asdict(),
         "notes": fit.notes,

@@ -16,7 +16,7 @@ from collviz.hardware.link import Link
 from collviz.hardware.links import LINKS
 from collviz.hardware.presets import INSIDE_UNLESS_TOLD, NetworkLike, get_network
 from collviz.measurements.curves import Curve, Job, LibraryName
-from collviz.measurements.devices import device_link
+from collviz.measurements.devices import RACK, device_link
 from collviz.measurements.logs.run import STREAMS, bus_factor
 
 _ENDLESS = 2.0**50  # bytes
@@ -32,6 +32,7 @@ class Hardware:
     nics: int | None
     ranks_per_node: int | None
     gpu: Gpu | None = None
+    nodes_per_domain: int = 1
     library: LibraryName = "nccl"
     inside_assumed: bool = False
     assumptions: tuple[str, ...] = ()
@@ -39,7 +40,9 @@ class Hardware:
     def suited_to(self, curves: Sequence[Curve], library: LibraryName, device: str | None) -> Hardware:
         on_gpus = self.inside is not None and self.inside.in_node
         suited = replace(self, library="nccl" if on_gpus else library)
-        if not self.fabric or all(curve.nodes == 1 for curve in curves):
+        if in_racks := curves[0].nodes_per_domain > self.nodes_per_domain:
+            suited = replace(suited, nodes_per_domain=RACK.nodes_per_domain, gpu=RACK.gpu)
+        if not self.fabric or all(curve.domains == 1 for curve in curves):
             return suited
         width, assumptions = max(curve.width for curve in curves), []
         if not self.nics:
@@ -49,7 +52,7 @@ class Hardware:
             name = f"{self.name} with {count(nics, 'NIC')} in a node" if width > 1 else self.name
             suited = replace(suited, nics=nics, name=name)
         if not self.inside and library == "nccl" and width > 1:
-            link, _ = device_link(device) or (INSIDE_UNLESS_TOLD, 0)
+            link, _ = device_link(device) or (RACK.inside.name if in_racks else INSIDE_UNLESS_TOLD, 0)
             assumptions.append(f"Assumed: {link} inside a node. Name a cluster, such as dgx-a100, if not.")
             suited = replace(suited, inside=LINKS[link], inside_assumed=True)
         return replace(suited, assumptions=tuple(assumptions))
@@ -59,7 +62,12 @@ class Hardware:
         fabric = self.fabric or self.inside
         assert fabric is not None
         return Cluster(
-            fabric=fabric, inside=self.inside, gpu=self.gpu, ranks_per_node=width, nics=self.nics_for(width)
+            fabric=fabric,
+            inside=self.inside,
+            gpu=self.gpu,
+            ranks_per_node=width,
+            nics=self.nics_for(width),
+            nodes_per_domain=self.nodes_per_domain,
         )
 
     def nics_for(self, width: int) -> int:
@@ -76,7 +84,13 @@ def named_hardware(hardware: NetworkLike, nics: int | None) -> Hardware:
     if cluster.ranks_per_node == 1 and cluster.nics == 1:
         return Hardware(name, None, cluster.fabric, nics, None)
     return Hardware(
-        name, cluster.inside, cluster.fabric, nics or cluster.nics, cluster.ranks_per_node, cluster.gpu
+        name,
+        cluster.inside,
+        cluster.fabric,
+        nics or cluster.nics,
+        cluster.ranks_per_node,
+        cluster.gpu,
+        cluster.nodes_per_domain,
     )
 
 
@@ -85,12 +99,12 @@ def expected_seconds(machine: Hardware, job: Job) -> np.ndarray:
     sizes, cluster = np.atleast_1d(job.size).astype(float), machine.cluster(-(-job.ranks // job.nodes))
     if machine.library == "nccl" and job.collective in NCCL_COLLECTIVES:
         return _nccl_seconds(cluster, job, sizes)
-    link, width = cluster.fabric if job.nodes > 1 else cluster.inside, cluster.ranks_per_node
+    link, width = cluster.fabric if job.domains > 1 else cluster.inside, cluster.ranks_per_node
     latency = (
         link.overhead if job.collective in STREAMS else (link.latency + link.overhead) * np.log2(job.ranks)
     )
     busbw = machine.inside.bandwidth if machine.inside and width > 1 else np.inf
-    if job.nodes > 1:
+    if job.domains > 1:
         senders = {"alltoall": width * (job.ranks - width) / (job.ranks - 1), "sendrecv": width}
         busbw = min(busbw, link.bandwidth * cluster.nics / senders.get(job.collective, 1))
     return latency + bus_factor(job.collective, job.ranks) * sizes / busbw
@@ -100,7 +114,7 @@ def _nccl_seconds(cluster: Cluster, job: Job, sizes: np.ndarray) -> np.ndarray:
     is_allreduce, sizes = job.collective == "allreduce", np.append(sizes, _ENDLESS)
     seconds = Nccl(job.algorithm if is_allreduce else None).seconds(job.collective, sizes, cluster, job.ranks)
     nics_rate = cluster.nics_per_domain * cluster.fabric.bandwidth
-    if is_allreduce and not job.algorithm and job.nodes == 2 and _ENDLESS / seconds[-1] > 0.9 * nics_rate:
+    if is_allreduce and not job.algorithm and job.domains == 2 and _ENDLESS / seconds[-1] > 0.9 * nics_rate:
         # Where the NICs are the limit, a tree nearly doubles two nodes' busbw. Healthy pairs often run a ring.
         seconds = np.maximum(seconds, Nccl("Ring").seconds(job.collective, sizes, cluster, job.ranks))
     return seconds[:-1]

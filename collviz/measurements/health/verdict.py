@@ -11,6 +11,7 @@ import numpy as np
 from collviz.basics.units import format_bandwidth, format_size, format_time
 from collviz.basics.wording import join
 from collviz.measurements.curves import Curve, stretches
+from collviz.measurements.devices import RACK
 from collviz.measurements.health.expected import Hardware, expected_busbw, expected_seconds
 from collviz.measurements.logs.run import bus_factor
 
@@ -72,7 +73,7 @@ class Comparison(NamedTuple):
     def tolerated(self) -> np.ndarray:
         """The highest healthy ratio at each size."""
         # One node is steadier, so its limit tightens sooner.
-        share = self.transfer_share ** (0.5 if self.curve.nodes == 1 else 1)
+        share = self.transfer_share ** (0.5 if self.curve.domains == 1 else 1)
         allowance = _DIRECT_ALLOWANCE if self.curve.collective in _DIRECT else 1
         waste, bump = _BUMP_OF_TRANSFER * share, (self.bump / self.expected) ** 2
         middling = waste * bump / (waste + bump)
@@ -107,13 +108,13 @@ def compare(curves: Sequence[Curve], machine: Hardware) -> tuple[Comparison, ...
     return tuple(
         _comparison(curve, machine)
         for curve in curves
-        if (machine.fabric if curve.nodes > 1 else inside_named)
+        if (machine.fabric if curve.domains > 1 else inside_named)
     )
 
 
 def _comparison(curve: Curve, machine: Hardware) -> Comparison:
     latency = expected_seconds(machine, curve.job._replace(size=0)).item()
-    bump = _BUMP_OF_LATENCY * latency * (machine.library == "nccl" and curve.nodes > 1)
+    bump = _BUMP_OF_LATENCY * latency * (machine.library == "nccl" and curve.domains > 1)
     return Comparison(curve, expected_seconds(machine, curve.job), expected_busbw(machine, curve.job), bump)
 
 
@@ -126,8 +127,8 @@ def judge(curves: Sequence[Curve], machine: Hardware, collective: str) -> Health
         status, reasons = _verdict(comparison, machine)
         if comparison.curve in main or status in ("unhealthy", "implausible"):
             findings.append((status, reasons))
-    if not machine.fabric and any(curve.nodes > 1 for curve in curves):
-        findings.append(("inconclusive", ["Name the link between the nodes too."]))
+    if not machine.fabric and any(curve.domains > 1 for curve in curves):
+        findings.append(("inconclusive", [_name_the_fabric(curves[0])]))
     if not findings:
         findings.append(("inconclusive", [f"No run of {main[0].collective} used {machine.name}."]))
     findings.sort(key=lambda finding: STATUSES.index(finding[0]))
@@ -139,6 +140,11 @@ def judge(curves: Sequence[Curve], machine: Hardware, collective: str) -> Health
     return Health(status, machine.name, tuple(dict.fromkeys([*reasons, *closing, *machine.assumptions])))
 
 
+def _name_the_fabric(curve: Curve) -> str:
+    hint = f" If they are GB200 racks, name {RACK.name}." * (curve.width == RACK.ranks_per_node)
+    return f"Name the link between the {curve.unit}s too.{hint}"
+
+
 def _verdict(comparison: Comparison, machine: Hardware) -> tuple[Status, list[str]]:
     curve, ratios = comparison.curve, comparison.ratios
     if reason := _too_fast(curve, machine):
@@ -148,7 +154,7 @@ def _verdict(comparison: Comparison, machine: Hardware) -> tuple[Status, list[st
         f"{curve.busbw.max() / comparison.busbw:.0%} of the {format_bandwidth(comparison.busbw)} to be expected."
     )
     if departures := [_departure(comparison, at) for at in reversed(comparison.departures)]:
-        if excuse := _excuse(curve, machine):
+        if excuse := _excuse(comparison, machine):
             return "inconclusive", [*departures, excuse]
         return "unhealthy", [*departures, peak]
     if not comparison.is_long:
@@ -174,11 +180,13 @@ def _verdict(comparison: Comparison, machine: Hardware) -> tuple[Status, list[st
 
 def _too_fast(curve: Curve, machine: Hardware) -> str | None:
     """Only what no algorithm could do on these wires."""
-    if curve.nodes > 1 and (fabric := machine.fabric):
-        nics, rate = machine.nics_for(curve.width), curve.proven_rate
+    if curve.domains > 1 and (fabric := machine.fabric):
+        nics, rate = machine.cluster(curve.width).nics_per_domain, curve.proven_rate
         if rate > 1.05 * nics * fabric.line_rate:
             links = f"{nics} × {fabric.name or 'the fabric'}"
-            return f"each node sent at least {format_bandwidth(rate)}, more than {links} can carry."
+            sent = f"each {curve.unit} sent at least {format_bandwidth(rate)}, more than {links} can carry."
+            could_be = curve.unit == "node" and machine.inside == RACK.inside
+            return sent + f" If NVLink joins the nodes, name {RACK.name}." * could_be
     elif inside := machine.inside:
         adds = inside.in_switch and curve.collective == "allreduce"
         rate = (curve.sizes / curve.seconds if adds else curve.busbw).max()
@@ -191,11 +199,11 @@ def _too_fast(curve: Curve, machine: Hardware) -> str | None:
 def _between_ring_and_tree(comparison: Comparison, machine: Hardware) -> str | None:
     """Two nodes that beat a ring ran a tree, and a tree should get nearly twice as much from the NICs."""
     curve = comparison.curve
-    if curve.nodes != 2 or curve.collective != "allreduce" or not machine.fabric:
+    if curve.domains != 2 or curve.collective != "allreduce" or not machine.fabric:
         return None
     rate = machine.fabric.bandwidth * bus_factor("allreduce", curve.ranks)
     doubled = replace(machine, fabric=replace(machine.fabric, bandwidth=rate))
-    tree = min(expected_busbw(doubled, curve.job), rate * machine.nics_for(curve.width))
+    tree = min(expected_busbw(doubled, curve.job), rate * machine.cluster(curve.width).nics_per_domain)
     if 1.1 * comparison.busbw < curve.busbw.max() < tree / TOLERATED_TRANSFER:
         return (
             f"So it was no ring, yet a tree could reach {format_bandwidth(tree)} on two such nodes. "
@@ -215,8 +223,11 @@ def _departure(comparison: Comparison, at: np.ndarray) -> str:
     )
 
 
-def _excuse(curve: Curve, machine: Hardware) -> str | None:
+def _excuse(comparison: Comparison, machine: Hardware) -> str | None:
     """A bottleneck that the name of the hardware does not describe."""
+    curve = comparison.curve
+    if curve.unit == "rack" and curve.domains > 2 and comparison.ratios.max() < _TOLERATED_LATENCY:
+        return "Beyond two racks the expected time is untested, and may be too hopeful: run them in pairs."
     if machine.library == "mpi" and curve.width > 2:
         return "So many ranks may be held back by the node's memory: run one on each node."
     if machine.inside and machine.inside.kind == "pcie" and curve.width > 2:
@@ -229,7 +240,7 @@ def _about_the_peak(comparison: Comparison, machine: Hardware) -> Iterator[str]:
     if curve.collective != "allreduce" or curve.algorithm == "ring":
         return
     peak = curve.busbw.max()
-    if inside and inside.in_switch and curve.width > 4 and curve.nodes <= 2:
+    if inside and inside.in_switch and curve.ranks > 4 * curve.domains and curve.domains <= 2:
         if peak > inside.bandwidth:
             yield (
                 f"That is more than the {format_bandwidth(inside.bandwidth)} that {inside.name or 'the link'} "
@@ -238,29 +249,30 @@ def _about_the_peak(comparison: Comparison, machine: Hardware) -> Iterator[str]:
             )
         elif comparison.busbw > inside.bandwidth and comparison.ratios[-1] > 1.15:
             yield "That is about what a ring gives. Check that the switches may add: NCCL_NVLS_ENABLE."
-    if curve.nodes == 2 and curve.width > 1:
+    if curve.domains == 2 and curve.width > 1:
         yield (
-            "Two nodes flatter busbw, since a tree crosses between them only once: this proves only "
-            f"{format_bandwidth(curve.proven_rate)} out of each node. "
-            "Four nodes, or NCCL_ALGO=Ring, would test the whole fabric."
+            f"Two {curve.unit}s flatter busbw, since a tree crosses between them only once: this proves only "
+            f"{format_bandwidth(curve.proven_rate)} out of each {curve.unit}. "
+            f"Four {curve.unit}s, or NCCL_ALGO=Ring, would test the whole fabric."
         )
-    elif curve.nodes > 2 and peak > 1.1 * comparison.busbw:
+    elif curve.domains > 2 and peak > 1.1 * comparison.busbw:
         yield "busbw counts a ring's bytes. A tree, or switches that add (SHARP), send fewer and so pass it."
 
 
 def _where_to_look(comparisons: Sequence[Comparison], machine: Hardware) -> Iterator[str]:
-    alone = [c for c in comparisons if c.curve.nodes == 1]
-    sick = [c for c in comparisons if c.departures and not _excuse(c.curve, machine)]
-    if any(c.curve.nodes == 1 for c in sick):
-        yield "The slow part is inside the node." + " Mend that first: it holds back every larger run." * (
+    alone = [c for c in comparisons if c.curve.domains == 1]
+    sick = [c for c in comparisons if c.departures and not _excuse(c, machine)]
+    unit = comparisons[0].curve.unit
+    if any(c.curve.domains == 1 for c in sick):
+        yield f"The slow part is inside the {unit}." + " Mend that first: it holds back every larger run." * (
             len(alone) < len(comparisons)
         )
         long_causes = "a dead link, or traffic going over PCIe"
     else:
         if alone or all(c.curve.width == 1 for c in sick):
-            yield "The slow part is between the nodes."
+            yield f"The slow part is between the {unit}s."
         else:
-            yield "The slow part is most likely between the nodes. A run on one node would confirm it."
+            yield f"The slow part is most likely between the {unit}s. A run on one {unit} would confirm it."
         long_causes = "a slow or idle NIC, a congested switch, or a fall back to TCP"
         long_causes += ", and check that GPUDirect RDMA is on" * (machine.library == "nccl")
     if any(c.slow[-1] and c.transfer_share[-1] > _SHORT for c in sick):
@@ -272,7 +284,7 @@ def _where_to_look(comparisons: Sequence[Comparison], machine: Hardware) -> Iter
 
 
 def _untested(comparisons: Sequence[Comparison], machine: Hardware) -> Iterator[str]:
-    if comparisons and machine.fabric and all(c.curve.nodes == 1 for c in comparisons):
-        yield "No run left its node, so the NICs and the fabric are untested."
+    if comparisons and machine.fabric and all(c.curve.domains == 1 for c in comparisons):
+        yield f"No run left its {comparisons[0].curve.unit}, so the NICs and the fabric are untested."
     if comparisons and all(c.transfer_share[0] >= _SHORT for c in comparisons):
         yield "No vector is short, so latency is untested."
