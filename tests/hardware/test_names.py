@@ -46,8 +46,10 @@ def times(cluster):
             except cv.Unsupported:
                 found.append(None)
         found += cv.estimate("allreduce", size=["8KiB", "1GiB"], library="nccl", **case).seconds.tolist()
-    found.append(cv.estimate_inference("llama-3-8b", ranks=8, network=cluster).report().figures)
-    return found
+    served = cv.estimate_inference("llama-3-8b", ranks=8, network=cluster).report().figures
+    return found + [
+        each["seconds"] for phase in ("prefill", "decode") for each in served[phase]["strategies"]
+    ]
 
 
 @pytest.mark.parametrize("preset", ["dgx-a100", "aws-p5", "l40s", "gb200-nvl72"])
