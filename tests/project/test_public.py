@@ -79,10 +79,12 @@ def test_public_names_exist_and_are_documented(name):
     assert not getattr(collviz, name).__doc__.startswith(f"{name}(")
 
 
-def test_the_manual_describes_all_that_films_are_given():
+def test_the_manual_describes_all_that_films_are_given_and_its_film_plays():
     needs.manim()
-    words = re.findall(r"`(\w+)", (ROOT / "docs/exports.md").read_text(encoding="utf-8"))
-    assert set(import_module("collviz.film").__all__) <= set(words)
+    page, example = (ROOT / "docs/exports.md").read_text(encoding="utf-8"), {}
+    assert set(import_module("collviz.film").__all__) <= set(re.findall(r"`(\w+)", page))
+    exec(re.findall(r"needs manim -->\n```python\n(.*?)```", page, re.DOTALL)[0], example)
+    assert example["Tree"].shots()[-1].caption == "The busiest rank sends 2 MiB."
 
 
 @pytest.mark.parametrize("old", MOVED)
