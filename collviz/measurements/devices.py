@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from collviz.basics.errors import InputError
+from collviz.hardware.clusters import CLUSTERS
 from collviz.hardware.gpus import Gpu, get_gpu, usual_gpu
 from collviz.hardware.links import LINKS
-from collviz.hardware.presets import CLUSTERS
 from collviz.measurements.curves import Curve
 
 RACK = CLUSTERS["gb200-nvl72"]

@@ -12,15 +12,17 @@ import numpy as np
 from collviz.basics.errors import InputError, unknown_name
 from collviz.basics.units import parse_size, whole_number
 from collviz.costs.libraries.library import Library, Times
+from collviz.costs.libraries.nccl.job import Job as NcclJob
 from collviz.hardware.cluster import MAX_RANKS, Cluster
 from collviz.hardware.gpus import Gpu
 from collviz.hardware.link import Link
 from collviz.hardware.links import get_link
 from collviz.hardware.presets import get_network
 from collviz.measurements.curves import MODELLED, Curve, Job, LibraryName, median_error
+from collviz.measurements.devices import RACK
 from collviz.measurements.fitting.corrections import Corrections, correction, corrections
 from collviz.measurements.fitting.model import model_seconds
-from collviz.measurements.fitting.parameters import NAMES, nccl_figures, nics_in_use
+from collviz.measurements.fitting.parameters import NAMES, nccl_figures
 from collviz.measurements.health.verdict import Comparison, Health
 from collviz.measurements.logs.run import ROUND_TRIPS, STREAMS
 from collviz.schedule.collectives import COLLECTIVES
@@ -108,7 +110,7 @@ class Calibrated(Library):
         if self.swapped:
             fabric = self.swapped
         elif self.knows_fabric:
-            bandwidth = values["fabric_bandwidth"] / nics_in_use(self.nics, self.nodes_per_domain)
+            bandwidth = values["fabric_bandwidth"] / self._nics_in_use(self.nics)
             name = "the fitted fabric" + ", all NICs pooled" * (self.nics == 1 and measured_inside)
             fabric = Link(latency=values["fabric_latency"], bandwidth=bandwidth, name=name)
         else:
@@ -124,6 +126,15 @@ class Calibrated(Library):
             nodes_per_domain=self.nodes_per_domain,
             gpu=self.gpu,
         )
+
+    def _nics_in_use(self, nics: int) -> int:
+        """Of a whole domain, with `nics` in each node. NCCL drives only some of a rack's."""
+        if self.nodes_per_domain == 1:
+            return nics
+        racks = replace(
+            RACK, nics=nics, ranks_per_node=self.ranks_per_node, nodes_per_domain=self.nodes_per_domain
+        )
+        return NcclJob("allreduce", racks, racks.ranks_per_domain).nics
 
     def times(self, collective: str, sizes: np.ndarray, cluster: Cluster, ranks: int) -> Times:
         """`cluster` gives the layout alone."""
@@ -153,7 +164,7 @@ class Calibrated(Library):
             latency = nccl_figures(get_network("dgx-h100", fabric=link), 2)["fabric_latency"]
         changes = {
             "fabric_latency": max(latency + link.overhead, 1e-12),
-            "fabric_bandwidth": link.bandwidth * nics_in_use(nics, self.nodes_per_domain),
+            "fabric_bandwidth": link.bandwidth * self._nics_in_use(nics),
         }
         if link.kind and self.ranks_per_node > 1:
             exponent = math.log(min(nics, self.ranks_per_node)) / math.log(self.ranks_per_node)

@@ -11,7 +11,7 @@ import numpy as np
 from collviz.algorithms.lookup import get_algorithm
 from collviz.basics.errors import unknown_name
 from collviz.basics.units import whole_number
-from collviz.hardware.link import Link
+from collviz.hardware.cluster import Cluster
 from collviz.hardware.presets import NetworkLike
 from collviz.measurements.curves import (
     LIBRARIES,
@@ -26,7 +26,7 @@ from collviz.measurements.curves import (
 from collviz.measurements.devices import RACK, device_gpu, sign_of_a_rack
 from collviz.measurements.fitting import findings
 from collviz.measurements.fitting.model import model_seconds
-from collviz.measurements.fitting.parameters import NAMES, Prior, nics_in_use, priors
+from collviz.measurements.fitting.parameters import NAMES, Prior, priors, rack_rate
 from collviz.measurements.fitting.result import Fit
 from collviz.measurements.fitting.sampling import sample_posterior
 from collviz.measurements.health.expected import Hardware, expected_busbw, named_hardware
@@ -93,7 +93,7 @@ def fit(
     beliefs = priors(library, device, width, machine.cluster(width) if machine else usual)
     beliefs |= _hardware_priors(machine, curves)
     if usual:
-        beliefs |= _rack_priors((machine and machine.fabric) or usual.fabric, nics, curves)
+        beliefs |= _rack_priors(machine.cluster(width) if machine and machine.fabric else usual, curves)
     values, samples = _calibrate(curves, beliefs, library, width)
     # A CPU's caches bend its curve by more than this, and that is no fault.
     if library == "nccl":
@@ -104,7 +104,7 @@ def fit(
         ranks_per_node=width,
         nics=nics,
         nodes_per_domain=per_domain,
-        gpu=(machine and machine.gpu) or device_gpu(device) or (usual and usual.gpu),
+        gpu=(machine.gpu if machine else None) or device_gpu(device) or (usual.gpu if usual else None),
         parameters=values,
         samples=samples,
         curves=tuple(curves),
@@ -143,9 +143,9 @@ def _hardware_priors(machine: Hardware | None, curves: Sequence[Curve]) -> dict[
     return beliefs
 
 
-def _rack_priors(fabric: Link, nics: int, curves: Sequence[Curve]) -> dict[str, Prior]:
+def _rack_priors(racks: Cluster, curves: Sequence[Curve]) -> dict[str, Prior]:
     """Two racks run at NVLink's pace, so they show only that the fabric keeps up, and the prior counts."""
-    rate = fabric.bandwidth * nics_in_use(nics, curves[0].nodes_per_domain)
+    rate = rack_rate(racks)
     # Unless long vectors show that it does not.
     long = [curve.busbw.max() for curve in curves if curve.domains > 1 and curve.sizes[-1] >= 2**30]
     return {"fabric_bandwidth": Prior(min(rate, max(long, default=rate)), 0.3)}

@@ -12,10 +12,10 @@ from collviz.basics.errors import InputError
 from collviz.basics.files import PathLike, read_text
 from collviz.basics.saved import Saved, validated
 from collviz.hardware.cluster import MAX_RANKS, Cluster
+from collviz.hardware.clusters import CLUSTERS
 from collviz.hardware.gpus import GPUS
 from collviz.hardware.link import Kind, Link
 from collviz.hardware.links import LINKS
-from collviz.hardware.presets import CLUSTERS
 from collviz.measurements.curves import FORCEABLE, MAX_CURVES, MODELLED, Curve, LibraryName
 from collviz.measurements.fitting.parameters import NAMES
 from collviz.measurements.fitting.reporting import FORMAT, VERSION

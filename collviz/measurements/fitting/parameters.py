@@ -14,12 +14,12 @@ import numpy as np
 
 from collviz.basics.units import format_bandwidth, format_time
 from collviz.costs.libraries.nccl import Choice, Nccl
-from collviz.costs.libraries.nccl.job import Job as NcclJob
-from collviz.costs.libraries.nccl.tuning import LATENCIES, channels
+from collviz.costs.libraries.nccl.tuning import LATENCIES
 from collviz.hardware.cluster import Cluster
-from collviz.hardware.presets import CLUSTERS, get_network
+from collviz.hardware.clusters import CLUSTERS
+from collviz.hardware.presets import get_network
 from collviz.measurements.curves import LibraryName
-from collviz.measurements.devices import RACK, device_link
+from collviz.measurements.devices import device_link
 
 # A median that `nccl_figures` gives.
 _FROM_NCCL = math.nan
@@ -73,7 +73,7 @@ PARAMETERS = {
     "distance": Parameter("exponent of the rise in latency with nodes", "", Prior(0.03, 1), Prior(0.03, 1)),
     "nic_sharing": Parameter("how far a node's ranks share its NICs", "", Prior(0.05, 2), Prior(10, 1)),
     "tree_congestion": Parameter(
-        "exponent of a tree's further fall in bandwidth", "", Prior(0.04, 0.7), Prior(0.01, 0.7)
+        "exponent of a tree's further fall in bandwidth", "", Prior(0.03, 0.7), Prior(0.01, 0.7)
     ),
     "relaying": Parameter(
         "exponent of the quick protocol's waste with depth", "", Prior(0.9, 0.2), Prior(0.9, 0.2)
@@ -129,11 +129,13 @@ def nccl_figures(cluster: Cluster, width: int) -> dict[str, float]:
     }
 
 
-def nics_in_use(nics: int, nodes_per_domain: int) -> int:
-    """Of a whole domain. NCCL gives each channel one NIC, and a rack has far more NICs than channels."""
-    if nodes_per_domain == 1:
-        return nics
-    return min(nics * nodes_per_domain, channels(NcclJob("allreduce", RACK, RACK.ranks_per_domain))[0])
+def rack_rate(racks: Cluster) -> float:
+    """The bytes a second that NCCL's trees get out of a rack, once there are enough racks to test that."""
+    long = np.array([2.0**40])
+    return (
+        2
+        * (long / Nccl("Tree,NVLSTree").seconds("allreduce", long, racks, 4 * racks.ranks_per_domain)).item()
+    )
 
 
 def format_value(name: str, value: float) -> str:

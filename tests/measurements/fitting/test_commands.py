@@ -79,7 +79,7 @@ def test_saving_loses_nothing(folder, tmp_path, fabric):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "Upgrade"),
+        ({"version": 3}, "Upgrade"),
         ({"format": "other"}, "not a fit"),
         ({"parameters": {}}, 'launch" is missing'),
         ({"runs": []}, "damaged"),

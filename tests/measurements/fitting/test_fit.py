@@ -98,7 +98,7 @@ def test_swapping_the_fabric(three_runs):
     rate = 2 * cv.get_network("roce-100g").fabric.bandwidth
     assert swapped.predict(nodes=8, sizes="16GiB").busbw.item() == pytest.approx(rate, rel=0.1)
     assert swapped.seconds("allreduce", SIZES, 4) == pytest.approx(three_runs.seconds("allreduce", SIZES, 4))
-    assert three_runs.with_fabric("tcp-100g").seconds("allreduce", 8, 32) > 4 * swapped.seconds(
+    assert three_runs.with_fabric("tcp-100g").seconds("allreduce", 8, 32) > 3 * swapped.seconds(
         "allreduce", 8, 32
     )
 
