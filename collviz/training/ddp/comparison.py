@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
 from collviz.basics.errors import InputError
-from collviz.basics.report import Aside, Folded, Report, Reported, Table
+from collviz.basics.report import Aside, Folded, Part, Report, Reported, Table
 from collviz.basics.units import format_time
 from collviz.basics.wording import count
 from collviz.hardware.cluster import Cluster
@@ -124,7 +124,7 @@ class Comparison(Reported):
             for one in self.contenders
         ]
         figures = {"correct": self.correct, "networks": networks, "kind": self.kind, "notes": self.notes}
-        parts = [self.table(), self.explanations(), *noted(self.remarks)]
+        parts: list[Part] = [self.table(), self.explanations(), *noted(self.remarks)]
         return Report(self.title, parts, self.warnings, figures, "note" if self.correct else "bad")
 
 

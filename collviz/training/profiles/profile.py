@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from collviz.basics.files import PathLike, replacing
-from collviz.basics.report import Lead, Picture, Prose, Report, Reported, Table
+from collviz.basics.report import Lead, Part, Picture, Prose, Report, Reported, Table
 from collviz.basics.units import format_size, format_time
 from collviz.basics.wording import count, join
 
@@ -107,7 +107,10 @@ class Profile(Reported):
 
     def report(self) -> Report:
         alt = "The bytes of gradient that are ready, against time in backward"
-        parts = [Table([], self.facts(), "ll"), Picture("bucket_lanes.readiness_figure", self, alt)]
+        parts: list[Part] = [
+            Table([], self.facts(), "ll"),
+            Picture("bucket_lanes.readiness_figure", self, alt),
+        ]
         return Report(
             f"{self.name}, {self.origin}", [*parts, *noted(self.notes)], figures=self._document(), tone="note"
         )
