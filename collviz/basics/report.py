@@ -51,7 +51,9 @@ class Table(NamedTuple):
         rows = [[str(cell) for cell in row] for row in (self.header, *self.rows) if row]
         widths = [max(map(len, column)) for column in zip_longest(*rows, fillvalue="")]
         pads = [str.ljust if side == "l" else str.rjust for side in self.sides(len(widths))]
-        padded = ([pad(*cell) for pad, *cell in zip(pads, row, widths, strict=False)] for row in rows)
+        padded = (
+            [pad(cell, width) for pad, cell, width in zip(pads, row, widths, strict=False)] for row in rows
+        )
         return "\n".join("  ".join(row).rstrip() for row in padded)
 
 
