@@ -149,8 +149,8 @@ class Estimate(Judged, Reported):
             explained = [
                 self._nccl.explain(self.collective.name, size, self.cluster, self.ranks) for size in sizes
             ]
-            rows = [(*row, *_nccl_cells(each)) for row, each in zip(table.rows, explained, strict=True)]
-            header = (*table.header, "NCCL's own estimate", "clearly faster")
+            rows = [(*row[:4], *_nccl_cells(each)) for row, each in zip(table.rows, explained, strict=True)]
+            header = (*table.header[:4], "NCCL's own estimate", "clearly faster")
             hint = "NCCL takes the pair with the least estimate of its own. Ask for one size to see all the pairs."
             parts = [Table(header, rows), hint]
         if np.size(self.size) > len(table.rows):

@@ -113,4 +113,4 @@ def test_a_fits_warnings_lead_in_the_widgets():
     for widget in (cv.explore_networks(fit), cv.map_winners(["allreduce/ring"], network=fit)):
         caption = widget._picture.caption.lower()
         assert caption.index(opening.lower()) < caption.rindex("modelled by")
-        assert "In doubt" in widget._warning.get_text()
+        assert "See the warning" in widget._warning.get_text()

@@ -27,8 +27,8 @@ from collviz.views.card import card
 
 MAX_ENTRANTS = 24
 # Short enough for a picture. Its caption says the rest.
-DOUBTFUL = "⚠ In doubt: see the warning below"
-NOT_NCCL = "A textbook algorithm: NCCL's time differs"
+DOUBTFUL = "⚠ See the warning"
+NOT_NCCL = "Textbook times: NCCL's differ"
 _LABEL_LENGTH = 24
 _MOST_RANKS_PROVED = 12
 _MOST_RANKS_AT_EVERY_SIZE = 8

@@ -25,6 +25,7 @@ from collviz.basics.units import (
 from collviz.costs.estimates import Estimate, estimate
 from collviz.costs.libraries.choosing import LibraryLike, get_library, runs_nccl
 from collviz.costs.libraries.library import Library
+from collviz.costs.libraries.nccl import Nccl
 from collviz.costs.libraries.textbook import collective_of, comparable
 from collviz.hardware.cluster import MAX_RANKS, Cluster
 from collviz.hardware.link import Link
@@ -164,7 +165,7 @@ class NetworkExplorer(SliderFigure):
         )
         self._warning.set_bbox({"facecolor": theme.background, "linewidth": 0, "pad": 2})
         look |= {"transform": figure.transFigure, "weight": "normal", "fontsize": 8.5}
-        self._remark = self.moving(style.write(self._time, 0.99, 0.245, "", theme.faint, **look))
+        self._remark = self.moving(style.write(self._time, 0.99, 0.245, "", theme.text, **look))
         self._draw_measured(theme)
         self._build_split(style.new_axes(figure, (0.215, 0.01, 0.48, 0.225), theme), theme)
 
@@ -262,7 +263,8 @@ class NetworkExplorer(SliderFigure):
         wrong = [] if judgement.correct else [judgement.warning]
         self._warning.set_text(f"✗ {shorten(name)} is wrong" if wrong else DOUBTFUL * bool(doubts))
         not_nccl = any(result.notes for result in results)
-        self._remark.set_text(NOT_NCCL * not_nccl)
+        by_nccl = isinstance(results[0].library, Nccl)
+        self._remark.set_text("As NCCL would run it" if by_nccl else NOT_NCCL * not_nccl)
         hint = "NCCL has its own algorithms and protocols. For its time, choose NCCL in the menu."
         notes = [judgement.warning * judgement.correct, hint * not_nccl]
         rows = [
@@ -270,7 +272,8 @@ class NetworkExplorer(SliderFigure):
             for network, result in zip(self._names, results, strict=True)
         ]
         method = "closed forms" if all(r.exact for r in results) else "approximate closed forms"
-        summary = f"Modelled by {method} for {self._collective.name}, {name}. Unfold for the topology."
+        by = "" if by_nccl else f" by {method}"
+        summary = f"Modelled{by} for {self._collective.name}, {name}. Unfold for the topology."
         table = markup.table(["network", "algorithm at this size", "topology"], rows, align="lll")
         return markup.join(
             [
