@@ -146,9 +146,11 @@ def _hardware_priors(machine: Hardware | None, curves: Sequence[Curve]) -> dict[
 def _rack_priors(racks: Cluster, curves: Sequence[Curve]) -> dict[str, Prior]:
     """Two racks run at NVLink's pace, so they show only that the fabric keeps up, and the prior counts."""
     rate = rack_rate(racks)
-    # Unless long vectors show that it does not.
-    long = [curve.busbw.max() for curve in curves if curve.domains > 1 and curve.sizes[-1] >= 2**30]
-    return {"fabric_bandwidth": Prior(min(rate, max(long, default=rate)), 0.3)}
+    if long := [curve for curve in curves if curve.domains > 1 and curve.sizes[-1] >= 2**30]:
+        # Midway between what the logs prove and what is hoped for, but no more than a ring would have needed.
+        proven, ring = max(curve.proven_rate for curve in long), max(curve.busbw.max() for curve in long)
+        rate = min(np.sqrt(rate * proven), ring)
+    return {"fabric_bandwidth": Prior(rate, 0.3)}
 
 
 def _calibrate(
