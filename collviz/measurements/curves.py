@@ -223,7 +223,9 @@ def _out_of_order(seconds: np.ndarray) -> np.ndarray:
 
 
 def with_slow_points(curve: Curve, modelled: np.ndarray) -> Curve:
-    """Also suspects points that take twice the model's time, unless that is most of the curve or a collapse."""
+    """Also suspects points that take twice the model's time, unless that is most of the curve or its tail."""
     slow = (curve.seconds > 2 * modelled) & ~curve.collapsed
+    if slow[-3:].all():
+        slow[stretches(slow)[-1]] = False
     suspect = curve.suspect | slow
     return replace(curve, suspect=suspect) if suspect.mean() < 0.5 else curve

@@ -26,7 +26,7 @@ _ADVICE = "It is damaged; make it again with: collviz fit LOG -o FIT.json"
 
 Positive = Annotated[float, Field(strict=True, gt=0, ge=1e-30, lt=1e30)]
 Positives = Annotated[list[Positive], Field(min_length=1)]
-Count = Annotated[int, Field(strict=True, ge=1, le=MAX_RANKS)]
+Count = Annotated[int, Field(ge=1, le=MAX_RANKS)]
 
 
 # Version 1 lacks these parameters, and was fitted as if they were next to nothing.
@@ -101,8 +101,8 @@ class _FitFile(Saved):
     name: str
     library: LibraryName
     ranks_per_node: Count
-    nics: Annotated[int, Field(strict=True, ge=1, le=4096)]
-    nodes_per_domain: Annotated[int, Field(strict=True, ge=1, le=4096)] = 1
+    nics: Annotated[int, Field(ge=1, le=4096)]
+    nodes_per_domain: Annotated[int, Field(ge=1, le=4096)] = 1
     gpu: Literal[tuple(GPUS)] | None = None  # type: ignore[valid-type]
     parameters: _for_each_parameter(Positive)  # type: ignore[valid-type]
     samples: _for_each_parameter(Positives)  # type: ignore[valid-type]

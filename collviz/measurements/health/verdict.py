@@ -128,7 +128,7 @@ def judge(curves: Sequence[Curve], machine: Hardware, collective: str) -> Health
         if comparison.curve in main or status in ("unhealthy", "implausible"):
             findings.append((status, reasons))
     if not machine.fabric and any(curve.domains > 1 for curve in curves):
-        findings.append(("inconclusive", [_name_the_fabric(curves[0])]))
+        findings.append(("inconclusive", [_name_the_fabric(curves[0], machine)]))
     if not findings:
         findings.append(("inconclusive", [f"No run of {main[0].collective} used {machine.name}."]))
     findings.sort(key=lambda finding: STATUSES.index(finding[0]))
@@ -140,8 +140,8 @@ def judge(curves: Sequence[Curve], machine: Hardware, collective: str) -> Health
     return Health(status, machine.name, tuple(dict.fromkeys([*reasons, *closing, *machine.assumptions])))
 
 
-def _name_the_fabric(curve: Curve) -> str:
-    hint = f" If they are GB200 racks, name {RACK.name}." * (curve.width == RACK.ranks_per_node)
+def _name_the_fabric(curve: Curve, machine: Hardware) -> str:
+    hint = f" If they are GB200 racks, name {RACK.name}." * (machine.inside == RACK.inside)
     return f"Name the link between the {curve.unit}s too.{hint}"
 
 
