@@ -70,6 +70,8 @@ class Exercise(ABC):
     hints: Sequence[str]
     # Shown once it is solved or revealed: the point of the exercise.
     explanation: str
+    # A challenge is optional: leaving it open does not count against the learner.
+    challenge: bool = False
     # Set by the Lesson that holds it.
     name: str = ""
 

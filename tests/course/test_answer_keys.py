@@ -3,6 +3,8 @@
 import itertools
 import math
 import statistics
+from importlib import import_module
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,49 +16,16 @@ from scipy.optimize import brentq
 import collviz as cv
 from collviz.basics.units import parse_bandwidth, parse_size, parse_time
 from tests.support.course import EXERCISES
+from tests.support.keys import CHECKS, key_of, runs_like_numpy, seconds, sent
 
-CHECKS = {}
-
-
-def key_of(*names):
-    """The check is called with the solution of each of these exercises."""
-
-    def register(check):
-        CHECKS.update(dict.fromkeys(names, check))
-        return check
-
-    return register
+for path in Path(__file__).with_name("keys").glob("*.py"):
+    import_module(f"tests.course.keys.{path.stem}")
 
 
 @pytest.mark.parametrize("name", EXERCISES)
 def test_the_key_agrees_with_something_independent(name):
-    assert name in CHECKS, "Every exercise needs an independent check in this file."
+    assert name in CHECKS, "Every exercise needs an independent check, here or in keys/."
     CHECKS[name](EXERCISES[name].solution)
-
-
-def seconds(algorithm, ranks, size, latency=0, bandwidth="100Gb/s"):
-    link = cv.Link(latency=latency, bandwidth=bandwidth)
-    return cv.simulate(algorithm, ranks=ranks, size=4 * round(size / 4), network=link).seconds
-
-
-def sent(algorithm, ranks, size):
-    """Counted message by message."""
-    return cv.scorecard(algorithm, ranks, size).busiest_bytes
-
-
-def runs_like_numpy(algorithm, *rank_counts):
-    for p in rank_counts:
-        vectors = np.random.default_rng(p).integers(2**40, size=(p, 3 * p))
-        total, root = vectors.sum(0), algorithm.settings.get("root", 0)
-        given, wanted = {
-            "allreduce": (vectors, [total] * p),
-            "reduce_scatter": (vectors, np.split(total, p)),
-            "allgather": (np.split(total, p), [total] * p),
-            "broadcast": (vectors, [vectors[root]] * p),
-            "alltoall": (vectors, vectors.reshape(p, p, 3).swapaxes(0, 1).reshape(p, -1)),
-        }[algorithm.collective.name]
-        with cv.World(p) as world:
-            np.testing.assert_array_equal(world.run(algorithm, list(given)).outputs, wanted)
 
 
 key_of("02/there_and_back")(lambda key: runs_like_numpy(key, 2))
