@@ -14,9 +14,9 @@ AlgorithmLike = Algorithm | str
 # In teaching order. Each is the module of that name.
 _FILES = {
     "allreduce": "parameter_server ring recursive_doubling rabenseifner binary_blocks tree double_binary_tree "
-    "hierarchical torus one_shot two_shot",
-    "allgather": "ring recursive_doubling bruck",
-    "reduce_scatter": "ring recursive_halving recursive_doubling pairwise",
+    "hierarchical torus multi_ring multi_tree one_shot two_shot bidirectional_ring swing",
+    "allgather": "ring recursive_doubling bruck pat",
+    "reduce_scatter": "ring recursive_halving recursive_doubling pairwise pat",
     "broadcast": "binomial scatter_ring_allgather pipelined_chain",
     "reduce": "binomial rabenseifner",
     "alltoall": "bruck scattered pairwise",

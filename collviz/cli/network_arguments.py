@@ -27,6 +27,7 @@ _OPTIONS: dict[str, tuple[type, str]] = {
     "nodes_per_leaf": (int, "Nodes on one leaf switch."),
     "oversubscription": (str, "Of the leaves' links to the spines, such as 2:1."),
     "routing": (str, "adaptive or ecmp."),
+    "topology": (str, "leaf-spine, rails, ring, torus-2d, torus-3d, or with its sides, such as torus-8x4."),
 }
 
 Network = Annotated[

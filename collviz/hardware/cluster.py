@@ -1,8 +1,10 @@
-"""A cluster in three tiers: ranks in a node, nodes in an NVLink domain, and a leaf-spine fabric."""
+"""A cluster in three tiers: ranks in a node, nodes in an NVLink domain, and the fabric between them."""
 
 from __future__ import annotations
 
+import math
 import numbers
+import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, Protocol, cast, runtime_checkable
@@ -15,6 +17,7 @@ from collviz.basics.wording import count, sentence
 from collviz.hardware.gpus import Gpu, get_gpu, usual_gpu
 from collviz.hardware.link import Link
 from collviz.hardware.links import get_link
+from collviz.hardware.wiring import LEAF_SPINE, RAILS, stated_sides, torus_sides, torus_title, wiring_named
 
 Routing = Literal["adaptive", "ecmp"]
 
@@ -50,6 +53,8 @@ class Cluster(Reported):
     nodes_per_leaf: nodes on one leaf switch, in whole domains. By default, as many as fill 32 ports.
     oversubscription: a leaf's bandwidth to its nodes, divided by its bandwidth to the spines.
     routing: "adaptive" spreads traffic over all spines; "ecmp" hashes each pair of ranks onto one.
+    topology: "leaf-spine"; "rails", with a leaf for each of a node's NICs; or, with no switches, "ring",
+        "torus-2d", "torus-3d" or a torus with its sides, such as "torus-8x4".
     """
 
     fabric: Link
@@ -62,6 +67,7 @@ class Cluster(Reported):
     nodes_per_leaf: int | None
     oversubscription: float
     routing: Routing
+    topology: str
     name: str
     source: str
     fit: Fitted | None = field(compare=False)
@@ -79,6 +85,7 @@ class Cluster(Reported):
         nodes_per_leaf: int | None = None,
         oversubscription: float = 1.0,
         routing: Routing = "adaptive",
+        topology: str = LEAF_SPINE,
         name: str = "",
         source: str = "",
         fit: Fitted | None = None,
@@ -100,6 +107,7 @@ class Cluster(Reported):
             else whole_number(nodes_per_leaf, "nodes_per_leaf", most=_MAX_PORTS),
             oversubscription=_ratio(oversubscription),
             routing=routing,
+            topology=wiring_named(topology),
             name=str(name),
             source=str(source),
             fit=fit,
@@ -110,6 +118,39 @@ class Cluster(Reported):
                 f"A leaf holds whole NVLink domains, so nodes_per_leaf must be a multiple of {self.nodes_per_domain}, "
                 f"not {self.leaf_nodes}."
             )
+        if self.is_torus:
+            self._require_no_switches()
+        if sides := stated_sides(self.topology):
+            room = whole_number(math.prod(sides), "The number of nodes in a torus", most=MAX_RANKS)
+            vars(self)["nodes"] = whole_number(self.nodes or room, f"nodes, on {self.topology},", most=room)
+
+    def _require_no_switches(self) -> None:
+        unset = {"nics": 1, "nodes_per_domain": 1, "nodes_per_leaf": None, "oversubscription": 1}
+        for key, value in (unset | {"routing": "adaptive"}).items():
+            if getattr(self, key) != value:
+                raise InputError(
+                    f"A ring or torus has no switches, and one cable from a node to each neighbour, so {key} cannot "
+                    f"be {getattr(self, key)!r}."
+                )
+
+    @property
+    def is_torus(self) -> bool:
+        """A ring is one too."""
+        return self.topology not in (LEAF_SPINE, RAILS)
+
+    def sides(self, ranks: int) -> tuple[int, ...]:
+        """Of the torus that holds these ranks, in nodes."""
+        return torus_sides(self.topology, self.nodes or self.nodes_for(ranks))
+
+    @property
+    def rails(self) -> int:
+        """How many leaves a node's NICs lead to."""
+        return min(self.nics, self.ranks_per_node) if self.topology == RAILS else 1
+
+    @property
+    def is_one_node(self) -> bool:
+        """Whether its only link is one that joins the ranks inside a node."""
+        return self.fabric.in_node and not self.is_torus
 
     @property
     def ranks(self) -> int | None:
@@ -136,12 +177,13 @@ class Cluster(Reported):
 
     @property
     def leaf_nodes(self) -> int:
-        return self.nodes_per_leaf or max(1, _LEAF_PORTS // self.nics_per_domain) * self.nodes_per_domain
+        domains = max(1, _LEAF_PORTS * self.rails // self.nics_per_domain)
+        return self.nodes_per_leaf or domains * self.nodes_per_domain
 
     @property
     def spines(self) -> int:
         """Each leaf has one link to each spine."""
-        return max(1, round(self.leaf_nodes * self.nics / self.oversubscription))
+        return max(1, round(self.leaf_nodes * self.nics / self.rails / self.oversubscription))
 
     def nodes_for(self, ranks: int) -> int:
         return -(-ranks // self.ranks_per_node)
@@ -152,7 +194,18 @@ class Cluster(Reported):
     def spines_matter(self, ranks: int) -> bool:
         """Whether a link between switches can ever be a bottleneck."""
         blocking = self.oversubscription > 1 or self.routing == "ecmp"
-        return blocking and self.nodes_for(ranks) > self.leaf_nodes
+        return blocking and self.nodes_for(ranks) > (
+            self.nodes_per_domain if self.rails > 1 else self.leaf_nodes
+        )
+
+    def require_leaf_spine(self, ranks: int) -> None:
+        """Refuse where a formula, which takes the fabric for a leaf-spine, would give a wrong time."""
+        if self.nodes_for(ranks) > 1 and (self.is_torus or (self.rails > 1 and self.spines_matter(ranks))):
+            shape = "a ring or torus" if self.is_torus else "rails with oversubscription or ECMP"
+            raise InputError(
+                f"Closed forms and the models of libraries hold for a leaf-spine fabric, not for {shape}. Simulate "
+                "one algorithm there, such as allreduce/ring: use collviz.simulate, or the command without --estimate."
+            )
 
     def with_fabric(self, link: Link | str) -> Cluster:
         """The same nodes, with another link between them."""
@@ -172,6 +225,8 @@ class Cluster(Reported):
         nodes = self.nodes_for(ranks) if ranks else None
         if ranks and nodes == 1 and self.ranks_per_node > 1:
             return f"one node of {count(ranks, 'rank')} on {self.inside}"
+        if self.is_torus:
+            return self._describe_torus(ranks, nodes)
         if self.ranks_per_domain == self.nics == 1 and not self.spines_matter(ranks or MAX_RANKS):
             return f"{count(ranks, 'rank') if ranks else 'ranks'}, each alone on {self.fabric}"
         text = f"{count(nodes, 'node') if nodes else 'nodes'} of {count(self.ranks_per_node, 'rank')}"
@@ -186,6 +241,7 @@ class Cluster(Reported):
         if joined > 1:
             text += f"; NVLink domains of {joined:,} nodes on {self.inside}"
             text += f" (the last has {count(nodes % joined, 'node')})" if nodes and nodes % joined else ""
+        text += f"; {self.rails} rails" * (self.rails > 1)
         if self.spines_matter(ranks or MAX_RANKS):
             routing = "ECMP" if self.routing == "ecmp" else "adaptive"
             text += (
@@ -194,21 +250,39 @@ class Cluster(Reported):
             )
         return text
 
+    def _describe_torus(self, ranks: int | None, nodes: int | None) -> str:
+        members = count(ranks, "rank") if ranks else "ranks"
+        if self.ranks_per_node > 1:
+            members += f", {self.ranks_per_node:,} to a node on {self.inside},"
+        title = torus_title(self.topology, self.nodes or nodes)
+        spare = f" of {self.nodes:,} nodes" if nodes and self.nodes and nodes < self.nodes else ""
+        article = "an" if re.match(r"8|1[18] ", title) else "a"
+        return f"{members} in {article} {title}{spare}, each hop on {self.fabric}"
+
     def report(self) -> Report:
-        keys = ["name", "nodes", "nodes_per_domain", "nics", "oversubscription", "routing", "source"]
+        keys = [
+            "name",
+            "nodes",
+            "nodes_per_domain",
+            "nics",
+            "oversubscription",
+            "routing",
+            "topology",
+            "source",
+        ]
         figures = {key: getattr(self, key) for key in keys} | {
             "gpu": self.gpu and self.gpu.name,
             "ranks_per_node": self.ranks_per_node if self.ranks_per_node < MAX_RANKS else None,
-            "nodes_per_leaf": self.leaf_nodes,
+            "nodes_per_leaf": None if self.is_torus else self.leaf_nodes,
             "inside": self.inside.report().figures,
             "fabric": self.fabric.report().figures,
         }
-        layout = f"{sentence(str(self) if self.fabric.in_node else self.describe())}."
+        layout = f"{sentence(str(self) if self.is_one_node else self.describe())}."
         links = dict.fromkeys([self.inside] * (self.ranks_per_domain > 1) + [self.fabric])
         nodes = f", {self.nodes:,} nodes" if (self.nodes or 0) > 1 else ""
         parts = [
             layout,
-            not self.fabric.in_node and Picture("cluster.cluster_figure", self, layout),
+            not self.is_one_node and Picture("cluster.cluster_figure", self, layout),
             Aside(self.source),
             *(
                 Folded(f"Figures and sources for {part}", part.report().parts, in_text=True)
@@ -219,7 +293,7 @@ class Cluster(Reported):
         return Report(f"{self.name or 'A cluster'}{nodes}", parts, figures=figures)
 
     def __str__(self) -> str:
-        if self.fabric.in_node and self.nodes is None:
+        if self.is_one_node and self.nodes is None:
             return f"one node on {self.inside}"
         named = self.name not in ("", self.fabric.name)
         return f"{self.name}: {self.describe()}" if named else self.describe()

@@ -18,6 +18,7 @@ from collviz.basics.units import parse_bandwidth, parse_time
 from collviz.hardware.gpus import GPUS, usual_gpu
 from collviz.hardware.link import Kind, Link
 from collviz.hardware.links import LINKS, get_link
+from collviz.hardware.wiring import wiring_named
 
 VERSION = 2
 MAX_BYTES = 100_000
@@ -87,6 +88,7 @@ class ClusterFile(_Table):
     routing: Annotated[Literal["adaptive", "ecmp"], BeforeValidator(lambda word: str(word).lower())] = (
         "adaptive"
     )
+    topology: Annotated[str, BeforeValidator(wiring_named)] | None = None
     fabric: LinkTable | None = None
     inside: LinkTable | None = None
 

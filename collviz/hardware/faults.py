@@ -14,11 +14,12 @@ from collviz.basics.units import whole_number
 from collviz.hardware.cluster import Cluster
 from collviz.hardware.leaf_spine import LeafSpine
 from collviz.hardware.topology import WAYS, Topology, both_ways
+from collviz.hardware.torus import Torus
 
 SlowRanks = Mapping[int, float]
 SlowLinks = Mapping[str | tuple[int, int], float]
 
-_PLACE = re.compile(r"\s*(node|nic|leaf|spine)\s*(\d{1,9})\s*|\s*(\d{1,9})\s*(?:->|→|-)\s*(\d{1,9})\s*")
+_PLACE = re.compile(r"(node|nic|leaf|spine)\s*(\d{1,9})|(cable)?\s*(\d{1,9})\s*(?:->|→|-)\s*(\d{1,9})")
 _MOST_SLOWDOWN = 1e9
 
 
@@ -32,7 +33,11 @@ def topology_of(
     """The links that these ranks use, with the faults that `simulate` describes."""
     ranks_slowed = _factors(slow_ranks, "slow_ranks", "{3: 4}")
     links_slowed = _factors(slow_links, "slow_links", '{"node 1": 4}')
-    healthy = LeafSpine(cluster, ranks, seed=seed, every_link=bool(links_slowed))
+    healthy = (
+        Torus(cluster, ranks)
+        if cluster.is_torus
+        else LeafSpine(cluster, ranks, seed=seed, every_link=bool(links_slowed))
+    )
     return Faulty(healthy, ranks_slowed, links_slowed) if ranks_slowed or links_slowed else healthy
 
 
@@ -41,9 +46,9 @@ class Faulty(Topology):
 
     def __init__(self, healthy: Topology, slow_ranks: SlowRanks, slow_links: SlowLinks) -> None:
         super().__init__(healthy.cluster, healthy.ranks)
-        self._healthy, self.fabric_rate = healthy, healthy.fabric_rate
+        self._healthy, self.fabric_rate, self.outlets = healthy, healthy.fabric_rate, healthy.outlets
         self.capacity, self._names = healthy.capacity.copy(), healthy._names.copy()
-        self._first_slow = self._add(2 * self.ranks, np.inf, self._slow_name)
+        self._first_slow = self._add(2 * self.ranks * self.outlets, np.inf, self._slow_name)
         self._first_path = self._add(len(slow_links), np.inf, self._path_name)
         self._paths: list[tuple[int, int]] = []
         self._faults: list[str] = []
@@ -58,7 +63,8 @@ class Faulty(Topology):
         if (self.slowdown > 1).any():
             remote = ~self.is_local(src, dst)
             for way, end in enumerate(ends):
-                columns.append((remote & (self.slowdown[end] > 1)) * (self._first_slow + 2 * end + way))
+                outlet = end * self.outlets + self._healthy.outlet(src, dst, way)
+                columns.append((remote & (self.slowdown[end] > 1)) * (self._first_slow + 2 * outlet + way))
         if self._paths:
             columns.append(np.zeros(len(src), np.int32))
             for link, (sender, receiver) in enumerate(self._paths, self._first_path):
@@ -68,6 +74,10 @@ class Faulty(Topology):
     def latency(self, src: Any, dst: Any) -> np.ndarray:
         return self._healthy.latency(src, dst) * np.maximum(self.slowdown[src], self.slowdown[dst])
 
+    @property
+    def healthy(self) -> Topology:
+        return self._healthy
+
     def __str__(self) -> str:
         return "; ".join([str(self._healthy), *self._faults])
 
@@ -75,20 +85,25 @@ class Faulty(Topology):
         rank = whole_number(rank, "A slow rank", least=0, most=self.ranks - 1)
         self.slowdown[rank] = factor
         self.capacity[self.port(rank, np.arange(2))] /= factor
-        self.capacity[both_ways(self._first_slow, rank)] = self.fabric_rate / factor
+        outlets = rank * self.outlets + np.arange(self.outlets)
+        self.capacity[both_ways(self._first_slow, outlets)] = self.fabric_rate / factor
         return f"rank {rank}"
 
     def _slow_link(self, place: Any, factor: float) -> str:
-        match = _PLACE.fullmatch(place.lower()) if isinstance(place, str) else None
+        match = _PLACE.fullmatch(place.strip().lower()) if isinstance(place, str) else None
         if match and match[1]:
             links, factor = self._healthy.slowed(match[1], int(match[2]), factor)
             self.capacity[links] /= factor
             return f"{match[1].replace('nic', 'NIC')} {int(match[2])}"
-        pair = (int(match[3]), int(match[4])) if match else place
+        pair = (int(match[4]), int(match[5])) if match else place
+        if match and match[3]:
+            links, factor = self._healthy.slowed("cable", pair, factor)
+            self.capacity[links] /= factor
+            return "the cable between nodes {} and {}".format(*pair)
         if not isinstance(pair, tuple) or len(pair) != 2 or pair[0] == pair[1]:
             raise InputError(
-                f"{place!r} is not a link. Write 'node 1', 'nic 9', 'leaf 0', 'spine 2', or '2->3' for the path "
-                "from one rank to another."
+                f"{place!r} is not a link. Write 'node 1', 'nic 9', 'leaf 0', 'spine 2', 'cable 0-1' on a torus, "
+                "or '2->3' for the path from one rank to another."
             )
         src, dst = (whole_number(end, "A slow link's rank", least=0, most=self.ranks - 1) for end in pair)
         rate = self.cluster.inside.bandwidth if self.is_local(src, dst) else self.fabric_rate
@@ -97,7 +112,7 @@ class Faulty(Topology):
         return f"the path from rank {src} to rank {dst}"
 
     def _slow_name(self, link: int) -> str:
-        return f"rank {link // 2}, {WAYS[link % 2]} (slow)"
+        return f"rank {link // 2 // self.outlets}, {WAYS[link % 2]} (slow)"
 
     def _path_name(self, link: int) -> str:
         return "rank {} to rank {}".format(*self._paths[link])

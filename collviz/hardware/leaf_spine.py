@@ -15,6 +15,8 @@ from collviz.hardware.topology import WAYS, Topology, both_ways
 class LeafSpine(Topology):
     """A message between nodes uses a NIC at each end, and between leaves also a link up to a spine and one down.
 
+    On rails, each of a node's NICs leads to another leaf, which it shares with the same NIC of the other nodes.
+
     seed: another hash for ECMP.
     every_link: route over the links to the spines even where, unless one is slow, they hold nothing up.
     """
@@ -29,14 +31,16 @@ class LeafSpine(Topology):
         self._nic = (rank * self._nics // cluster.ranks_per_node).astype(np.int32)
         self._first_nic = self._add(2 * self._nodes * self._nics, self.fabric_rate, self._nic_name)
 
-        self._leaf = (rank // cluster.ranks_per_node // cluster.leaf_nodes).astype(np.int32)
-        self._leaves = int(self._leaf[-1]) + 1
+        self._rails = cluster.rails
+        group = rank // cluster.ranks_per_node // cluster.leaf_nodes
+        self._leaf = (group * self._rails + self._nic % self._rails).astype(np.int32)
+        self._leaves = int(self._leaf.max()) + 1
         # Adaptive routing pools a leaf's links to the spines into one lane.
         self._lanes = cluster.spines if cluster.routing == "ecmp" else 1
         self._climbs = self._leaves > 1 and (every_link or cluster.spines_matter(ranks))
         pooled = cluster.fabric.bandwidth * cluster.nics * cluster.leaf_nodes / cluster.oversubscription
         uplinks = 2 * self._leaves * self._lanes * self._climbs
-        self._first_uplink = self._add(uplinks, pooled / self._lanes, self._uplink_name)
+        self._first_uplink = self._add(uplinks, pooled / self._rails / self._lanes, self._uplink_name)
 
     def routes(self, src: Any, dst: Any) -> np.ndarray:
         ends = src, dst = np.atleast_1d(src), np.atleast_1d(dst)
@@ -46,12 +50,14 @@ class LeafSpine(Topology):
             for way, end in enumerate(ends)
         ]
         if self._climbs:
-            far, lane = self._leaf[src] != self._leaf[dst], self._hash(src, dst)
+            far, lane = (self._leaf[src] != self._leaf[dst]) & ~local, self._hash(src, dst)
             for way, end in enumerate(ends):
                 columns.append(far * (self._first_uplink + 2 * (self._leaf[end] * self._lanes + lane) + way))
         return np.stack(columns, axis=1, dtype=np.int32, casting="same_kind")
 
-    def slowed(self, place: str, index: int, factor: float) -> tuple[np.ndarray, float]:
+    def slowed(self, place: str, index: Any, factor: float) -> tuple[np.ndarray, float]:
+        if place == "cable":
+            raise InputError("Only a ring or torus has cables between nodes. Slow a node, a NIC or a path.")
         local = self.cluster.domains_for(self.ranks) == 1
         if local or (place in ("leaf", "spine") and self._leaves == 1):
             raise InputError(
@@ -89,4 +95,5 @@ class LeafSpine(Topology):
     def _uplink_name(self, link: int) -> str:
         leaf, lane = divmod(link // 2, self._lanes)
         spine = f"spine {lane}" if self._lanes > 1 else "the spines"
-        return f"{spine} to leaf {leaf}" if link % 2 else f"leaf {leaf} to {spine}"
+        switch = f"leaf {leaf}" + f" (rail {leaf % self._rails})" * (self._rails > 1)
+        return f"{spine} to {switch}" if link % 2 else f"{switch} to {spine}"

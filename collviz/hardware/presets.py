@@ -17,6 +17,7 @@ from collviz.hardware.clusters import CLUSTERS, Networks
 from collviz.hardware.gpus import Gpu, usual_gpu
 from collviz.hardware.link import Link
 from collviz.hardware.links import LINKS, canonical, get_link
+from collviz.hardware.wiring import LEAF_SPINE, RAILS, stated_sides, wiring_named
 
 # A name, a Link, a Cluster, a Fit, or the path of a cluster's TOML file or a fit's JSON file.
 NetworkLike = Any
@@ -46,6 +47,7 @@ class NetworkOptions(TypedDict, total=False):
     nodes_per_leaf: int | None
     oversubscription: float | str | None
     routing: Routing | str | None
+    topology: str | None
 
 
 def networks() -> Networks:
@@ -70,6 +72,7 @@ def get_network(
     nodes_per_leaf: int | None = None,
     oversubscription: float | str | None = None,
     routing: Routing | str | None = None,
+    topology: str | None = None,
 ) -> Cluster:
     """The Cluster for a preset's name, a Link, a Cluster, a Fit, or the path of a TOML or fit file.
 
@@ -88,6 +91,8 @@ def get_network(
         network, figures = Link(**figures), {}
     found = _find(network)
     cluster = _on_link(found) if isinstance(found, Link) else found
+    if topology is not None:
+        cluster = _with_topology(cluster, wiring_named(topology))
     if fabric is not None:
         cluster = cluster.with_fabric(fabric)
     if figures:
@@ -153,6 +158,23 @@ def _with_figures(cluster: Cluster, figures: dict[str, Any]) -> Cluster:
     return cluster.with_fabric(link)
 
 
+def _with_topology(cluster: Cluster, name: str) -> Cluster:
+    """A torus's cables take the place of the NICs and switches, and even NVLink then joins nodes of one rank."""
+    if name in (LEAF_SPINE, RAILS):
+        return replace(cluster, topology=name)
+    if cluster.fit:
+        raise InputError("A fit describes the fabric that was measured, so it cannot become a ring or torus.")
+    nodes = None if stated_sides(name) else cluster.nodes
+    width = 1 if cluster.ranks_per_node == MAX_RANKS else cluster.ranks_per_node
+    switchless: dict[str, Any] = {
+        "nics": 1,
+        "nodes_per_leaf": None,
+        "oversubscription": 1,
+        "routing": "adaptive",
+    }
+    return replace(cluster, topology=name, nodes=nodes, ranks_per_node=width, **switchless)
+
+
 def _with_inside(cluster: Cluster, link: Link) -> Cluster:
     """The GPU stays, unless the new link is one that comes with another."""
     stays = usual_gpu(link) in (None, usual_gpu(cluster.inside))
@@ -200,7 +222,7 @@ def _require_room(cluster: Cluster, ranks: int | None) -> None:
             f"{count(cluster.ranks_per_node, 'rank')}, too few for {ranks:,} ranks. Give more nodes."
         )
     if (
-        cluster.fabric.in_node
+        cluster.is_one_node
         and (cluster.nodes_for(ranks) if ranks else cluster.nodes or 1) > cluster.nodes_per_domain
     ):
         raise InputError(

@@ -21,6 +21,9 @@ class Topology:
     and gives the `routes`.
     """
 
+    # How many ways into the fabric a rank can use at once, each at `fabric_rate`.
+    outlets = 1
+
     def __init__(self, cluster: Cluster, ranks: int) -> None:
         self.cluster, self.ranks = cluster, ranks
         self.capacity = np.array([np.inf])
@@ -36,7 +39,16 @@ class Topology:
         """The links of each message, one row for each pair of `src` and `dst`. Link 0 pads the shorter routes."""
         raise NotImplementedError
 
-    def slowed(self, place: str, index: int, factor: float) -> tuple[np.ndarray, float]:
+    def outlet(self, src: Any, dst: Any, way: int) -> Any:
+        """Which of its rank's outlets each message leaves by, or for `way` 1 arrives by."""
+        return 0
+
+    @property
+    def healthy(self) -> Topology:
+        """The same links without their faults."""
+        return self
+
+    def slowed(self, place: str, index: Any, factor: float) -> tuple[np.ndarray, float]:
         """The links that a slow place such as ("leaf", 0) holds back, and how many times."""
         raise InputError(f"This network has no {place} {index}. Slow a rank, or a path such as '0->1'.")
 

@@ -113,9 +113,10 @@ class Engine:
             together = np.flatnonzero(np.diff(first)[step] > 1)
             for column in self.routes.T:
                 owner[column] = rank
+            for column in self.routes.T:
                 crowded[column[owner[column] != rank]] = True
-                uses = np.sort(step[together].astype(np.int64) * links + column[together])
-                crowded[uses[1:][uses[1:] == uses[:-1]] % links] = True
+            uses = np.sort(step[together, None].astype(np.int64) * links + self.routes[together], axis=None)
+            crowded[uses[1:][uses[1:] == uses[:-1]] % links] = True
             shared &= crowded
         shared[0] = False
         return shared[self.routes].any(axis=1) & (self.sizes > 0)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,7 +11,7 @@ from typing import Any, NamedTuple, Unpack
 import numpy as np
 
 from collviz.algorithms.judging import is_built_in, judge
-from collviz.algorithms.lookup import AlgorithmLike, get_algorithm
+from collviz.algorithms.lookup import NAMES, AlgorithmLike, get_algorithm
 from collviz.basics.errors import InputError
 from collviz.basics.report import Aside, Folded, Part, Prose, Report, Share, Table
 from collviz.basics.units import (
@@ -35,6 +36,7 @@ from collviz.schedule.record import TooLarge, record
 from collviz.schedule.schedule import Schedule
 from collviz.schedule.timeline import Timeline
 from collviz.simulator.engine import Engine
+from collviz.simulator.idle_nics import idle_nics
 
 MAX_RANKS = 4_096
 # Every rank of an all-to-all handles a block for every other, even if it sends few messages.
@@ -44,6 +46,7 @@ MAX_VERBS = 6_000_000
 CLOSED_FORM_ONLY = {"auto", "allreduce/sharp", "allreduce/nvls", *COLLECTIVES}
 CLOSED_FORM_ONLY |= {f"{name}/auto" for name in COLLECTIVES}
 CLOSED_FORM_ONLY |= {f"{name}/multi_ring" for name in ("allreduce", "allgather", "reduce_scatter")}
+CLOSED_FORM_ONLY -= set(NAMES)
 _IN_NCCL = ("allreduce", "allgather", "reduce_scatter", "alltoall", "broadcast")
 _LINKS_SHOWN, _HOPS_SHOWN = 6, 16
 
@@ -115,6 +118,7 @@ class Simulation(Timeline):
             f"{format_size(self.size)} on {count(schedule.ranks, 'rank')}, in {count(messages, 'message')}; "
             f"busbw {format_bandwidth(self.busbw)}.",
             Aside(f"Simulated on {self.setting}."),
+            *idle_nics(schedule.name, self.cluster, schedule.ranks),
             *nccl_differs(schedule.collective.name, self.cluster),
         ]
         if busiest:
@@ -196,16 +200,17 @@ def simulate(
         start = _start_times(ranks, late_ranks)
         if isinstance(algorithm, Schedule):
             return play(algorithm, width, topology, start)
-        bound = on_cluster(algorithm, cluster)
+        bound = on_cluster(algorithm, cluster, ranks)
         schedule = _record(bound, ranks, element_count(size or 0, dtype))
         result = play(schedule, width, topology, start)
         if is_built_in(bound) or is_too_large(schedule):
             return replace(result, known=judge(bound, ranks, schedule.length))
         return result
     except TooLarge as error:
+        advice = "The closed forms answer at once: use collviz.estimate, or add --estimate to the command."
         raise TooLarge(
-            f"{algorithm.name} on {ranks:,} ranks is too large to simulate message by message. {error} The closed "
-            "forms answer at once: use collviz.estimate, or add --estimate to the command."
+            f"{algorithm.name} on {ranks:,} ranks is too large to simulate message by message. {error} "
+            + ("Use a smaller torus." if cluster.is_torus else advice)
         ) from None
 
 
@@ -231,16 +236,22 @@ def play(schedule: Schedule, width: int, topology: Topology, start: np.ndarray |
     )
 
 
-def on_cluster(algorithm: Algorithm, cluster: Cluster) -> Algorithm:
-    """The algorithm with an unset `ranks_per_node` taken from the cluster. An NVLink domain counts as one node."""
-    if algorithm.settings.get("ranks_per_node", 0) is None:
-        return algorithm.options(ranks_per_node=cluster.ranks_per_domain)
-    return algorithm
+def on_cluster(algorithm: Algorithm, cluster: Cluster, ranks: int | None = None) -> Algorithm:
+    """The algorithm with an unset `ranks_per_node`, `nics` or `sides` taken from the cluster.
+
+    An NVLink domain counts as one node. So does each row of a torus that `ranks` fill, one to a node.
+    """
+    width = cluster.ranks_per_domain
+    known: dict[str, Any] = {"ranks_per_node": width, "nics": min(cluster.nics_per_domain, width)}
+    if cluster.is_torus and ranks:
+        sides = (width,) * (width > 1) + cluster.sides(ranks)
+        known |= {"sides": sides, "ranks_per_node": sides[0]} if math.prod(sides) == ranks else {}
+    return algorithm.options(**{key: known[key] for key in known if algorithm.settings.get(key, 0) is None})
 
 
 def nccl_differs(collective: str, cluster: Cluster) -> list[str]:
     """What to add to a textbook algorithm's time, if GPUs would run NCCL's instead."""
-    if cluster.gpu is None or collective not in _IN_NCCL:
+    if cluster.gpu is None or cluster.is_torus or collective not in _IN_NCCL:
         return []
     return [
         Prose(

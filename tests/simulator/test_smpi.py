@@ -51,3 +51,22 @@ def test_oversubscribed_leaves(folder, name, ranks):
     platform = smpi.leaf_platform(ranks, LATENCY, BANDWIDTH, per_leaf=4, uplink=BANDWIDTH)
     assert ours.seconds == pytest.approx(smpi.run(folder, platform, ranks, SIZE), rel=0.01)
     assert ours.seconds > 1.1 * cv.simulate(name, ranks=ranks, size=SIZE, **LINK).seconds
+
+
+@pytest.mark.parametrize(
+    ("name", "sides"),
+    [
+        ("allreduce/recursive_doubling", (16,)),
+        ("allreduce/swing", (16,)),
+        ("allreduce/rabenseifner", (8, 4)),
+        ("allreduce/bidirectional_ring", (5, 3)),
+        ("allreduce/double_binary_tree", (4, 3, 2)),
+        ("alltoall/scattered", (4, 4)),
+        ("alltoall/pairwise", (4, 4, 3)),
+    ],
+)
+def test_simgrids_own_torus(folder, name, sides):
+    ours = cv.simulate(name, size=SIZE, **LINK, topology="x".join(map(str, sides)))
+    smpi.write_verbs(folder, ours.schedule)
+    theirs = smpi.run(folder, smpi.torus_platform(sides, LATENCY, BANDWIDTH), ours.schedule.ranks, SIZE)
+    assert ours.seconds == pytest.approx(theirs, rel=0.02)

@@ -1,5 +1,6 @@
 """SimGrid's SMPI, set to collviz's semantics: an independent simulator to compare with."""
 
+import math
 import subprocess
 
 from collviz.schedule.schedule import COPY, SEND
@@ -75,6 +76,15 @@ def flat_platform(ranks, latency, bandwidth):
     return (
         f'<cluster id="all" prefix="h" suffix="" radical="0-{ranks - 1}" speed="1Gf" bw="{bandwidth}Bps" '
         f'lat="{latency / 2}s" sharing_policy="SPLITDUPLEX"/>'
+    )
+
+
+def torus_platform(sides, latency, bandwidth):
+    """SimGrid's own torus, with its own routing."""
+    return (
+        f'<cluster id="all" topology="TORUS" topo_parameters="{",".join(map(str, sides))}" prefix="h" suffix="" '
+        f'radical="0-{math.prod(sides) - 1}" speed="1Gf" bw="{bandwidth}Bps" lat="{latency}s" '
+        'sharing_policy="SPLITDUPLEX"/>'
     )
 
 
