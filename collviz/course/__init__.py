@@ -1,11 +1,13 @@
 """Prediction questions and checked exercises: the two elements that every lesson is built from."""
 
 from collviz.course.algorithm_exercise import RING, AlgorithmExercise, Route, Target
+from collviz.course.bypass import kernel_bypass
 from collviz.course.checkup import doctor
 from collviz.course.function_exercise import FunctionExercise
 from collviz.course.lesson import Lesson, load_lesson
 from collviz.course.number_exercise import NumberExercise
 from collviz.course.prediction import Prediction, right, wrong
+from collviz.course.puzzle_exercise import PuzzleExercise
 from collviz.course.ranks_exercise import RanksExercise
 
 __all__ = [
@@ -15,10 +17,12 @@ __all__ = [
     "Lesson",
     "NumberExercise",
     "Prediction",
+    "PuzzleExercise",
     "RanksExercise",
     "Route",
     "Target",
     "doctor",
+    "kernel_bypass",
     "load_lesson",
     "right",
     "wrong",

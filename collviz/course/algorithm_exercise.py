@@ -11,6 +11,7 @@ from typing import Any
 from collviz.algorithms.lookup import NAMES, catalogue, get_algorithm
 from collviz.algorithms.scorecard import scorecard
 from collviz.basics.errors import CollvizError, Unsupported
+from collviz.basics.units import format_time
 from collviz.basics.wording import count
 from collviz.course.borrowing import Call, Spy, collviz_call, does_not_count, module_of
 from collviz.course.exercise import Exercise, Outcome
@@ -18,17 +19,23 @@ from collviz.schedule.algorithm import Algorithm
 from collviz.schedule.checker import AWKWARD_RANKS, prove
 from collviz.schedule.record import record
 from collviz.schedule.schedule import Schedule
+from collviz.simulator.simulation import simulate
 
 _ELEMENTS_PER_RANK = 1024
 
 
 @dataclass(frozen=True, kw_only=True)
 class Target:
-    """Upper limits, each a function of the number of ranks. `traffic` is the busiest rank's bytes / size."""
+    """Upper limits, each a function of the number of ranks. `traffic` is the busiest rank's bytes / size.
+
+    `seconds` is the modelled time in `setting`, which holds the keywords of `collviz.simulate`.
+    """
 
     rounds: Callable[[int], int] | None = None
     messages: Callable[[int], int] | None = None
     traffic: Callable[[int], float] | None = None
+    seconds: Callable[[int], float] | None = None
+    setting: Mapping[str, Any] | None = None
 
     def missed(self, algorithm: Algorithm, ranks: int) -> str:
         """How the algorithm misses this target, or '' if it meets it."""
@@ -42,6 +49,13 @@ class Target:
             return f"its busiest rank sends or receives {used}, and the target is {self.messages(ranks)}"
         if self.traffic and (share := card.busiest_bytes / card.size) > self.traffic(ranks) + 1e-9:
             return f"its busiest rank moves {share:.3g} times the vector, and the target is {self.traffic(ranks):.3g}"
+        if self.seconds:
+            taken, most = (
+                simulate(algorithm, ranks=ranks, **(self.setting or {})).seconds,
+                self.seconds(ranks),
+            )
+            if taken > most:
+                return f"it takes {format_time(taken)} (modelled), and the target is {format_time(most)}"
         return ""
 
 
@@ -105,7 +119,7 @@ class AlgorithmExercise(Exercise):
                 schedule, theirs = _watched(answer.options(**options), ranks)
             except Unsupported as refusal:
                 return self._refused(ranks, str(refusal))
-            if theirs.calls and (borrowed := theirs.beyond(ours := _watched(model, ranks)[1])):
+            if theirs.calls and (borrowed := theirs.beyond(ours := self.lent(ranks, options))):
                 return self._failed(_not_theirs(borrowed, ours, f"{count(ranks, 'rank')}{_and(options)}"))
             if schedule.fault:
                 # The checker explains it, in the smallest case that shows it.
@@ -129,6 +143,10 @@ class AlgorithmExercise(Exercise):
                 return self._failed(f"{verdict.headline}, but **with {ranks} ranks {miss}**.", verdict)
         met = ", and it meets the cost target" if self.target else ""
         return Outcome(self, "passed", f"{verdict.headline}{met}.", verdict)
+
+    def lent(self, ranks: int, options: Mapping[str, Any]) -> Spy:
+        """The built-ins that the solution calls in this case, which an answer may call too."""
+        return _watched(self.solution.options(**options), ranks)[1]
 
     def _refused(self, ranks: int, reason: str) -> Outcome:
         return self._failed(

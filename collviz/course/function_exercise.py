@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import numbers
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
@@ -17,6 +17,7 @@ from collviz.schedule.problem import Mistake
 from collviz.schedule.watchdog import Watchdog
 
 _SHOWN_CHARACTERS = 240
+NOT_A_FUNCTION = "Pass the function itself, by its name, without calling it."
 
 
 @dataclass(kw_only=True, eq=False)
@@ -30,35 +31,50 @@ class FunctionExercise(Exercise):
 
     def _judge(self, answer: Any) -> Outcome:
         if not callable(answer):
-            return self._failed("Pass the function itself, by its name, without calling it.")
+            return self._failed(NOT_A_FUNCTION)
         rng = np.random.default_rng(0)
         # Shortest first, so that the failure shown is the easiest to follow by hand.
         trials = sorted((self.inputs(rng) for _ in range(self.trials)), key=lambda given: len(repr(given)))
-        ours, theirs = Spy(self.solution, collviz_call), Spy(answer, collviz_call)
-        with closing(Watchdog()) as watchdog:
-            for arguments in trials:
-                expected = ours.run(self.solution, *copy.deepcopy(arguments))
-                fault = ""
-                try:
-                    with watchdog:
-                        got = theirs.run(answer, *copy.deepcopy(arguments))
-                except Mistake:
-                    fault = "never returns. Does a loop fail to end?"
-                except (Exception, SystemExit) as error:
-                    fault = f"raises {type(error).__name__}: {error}"
-                if borrowed := theirs.beyond(ours):
-                    advice = "It is a good way to check your result, but work the result out yourself."
-                    return self._failed(does_not_count(borrowed, advice))
-                if not fault and not _agree(got, expected, self.tolerance):
-                    advice = " Is a `return` missing?" if got is None else ""
-                    fault = f"gives `{_brief(got)}`, but should give `{_brief(expected)}`.{advice}"
-                if fault:
-                    name = getattr(answer, "__name__", "f")
-                    return self._failed(f"`{name}({', '.join(map(_brief, arguments))})` {fault}")
+        if fault := first_fault(answer, self.solution, trials, self._differs):
+            return self._failed(fault)
         return Outcome(self, "passed", f"It gave the right result for all {self.trials} inputs tried.")
 
+    def _differs(self, got: Any, expected: Any, _: tuple[Any, ...]) -> str:
+        if _agree(got, expected, self.tolerance):
+            return ""
+        return f"gives `{brief(got)}`, but should give `{brief(expected)}`."
 
-def _brief(value: Any) -> str:
+
+def first_fault(
+    answer: Callable[..., Any],
+    solution: Callable[..., Any],
+    cases: Iterable[tuple[Any, ...]],
+    judge: Callable[[Any, Any, tuple[Any, ...]], str],
+) -> str:
+    """The first call that goes wrong, or ''. `judge` is given both results and the arguments."""
+    ours, theirs = Spy(solution, collviz_call), Spy(answer, collviz_call)
+    with closing(Watchdog()) as watchdog:
+        for arguments in cases:
+            expected = ours.run(solution, *copy.deepcopy(arguments))
+            fault = ""
+            try:
+                with watchdog:
+                    got = theirs.run(answer, *copy.deepcopy(arguments))
+            except Mistake:
+                fault = "never returns, or takes too long. Does a loop fail to end, or try too many things?"
+            except (Exception, SystemExit) as error:
+                fault = f"raises {type(error).__name__}: {error}"
+            if borrowed := theirs.beyond(ours):
+                advice = "It is a good way to check your result, but work the result out yourself."
+                return does_not_count(borrowed, advice)
+            if not fault and (fault := judge(got, expected, arguments)) and got is None:
+                fault += " Is a `return` missing?"
+            if fault:
+                return f"`{getattr(answer, '__name__', 'f')}({', '.join(map(brief, arguments))})` {fault}"
+    return ""
+
+
+def brief(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.6g}"
     with np.printoptions(precision=4, threshold=24):
