@@ -24,9 +24,10 @@ def builtin(
     cost: Cost,
     layout: Layout,
     peer_memory: bool = False,
+    in_switch: bool = False,
 ) -> Callable[[Callable[..., None]], Algorithm]:
     """`@algorithm`, with a catalogue name and a description."""
-    about = About(idea, restrictions, source, cost, layout, peer_memory)
+    about = About(idea, restrictions, source, cost, layout, peer_memory, in_switch)
     return lambda function: replace(algorithm(name.partition("/")[0])(function), name=name, about=about)
 
 

@@ -29,7 +29,7 @@ _WORK_FOR_MANY = 40_000
 def judge(algorithm: AlgorithmLike, ranks: int, length: int) -> Judgement:
     """Check this case, or one with fewer ranks if it is too large. A refusal (Unsupported) is raised."""
     algorithm = get_algorithm(algorithm)
-    if is_built_in(algorithm):
+    if is_built_in(algorithm) and not algorithm.settings.get("wire"):
         return Judgement(str(algorithm))
     return _judge(Version.of(algorithm), int(ranks), int(length))
 

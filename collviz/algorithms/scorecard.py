@@ -14,10 +14,10 @@ from collviz.basics.report import Aside, Folded, Part, Report, Reported, Table
 from collviz.basics.units import Quantity, element_count, format_size, itemsize, whole_number
 from collviz.basics.wording import count, join
 from collviz.schedule.checker import MAX_RANKS, MAX_VERBS
-from collviz.schedule.contents import Execution
 from collviz.schedule.diagnose import is_right
 from collviz.schedule.progress import require_runnable
 from collviz.schedule.record import record
+from collviz.schedule.rounding import rounding_of
 from collviz.schedule.rounds import rounds_of
 from collviz.schedule.schedule import COPY, SEND, Schedule
 
@@ -28,6 +28,10 @@ _LEGEND = (
     "every rank with an identical result."
 )
 _FOOTNOTE = "* for ranks that send and receive one message at a time"
+_LOSSY = (
+    "With lossy messages the result is right only up to rounding. Roundings is the most times that one "
+    "contribution is rounded on its way, and bytes include the scales."
+)
 _DEFAULT_ELEMENTS_PER_RANK = 1024
 
 
@@ -50,6 +54,11 @@ class Scorecard(Reported):
     staging_bytes: int
     # Whether all ranks that end with an element added its contributions in the same order.
     same_bits: bool
+    # The most times that lossy messages round one contribution.
+    roundings: int = 0
+    in_switch: bool = False
+    # The busbw at which the busiest link would be full, as a multiple of that link's rate.
+    busbw_limit: float = 0.0
 
     def report(self) -> Report:
         return Scorecards([self]).report()
@@ -60,7 +69,8 @@ class Scorecards(Reported, tuple[Scorecard, ...]):
 
     @property
     def title(self) -> str:
-        return f"{self[0].collective} of {format_size(self[0].size)} on {count(self[0].ranks, 'rank')}"
+        size = f" of {format_size(self[0].size)}" * (self[0].collective != "barrier")
+        return f"{self[0].collective}{size} on {count(self[0].ranks, 'rank')}"
 
     @property
     def warning(self) -> str:
@@ -89,12 +99,37 @@ class Scorecards(Reported, tuple[Scorecard, ...]):
             )
             for card in self
         ]
-        bound = ("lower bound", f"{self[0].min_rounds}*", "", *share(self[0].min_bytes), "0 B", "0 B", "")
-        return [*rows, tuple(map(Aside, bound))]
+        name = "lower bound" + "†" * any(card.in_switch or card.roundings for card in self)
+        bound = (name, f"{self[0].min_rounds}*", "", *share(self[0].min_bytes), "0 B", "0 B", "")
+        rows.append(tuple(map(Aside, bound)))
+        if not self._lossy:
+            return rows
+        return [(*row, text) for row, text in zip(rows, [*(str(c.roundings) for c in self), ""], strict=True)]
+
+    @property
+    def _lossy(self) -> bool:
+        return any(card.roundings for card in self)
+
+    def _savings(self) -> list[Part]:
+        """Why some of these may pass the bound."""
+        notes: list[Part] = [
+            f"In {card.algorithm}, a sum that the switch adds or a piece that it multicasts crosses a rank's "
+            f"link only once, so the busiest link carries {format_size(card.busiest_bytes)} one way. busbw is "
+            f"worked out as if it carried the bound's {format_size(card.min_bytes)}, and so can reach "
+            f"{card.busbw_limit:.2f} times the link's rate."
+            for card in self
+            if card.correct and card.in_switch and card.busbw_limit > 1
+        ]
+        if self._lossy:
+            notes.append(_LOSSY)
+        if any(card.in_switch or card.roundings for card in self):
+            notes.append(Aside("† for exact messages, and switches that only forward"))
+        return notes
 
     def report(self) -> Report:
+        header = (*_HEADER, "roundings") if self._lossy else _HEADER
         legend = Folded("What the columns mean", [Aside(_LEGEND)], in_text=True)
-        parts: list[Part] = [Table(_HEADER, self.rows()), Aside(_FOOTNOTE), legend]
+        parts: list[Part] = [Table(header, self.rows()), *self._savings(), Aside(_FOOTNOTE), legend]
         return Report(self.title, parts, [self.warning], tone="bad" if self.warning else "note")
 
 
@@ -137,7 +172,15 @@ def scorecard(
 
 def _score(schedule: Schedule, width: int) -> Scorecard:
     p, size, messages = schedule.ranks, schedule.length * width, require_runnable(schedule).messages
-    ends = (messages.src, messages.dst)
+    collective, sizes = schedule.collective, schedule.message_bytes(width)
+    ends = ((messages.src, schedule.leaves), (messages.dst, schedule.enters))
+    busiest = max(int(np.bincount(rank[own], sizes[own], p).max()) for rank, own in ends)
+    # nccl-tests' bus factor is this very bound, as a share of the size.
+    least = size * collective.bus_factor(p) if p > 1 else 0.0
+    if counts := collective.counts:
+        least = float(width * counts.busiest)
+    # Otherwise each sum is kept by one rank, or nothing is added at all.
+    rounding = rounding_of(schedule) if schedule.lossy or collective.name == "allreduce" else None
     return Scorecard(
         algorithm=schedule.name,
         collective=schedule.collective.name,
@@ -145,15 +188,17 @@ def _score(schedule: Schedule, width: int) -> Scorecard:
         size=size,
         correct=is_right(schedule),
         rounds=rounds_of(schedule).count,
-        min_rounds=(p - 1).bit_length(),
-        busiest_messages=max(int(np.bincount(end, minlength=p).max()) for end in ends),
-        busiest_bytes=width * max(int(np.bincount(end, messages.length, p).max()) for end in ends),
-        # nccl-tests' bus factor is this very bound, as a share of the size.
-        min_bytes=size * schedule.collective.bus_factor(p) if p > 1 else 0.0,
-        total_bytes=width * int(messages.length.sum()),
+        min_rounds=(counts.most_peers if counts else p - 1).bit_length(),
+        busiest_messages=max(int(np.bincount(rank[own], minlength=p).max()) for rank, own in ends),
+        busiest_bytes=busiest,
+        min_bytes=least,
+        total_bytes=int(sizes[schedule.leaves].sum()),
         scratch_bytes=width * int(schedule.scratch.max()),
         staging_bytes=width * max((_staged(schedule, s) for s in range(len(schedule.steps.rank))), default=0),
-        same_bits=_same_order(schedule),
+        same_bits=rounding is None or rounding.same_bits is not False,
+        roundings=rounding.times if rounding else 0,
+        in_switch=schedule.uses_switch,
+        busbw_limit=least / busiest if busiest else 0.0,
     )
 
 
@@ -177,15 +222,3 @@ def _covered(spans: Sequence[tuple[int, int]]) -> int:
     for start, stop in sorted(spans):
         total, reached = total + max(stop - max(start, reached), 0), max(stop, reached)
     return total
-
-
-def _same_order(schedule: Schedule) -> bool:
-    if schedule.collective.name != "allreduce":
-        return True  # each sum is kept by one rank, or nothing is added at all
-    first, *others = Execution(schedule).run().memories
-    return all(
-        theirs.content.order == content.order
-        for start, stop, content in first.read(0, schedule.length)
-        for memory in others
-        for theirs in memory.read(start, stop)
-    )

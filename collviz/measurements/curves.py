@@ -14,11 +14,11 @@ from collviz.basics.units import format_size
 from collviz.basics.wording import count, join
 from collviz.measurements.logs.reading import with_ranks_per_node
 from collviz.measurements.logs.run import ROUND_TRIPS, STREAMS, LogRun, bus_factor
-from collviz.schedule.collectives import COLLECTIVES
+from collviz.schedule.collectives import CLASSIC_COLLECTIVES
 
 LibraryName = Literal["nccl", "mpi"]
 LIBRARIES = ("nccl", "mpi")
-MODELLED = (*COLLECTIVES, "sendrecv", *ROUND_TRIPS, *STREAMS)
+MODELLED = (*CLASSIC_COLLECTIVES, "sendrecv", *ROUND_TRIPS, *STREAMS)
 FORCEABLE = ("ring", "tree")
 MAX_CURVES = 40
 _USUAL_GPUS_PER_NODE = 8

@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
-Layout = Literal["circle", "star", "rows", "tree", "nodes"]
+Layout = Literal["circle", "star", "rows", "tree", "nodes", "channels", "switch"]
 
 
 class Terms(NamedTuple):
@@ -104,3 +104,5 @@ class About:
     layout: Layout
     # Ranks read one another's memory, so the algorithm makes sense only inside a node.
     peer_memory: bool = False
+    # It needs a switch that adds and multicasts.
+    in_switch: bool = False

@@ -13,8 +13,11 @@ from collviz.basics.report import Code, Part, Report, Reported, Table
 from collviz.schedule.about import About
 from collviz.schedule.collectives import Collective, collective_named
 from collviz.schedule.comm import Comm
+from collviz.schedule.counts import Counts, example_counts
 from collviz.schedule.piece import Pieces
 from collviz.schedule.source import Source
+from collviz.schedule.tape import WIRE
+from collviz.schedule.wires import wire_number
 
 
 @dataclass(frozen=True, repr=False)
@@ -30,16 +33,27 @@ class Algorithm(Reported):
     @property
     def settings(self) -> dict[str, Any]:
         """Every option, with the value that it has now."""
-        return {**(inspect.unwrap(self.function).__kwdefaults__ or {}), **dict(self.bound)}
+        return {**self._defaults, **dict(self.bound)}
+
+    @property
+    def _defaults(self) -> dict[str, Any]:
+        return inspect.unwrap(self.function).__kwdefaults__ or {}
 
     @property
     def source(self) -> Source:
         return Source.of(inspect.unwrap(self.function).__code__)
 
     def options(self, **options: Any) -> Algorithm:
-        """The same algorithm with these options set, as in `alg.options(root=2)`."""
+        """The same algorithm with these options set, as in `alg.options(root=2)`.
+
+        Every algorithm takes `wire`, "bfloat16" or "int8", as the format of its messages.
+        """
+        if "wire" not in self._defaults:
+            wire_number(options.get("wire"))
+        if self.collective.name == "alltoallv" and options.get("counts") is not None:
+            options["counts"] = Counts.of(options["counts"])
         for name in options:
-            if name not in self.settings:
+            if name not in self.settings and name != "wire":
                 error = unknown_name("option", name, self.settings)
                 raise InputError(f"{self.name}: {error}")
         return replace(self, bound=tuple(sorted({**dict(self.bound), **options}.items())))
@@ -51,7 +65,15 @@ class Algorithm(Reported):
                 "arrays, use World.run; to check it, use collviz.check."
             )
         tape, first_row = comm._tape, len(comm._tape.rows)
-        self.function(comm, tape.table.join(data, self.name), **{**dict(self.bound), **options})
+        piece, options, outer = tape.table.join(data, self.name), {**dict(self.bound), **options}, tape.wire
+        if "wire" in options and "wire" not in self._defaults:
+            tape.wire = wire_number(options.pop("wire")) * WIRE
+        if self.collective.name == "alltoallv" and self.collective.needs_size(self._defaults | options):
+            options["counts"] = example_counts(comm.size, piece._length)
+        try:
+            self.function(comm, piece, **options)
+        finally:
+            tape.wire = outer
         caller = _getframe(1)
         if self.about and not caller.f_globals.get("__name__", "").startswith("collviz."):
             tape.note_call(self.name, first_row, caller)
@@ -78,8 +100,8 @@ class Algorithm(Reported):
 def algorithm(collective: str) -> Callable[[Callable[..., None]], Algorithm]:
     """Mark `function(comm, data)` as an algorithm for `collective`, written from one rank's point of view.
 
-    The collectives are allreduce, reduce_scatter, allgather, broadcast, reduce and alltoall. Further
-    parameters are options: keyword-only, with defaults.
+    The collectives are allreduce, reduce_scatter, allgather, broadcast, reduce, alltoall, alltoallv, gather,
+    scatter and barrier. Further parameters are options: keyword-only, with defaults.
     """
     if callable(collective):
         raise InputError('Say which collective the function performs, as in @cv.algorithm("allreduce").')
@@ -87,6 +109,10 @@ def algorithm(collective: str) -> Callable[[Callable[..., None]], Algorithm]:
 
     def decorate(function: Callable[..., None]) -> Algorithm:
         _require_form(function)
+        if goal.name == "alltoallv" and "counts" not in (inspect.unwrap(function).__kwdefaults__ or {}):
+            raise InputError(
+                f"An alltoallv is told its counts: def {function.__name__}(comm, data, *, counts=None)."
+            )
         return Algorithm(function, goal, function.__name__)
 
     return decorate

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Collection
 from typing import NamedTuple
 
 from collviz.basics.wording import number_list
 from collviz.schedule.algorithm import Algorithm
+from collviz.schedule.counts import Counts
 from collviz.schedule.record import effort
 
 # From 2^14 to 2^32 elements. DDP's default bucket, 25 MiB of float32, is just under 2^23.
-_LONG_POWERS = range(14, 33, 3)
+# In a browser, len() stops at 2^31.
+_LONG_POWERS = [power for power in range(14, 33, 3) if 2 ** (power + 1) <= sys.maxsize]
 _GROWTH, _SPARE_WORK, _SPARE_SECONDS = 8, 32, 0.003
 
 
@@ -41,7 +44,12 @@ def other_roots(algorithm: Algorithm, ranks: int) -> list[int]:
 
 def short_lengths(algorithm: Algorithm, ranks: int) -> list[int]:
     """The plainest first, so that a mistake that needs no odd length is shown without one."""
-    if algorithm.collective.name == "alltoall":
+    collective, settings = algorithm.collective, algorithm.settings
+    if not collective.needs_size(settings):
+        return [1 if collective.is_barrier else Counts.of(settings["counts"]).longest]
+    if collective.name == "alltoallv":
+        return [3 * ranks, 2 * ranks - 1, 101 * ranks - 1]
+    if collective.name == "alltoall":
         return [ranks, 3 * ranks]
     # Even, fewer elements than ranks, uneven, and long enough that no small piece is empty.
     return list(dict.fromkeys([ranks, max(ranks // 2, 1), 2 * ranks + 1, 101 * ranks - 1]))

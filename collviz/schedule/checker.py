@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from collviz.basics.errors import InputError, Unsupported
@@ -22,10 +22,12 @@ from collviz.schedule.cases import (
     rank_counts,
     short_lengths,
 )
+from collviz.schedule.counts import Counts
 from collviz.schedule.diagnose import is_right
 from collviz.schedule.problem import Problem
 from collviz.schedule.record import TooLarge, record
 from collviz.schedule.repair import explain
+from collviz.schedule.rounding import Rounding, rounding_of
 from collviz.schedule.schedule import Schedule
 
 AWKWARD_RANKS = (1, 2, 3, 4, 5, 6, 7, 8, 9, 12, 13, 16, 17)
@@ -46,6 +48,9 @@ class Verdict(Reported):
     schedule: Schedule | None
     # The cases that the algorithm itself refused, with its reason.
     refused: dict[Case, str] = field(default_factory=dict)
+    # What lossy messages do in the largest case that has any. None if all messages are exact.
+    rounding: Rounding | None = None
+    uses_switch: bool = False
 
     @property
     def ok(self) -> bool:
@@ -79,7 +84,8 @@ class Verdict(Reported):
         if self.vacuous:
             return f"{self.algorithm} runs with 1 rank, which proves nothing"
         if self.ok:
-            return f"{self.algorithm} is a correct {self.algorithm.collective.name.replace('_', '-')}"
+            kind = self.algorithm.collective.name.replace("_", "-")
+            return f"{self.algorithm} is a correct {kind}" + ", up to rounding" * bool(self.rounding)
         if self.schedule is None:
             return f"{self.algorithm} could not be checked"
         return f"{self.algorithm} fails with {self.schedule.case}"
@@ -90,15 +96,7 @@ class Verdict(Reported):
         if self.vacuous:
             return "A single rank starts with the result. Check it with 2 ranks or more."
         if self.ok:
-            lengths = [case.length for case in self.proved]
-            span = count(max(lengths), "element")
-            if min(lengths) < max(lengths):
-                span = f"{min(lengths):,} to {span}"
-            text = (
-                f"For any input values, {self.algorithm.collective.promise}. Proved for "
-                f"{rank_counts([case.ranks for case in self.proved])}, in {count(len(self.proved), 'case')} "
-                f"with {span}."
-            )
+            text = self._proof
         else:
             failing = self.schedule.ranks if self.schedule else 0
             smaller = [case.ranks for case in self.proved if case.ranks < failing]
@@ -120,6 +118,23 @@ class Verdict(Reported):
             )
         return text.strip()
 
+    @property
+    def _proof(self) -> str:
+        collective, lengths = self.algorithm.collective, [case.length for case in self.proved]
+        proved = f"Proved for {rank_counts([case.ranks for case in self.proved])}"
+        if collective.is_barrier:
+            return f"Whenever each rank comes, {collective.promise}. {proved}."
+        span = count(max(lengths), "element")
+        if min(lengths) < max(lengths):
+            span = f"{min(lengths):,} to {span}"
+        if collective.name == "alltoallv":
+            own = not collective.needs_size(self.algorithm.settings)
+            span += " and these counts" if own else ", each with its own uneven counts"
+        claim = f"For any input values, {collective.promise}"
+        if self.rounding:
+            claim = f"{self.rounding} But for that rounding, {collective.promise}"
+        return f"{claim}. {proved}, in {count(len(self.proved), 'case')} with {span}."
+
     def report(self) -> Report:
         parts: list[Part] = self.problems[0].parts() if self.problems else []
         parts += [Folded(f"Also: {p.title.lower()}", p.parts(), in_text=True) for p in self.problems[1:]]
@@ -135,6 +150,8 @@ class Verdict(Reported):
             "scope": self.scope,
             "printed": self.printed,
         }
+        if self.rounding:
+            figures["rounding"] = asdict(self.rounding)
         if self.schedule and problems:
             figures |= {"ranks": self.schedule.ranks, "length": self.schedule.length}
         if self.schedule and self.printed:
@@ -163,12 +180,17 @@ def prove(
         raise InputError("ranks is empty, so there is nothing to check.")
     length = None if length is None else whole_number(length, "length", least=0)
     tried = sorted({whole_number(p, "ranks", most=MAX_RANKS) for p in counts or _awkward(algorithm, length)})
+    if not algorithm.collective.needs_size(algorithm.settings):
+        (length,) = short_lengths(algorithm, 1)
     trial = _Trial(algorithm, length)
     for ranks in tried:
         if failure := trial.first_failure(ranks):
             problems = explain(failure, algorithm, tried, length)
             return Verdict(algorithm, problems, tuple(trial.proved), failure, trial.refused)
-    verdict = Verdict(algorithm, (), tuple(trial.proved), trial.shown, trial.refused)
+    rounding = rounding_of(trial.lossy) if trial.lossy else None
+    verdict = Verdict(
+        algorithm, (), tuple(trial.proved), trial.shown, trial.refused, rounding, trial.switched
+    )
     if counts is not None:
         reasons = list((verdict.refused if every_case else verdict.skipped).values())
     elif verdict.vacuous:
@@ -186,6 +208,8 @@ def prove(
 
 
 def _awkward(algorithm: Algorithm, length: int | None) -> list[int]:
+    if algorithm.collective.name == "alltoallv" and (counts := algorithm.settings["counts"]) is not None:
+        return [len(Counts.of(counts))]
     root = whole_number(own_root(algorithm), "root", least=0)
     if length is None or algorithm.collective.name != "alltoall":
         return [p for p in AWKWARD_RANKS if p > root] or [root + 1]
@@ -202,6 +226,8 @@ class _Trial:
         self.proved: list[Case] = []
         self.refused: dict[Case, str] = {}
         self.shown: Schedule | None = None
+        self.lossy: Schedule | None = None
+        self.switched = False
 
     def first_failure(self, ranks: int) -> Schedule | None:
         algorithm, root = self._algorithm, own_root(self._algorithm)
@@ -244,6 +270,8 @@ class _Trial:
         if not is_right(schedule):
             return schedule
         self.proved.append(case)
+        self.lossy = schedule if schedule.lossy else self.lossy
+        self.switched |= schedule.uses_switch
         if self.shown is None or self.shown.ranks < case.ranks <= _RANKS_FOR_PRINTING:
             self.shown = schedule
         return None

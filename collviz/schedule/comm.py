@@ -9,11 +9,15 @@ from itertools import pairwise
 from sys import _getframe
 from typing import Any
 
+from collviz.basics.errors import InputError
 from collviz.basics.wording import count
 from collviz.schedule.piece import Piece, Pieces
 from collviz.schedule.problem import Mistake
 from collviz.schedule.schedule import COPY, RECV, SEND
-from collviz.schedule.tape import Step, Tape
+from collviz.schedule.tape import WIRE, Step, Tape
+from collviz.schedule.wires import WIRES, wire_number
+
+_LISTS = (list, tuple, range)
 
 
 class Comm:
@@ -33,23 +37,40 @@ class Comm:
             raise Mistake("misuse", f"uses the group {list(self._members)}, which it is not in.", hint)
         return self._own
 
-    def send(self, piece: Pieces, to: int) -> None:
-        """Send `piece` to rank `to`. Outside a step, wait until that rank receives it."""
+    def send(self, piece: Pieces, to: int | Sequence[int], *, wire: str | None = None) -> None:
+        """Send `piece` to rank `to`. Outside a step, wait until that rank receives it.
+
+        To a list of ranks, it leaves once and the switch multicasts it. With `wire`, "bfloat16" or "int8",
+        the piece is first rounded where it lies, and travels in that format.
+        """
         tape = self._tape
         sent = tape.table.join(piece, "comm.send")
-        tape.add(SEND, self._peer(to, "sends to"), sent._index, -1, False, _getframe(1))
+        flags = tape.wire if wire is None else _wire_flags(wire)
+        if type(to) is not int and isinstance(to, _LISTS):
+            tape.add_switched(SEND, self._peers(to, "multicasts to"), sent._index, flags, _getframe(1))
+        else:
+            tape.add(SEND, self._peer(to, "sends to"), sent._index, -1, flags, _getframe(1))
 
-    def recv(self, piece: Pieces, source: int, *, reduce: bool = False) -> None:
-        """Receive into `piece` from rank `source`: replace what is there, or with `reduce` add to it."""
+    def recv(self, piece: Pieces, source: int | Sequence[int], *, reduce: bool = False) -> None:
+        """Receive into `piece` from rank `source`: replace what is there, or with `reduce` add to it.
+
+        From a list of ranks, the switch adds what they send, and only the sum arrives.
+        """
         tape = self._tape
         into = self._target(piece, "comm.recv")
-        tape.add(RECV, self._peer(source, "receives from"), into._index, -1, bool(reduce), _getframe(1))
+        if type(source) is not int and isinstance(source, _LISTS):
+            peers = self._peers(source, "has the switch add from")
+            tape.add_switched(RECV, peers, into._index, bool(reduce), _getframe(1))
+        else:
+            tape.add(RECV, self._peer(source, "receives from"), into._index, -1, bool(reduce), _getframe(1))
 
     def copy(self, source: Pieces, into: Pieces, *, reduce: bool = False) -> None:
         """Copy, or with `reduce` add, within this rank. All of `source` is read before `into` is written."""
         read, written = self._tape.table.join(source, "comm.copy"), self._target(into, "comm.copy")
-        if len(read) != len(written):
-            what = f"copies {count(len(read), 'element')} ({read!r}) into {len(written):,} ({written!r})."
+        if read._length != written._length:
+            what = (
+                f"copies {count(read._length, 'element')} ({read!r}) into {written._length:,} ({written!r})."
+            )
             raise Mistake("unequal_lengths", what, "The two pieces of a copy must be equally long.")
         self._tape.add(COPY, -1, written._index, read._index, bool(reduce), _getframe(1))
 
@@ -108,3 +129,23 @@ class Comm:
             hint = "Check how the peer is worked out. If it is meant to be this rank, skip the call or use `comm.copy`."
             raise Mistake("bad_peer", f"{action} itself.", hint)
         return self._members[rank]
+
+    def _peers(self, ranks: Sequence[Any], action: str) -> list[int]:
+        numbers = [self._number(rank, action) for rank in ranks]
+        if self.rank in numbers:
+            hint = (
+                "List only the other ranks. This rank has its own piece already, and `reduce=True` adds the "
+                "switch's sum to it."
+            )
+            raise Mistake("bad_peer", f"{action} ranks {numbers}, which include itself.", hint)
+        if len(set(numbers)) < len(numbers):
+            raise Mistake("bad_peer", f"{action} ranks {numbers}, one of which is listed twice.")
+        return [self._members[number] for number in numbers]
+
+
+def _wire_flags(wire: str) -> int:
+    try:
+        return wire_number(wire) * WIRE
+    except InputError:
+        hint = f"The formats are {' and '.join(repr(known.name) for known in WIRES.values())}."
+        raise Mistake("misuse", f"sends with wire={wire!r}.", hint) from None

@@ -80,7 +80,7 @@ class Execution:
         self.carried: dict[int, list[Segment]] = {}
         # Each (op, position) at which unset elements were sent, copied or added to.
         self.unset_uses: list[tuple[int, int]] = []
-        self._orders: dict[tuple[int, int], int] = {}
+        self._orders: dict[tuple[object, ...], int] = {}
         self._kind, self._piece = schedule.ops.kind.tolist(), schedule.ops.piece.tolist()
         self._rank, self._first_op = schedule.steps.rank.tolist(), schedule.steps.first_op.tolist()
         self._partner, self._reduce = schedule.partner.tolist(), schedule.ops.reduce.tolist()
@@ -140,7 +140,8 @@ class Execution:
 
     def _sum(self, before: Content, terms: dict[Term, int], order: int) -> Content:
         total = before.terms | terms
-        if len(total) < len(before.terms) + len(terms):
+        # To hear twice that a rank has entered a barrier does no harm.
+        if len(total) < len(before.terms) + len(terms) and not self.schedule.collective.is_barrier:
             for term in before.terms.keys() & terms.keys():
                 total[term] += before.terms[term]
         # a + b and b + a have the same bits.

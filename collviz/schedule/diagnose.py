@@ -65,6 +65,8 @@ def diagnose(schedule: Schedule) -> tuple[Problem, ...]:
     wrong_places = list(islice(_wrong_places(execution), _PLACES_TRACED))
     if not wrong_places and not execution.unset_uses:
         return ()
+    if schedule.collective.is_barrier:
+        return (_early(execution, wrong_places[0]),)
     slip = _first_slip(schedule)
     if execution.unset_uses:
         unset = _unset(schedule, *execution.unset_uses[0])
@@ -134,6 +136,13 @@ def _action(schedule: Schedule, hop: _Hop) -> str:
     if source == target != "scratch" and hop.content.moved:
         source, target = f"element {hop.incoming.position}", f"element {hop.position}"
     source = f"{owner} {source}"
+    if schedule.ops.kind[op] == RECV and schedule.ops.fan[op]:
+        deed = (
+            f"adds the switch's sum, which includes {source}, to its own {target}"
+            if schedule.ops.reduce[op - schedule.ops.leads[op::-1].argmax()]
+            else f"replaces its {target} with the switch's sum, which includes {source}"
+        )
+        return f"In {problem_place(schedule, op)}, rank {schedule.ops.rank[op]} {deed}"
     deed = (
         f"adds {source} to its own {target}" if hop.content.added else f"replaces its {target} with {source}"
     )
@@ -158,7 +167,7 @@ def _unset(schedule: Schedule, op: int, position: int) -> Problem:
 
 def _first_slip(schedule: Schedule) -> Problem | None:
     """The first write into a wrong chunk. Later steps may overwrite it, so the end need not show it."""
-    if schedule.collective.name == "alltoall":
+    if schedule.collective.exchanges:
         return None
     mixed: list[_Hop] = []
     shifted: list[_Hop] = []
@@ -186,13 +195,29 @@ def _first_slip(schedule: Schedule) -> Problem | None:
     return blame(schedule, "misplaced", what, _LANDING_HINT, hop.content.op, at=hop.position)
 
 
+def _lost_before_leaving(schedule: Schedule, wrong: _Wrong, end: _Hop) -> Problem | None:
+    """An all-to-all's block is fetched from the right place, but something else has landed there first."""
+    (source, shift), op, sent = next(iter(wrong.wanted)), end.content.op, end.incoming
+    from_its_home = schedule.ops.peer[op] == source and sent.position == wrong.position + shift
+    if end.content.added or not from_its_home or sent.content.op < 0:
+        return None
+    what = (
+        f"{_action(schedule, sent)}, before the block that was there has left. So in "
+        f"{problem_place(schedule, op)} it sends rank {wrong.rank} the newcomer, and its own block is lost."
+    )
+    hint = "Send a block no later than the step that receives into its place, or keep a copy in scratch."
+    return blame(schedule, "overwritten", what, hint, sent.content.op, at=sent.position)
+
+
 def _misplaced(schedule: Schedule, wrong: _Wrong, end: _Hop, rank: int, element: int) -> Problem:
+    if schedule.collective.exchanges and (early := _lost_before_leaving(schedule, wrong, end)):
+        return early
     path = [end]
     while path[-1].ingredients:
         path.append(next(hop for hop in path[-1].ingredients if hop.times(rank, element)))
     # From the end back to the start, the writes that moved this contribution to another position.
     moves = [hop for hop, source in pairwise(path) if source.position != hop.position]
-    if schedule.collective.name == "alltoall":
+    if schedule.collective.exchanges:
         culprit = end
     else:
         astray = []
@@ -206,10 +231,12 @@ def _misplaced(schedule: Schedule, wrong: _Wrong, end: _Hop, rank: int, element:
     if home == place and element != wrong.position:
         home, place = f"element {element}", f"element {wrong.position}"
     what = f"{_action(schedule, culprit)}. As a result, rank {wrong.rank} ends with rank {rank}'s {home} in its {place}"
-    if schedule.collective.name == "alltoall":
+    if schedule.collective.exchanges:
         source, shift = next(iter(wrong.wanted))
         what += f", where rank {source}'s {_chunk(schedule, wrong.position + shift)} belongs"
         hint = "On rank r, block j must end as the block r of rank j."
+        if schedule.collective.counts:
+            hint += " Rank r cuts what it sends by row r of the counts, and what it receives by column r."
     else:
         hint = _LANDING_HINT
     return blame(schedule, "misplaced", what + ".", hint, culprit.content.op, at=culprit.position)
@@ -251,7 +278,9 @@ def _overwritten(schedule: Schedule, end: _Hop, missing: list[Term]) -> Problem 
         f"{_action(schedule, hop)}. That erases what {numbered('rank', erased)} contributed, which the new "
         "values do not include."
     )
-    if schedule.collective.reduces:
+    if schedule.ops.fan[hop.content.op] and schedule.collective.reduces:
+        hint = "The switch adds only what the listed ranks send. To keep this rank's part too, add `reduce=True`."
+    elif schedule.collective.reduces:
         hint = (
             "If the new values are a partial sum, they need `reduce=True`. If they were meant to be the finished sum, "
             "the steps before this one did not finish it."
@@ -259,6 +288,24 @@ def _overwritten(schedule: Schedule, end: _Hop, missing: list[Term]) -> Problem 
     else:
         hint = "Those elements were already right. Check which piece is sent, and where it is received."
     return blame(schedule, "overwritten", what, hint, hop.content.op, at=hop.position)
+
+
+def _early(execution: Execution, wrong: _Wrong) -> Problem:
+    schedule, op = execution.schedule, wrong.content.op
+    unheard = [rank for rank, shift in wrong.wanted if (rank, shift) not in wrong.content.terms]
+    when = f"after {problem_place(schedule, op)}" if op >= 0 else "without receiving anything"
+    what = (
+        f"Rank {wrong.rank} leaves {when}, but no chain of messages has reached it from "
+        f"{numbered('rank', unheard)}, which may not have entered yet."
+    )
+    hint = (
+        "A message passes on what its sender had heard when the step began. Having sent one proves nothing, "
+        "since a library may buffer it. Is a step missing, or does a message go to the wrong rank?"
+    )
+    if op >= 0:
+        return blame(schedule, "early", what, hint, op)
+    site = Site(schedule.source, schedule.source.first_line)
+    return Problem("early", what, hint, wrong.rank, rounds_of(schedule).count or None, site=site)
 
 
 def _lost(execution: Execution, wrong: _Wrong, missing: list[int]) -> Problem:

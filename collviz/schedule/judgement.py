@@ -10,6 +10,7 @@ from collviz.basics.report import Report
 from collviz.schedule.diagnose import diagnose
 from collviz.schedule.problem import Problem
 from collviz.schedule.repair import explain
+from collviz.schedule.rounding import rounding_of
 from collviz.schedule.schedule import Schedule
 
 # Ranks times verbs, since each verb may carry a contribution from every rank. About 2 s and 200 MB.
@@ -32,9 +33,12 @@ class Judgement:
 
     @classmethod
     def of(cls, schedule: Schedule, problem: Problem | None) -> Judgement:
-        return cls(
-            schedule.name, problem, schedule.case, search=partial(explain, schedule) if problem else tuple
+        if problem:
+            return cls(schedule.name, problem, schedule.case, search=partial(explain, schedule))
+        caveat = (
+            f"{schedule.name} is right only up to rounding. {rounding_of(schedule)}" if schedule.lossy else ""
         )
+        return cls(schedule.name, None, schedule.case, caveat=caveat)
 
     @cached_property
     def blamed(self) -> Problem | None:
@@ -61,6 +65,7 @@ class Judgement:
             return f"{self.name} is wrong for {case}: {_title(problem)}. {problem.what}"
         if self.too_large:
             smaller = f" It is right for {self.checked}." if self.checked else ""
+            smaller += f" {self.caveat}" * bool(self.caveat)
             return f"{self.name} was not checked at this size, which is too large for the checker.{smaller}"
         return self.caveat
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterable, Sequence
+from itertools import accumulate, pairwise
 from typing import Any, NoReturn
 
 from collviz.schedule.collectives import Span, block
@@ -41,8 +42,13 @@ class Piece:
             raise IndexError(f"there is no element {position} in a piece of length {self._length}")
         return self._part(position % self._length, position % self._length + 1)
 
-    def split(self, k: int) -> list[Piece]:
-        """`k` consecutive pieces whose lengths differ by at most one. Some may be empty."""
+    def split(self, k: int | Sequence[int]) -> list[Piece]:
+        """`k` consecutive pieces whose lengths differ by at most one. Some may be empty.
+
+        Given a list of lengths, the pieces have those, from the start on.
+        """
+        if isinstance(k, Sequence):
+            return self._cut(k)
         if not hasattr(k, "__index__") or not 1 <= k <= _MAX_PIECES:
             hint = (
                 f"split(k) takes a whole number of pieces from 1 to {_MAX_PIECES:,}. Divide with //, not /."
@@ -52,6 +58,14 @@ class Piece:
         if key not in self._table.splits:
             self._table.splits[key] = [self._part(*block(self._length, key[1], i)) for i in range(k)]
         return self._table.splits[key].copy()
+
+    def _cut(self, lengths: Sequence[int]) -> list[Piece]:
+        if not all(hasattr(n, "__index__") and n >= 0 for n in lengths) or sum(lengths) > self._length:
+            hint = (
+                f"The lengths must be whole numbers that add up to at most {self._length:,}, the piece's own."
+            )
+            raise Mistake("misuse", f"calls split({lengths!r}).", hint)
+        return [self._part(*span) for span in pairwise(accumulate(map(int, lengths), initial=0))]
 
     def _part(self, start: int, stop: int) -> Piece:
         spans = []

@@ -152,4 +152,9 @@ def _unmatched(schedule: Schedule, op: int) -> Problem:
         "Every rank runs this same function, and each send needs a receive on the other rank that names "
         "the sender as its source."
     )
+    if schedule.uses_switch:
+        hint += (
+            " A switch changes nothing in that: each rank that a multicast lists receives it from the sender, "
+            "and each rank that a sum lists sends its part to the receiver."
+        )
     return blame(schedule, "unreceived" if sending else "unsent", what, hint, op)

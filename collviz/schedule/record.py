@@ -11,7 +11,9 @@ from dataclasses import replace
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
-from collviz.basics.errors import InputError
+import numpy as np
+
+from collviz.basics.errors import InputError, Unsupported
 from collviz.basics.units import whole_number
 from collviz.schedule.algorithm import Algorithm
 from collviz.schedule.collectives import block
@@ -19,10 +21,13 @@ from collviz.schedule.comm import Comm
 from collviz.schedule.piece import PieceTable
 from collviz.schedule.problem import Mistake, Problem
 from collviz.schedule.rounds import NEVER, rounds_of
-from collviz.schedule.schedule import Schedule
+from collviz.schedule.schedule import COPY, RECV, Ops, Schedule
 from collviz.schedule.source import Site
 from collviz.schedule.tape import Tape
 from collviz.schedule.watchdog import Watchdog
+
+# A browser has no clock for one thread.
+cpu_seconds = getattr(time, "thread_time", time.perf_counter)
 
 MAX_RANKS = 65_536
 MAX_VERBS = 10_000_000
@@ -61,8 +66,8 @@ def record(
     """
     ranks = whole_number(ranks, "ranks", most=MAX_RANKS)
     length = whole_number(length, "length", least=0, most=2**60)
-    collective, settings = algorithm.collective, algorithm.settings
-    collective.validate(ranks, length)
+    settings = algorithm.settings
+    collective, length = algorithm.collective.fitted(ranks, length, settings)
     root = whole_number(settings.get("root", 0), "root", least=0, most=ranks - 1) if collective.rooted else 0
 
     tape = Tape(ranks, length)
@@ -102,26 +107,48 @@ def record(
         ranks=ranks,
         length=length,
         root=root,
-        ops=ops,
+        ops=_as_signals(ops) if collective.is_barrier else ops,
         steps=steps,
         pieces=tuple(tape.table.pieces),
         scratch=tape.scratch,
         labels=tuple(tape.labels),
         sites=tuple(tape.sites),
         source=algorithm.source,
-        cuts=_cuts(tape.table, ranks if collective.has_blocks else 1),
+        cuts=_cuts(tape.table, ranks if collective.has_blocks and not collective.counts else 1),
         printed=printed,
         calls=() if faults else tuple(tape.calls),
     )
     if faults:
         schedule = replace(schedule, fault=_first_fault(schedule, faults))
+    if schedule.lossy and schedule.uses_switch:
+        _require_exact_sums(schedule)
     recorded_from[schedule] = algorithm
     return schedule
 
 
+def _as_signals(ops: Ops) -> Ops:
+    """In a barrier only the news counts: whatever piece it names, a message tells who has entered."""
+    token = np.zeros_like(ops.piece)
+    return ops._replace(
+        piece=token,
+        source=np.where(ops.kind == COPY, token, ops.source),
+        reduce=ops.kind == RECV,
+        wire=np.zeros_like(ops.wire),
+    )
+
+
+def _require_exact_sums(schedule: Schedule) -> None:
+    ops, messages = schedule.ops, schedule.messages
+    if ((ops.wire[messages.send] > 0) & (ops.fan[messages.recv] > 0)).any():
+        raise Unsupported(
+            f"{schedule.name} has a switch add lossy messages, and how a switch would round their sum is not "
+            "modelled. Leave out `wire` there, or use allreduce/two_shot."
+        )
+
+
 def effort(algorithm: Algorithm, ranks: int, length: int) -> tuple[int, float]:
     """What recording rank 0 alone takes: its verbs and pieces, and seconds of CPU time."""
-    tape, start = Tape(ranks, length), time.thread_time()
+    tape, start = Tape(ranks, length), cpu_seconds()
     with (
         closing(Watchdog()) as watchdog,
         suppress(Mistake, Exception, SystemExit),
@@ -129,7 +156,7 @@ def effort(algorithm: Algorithm, ranks: int, length: int) -> tuple[int, float]:
         watchdog,
     ):
         algorithm(Comm(tape, range(ranks)), tape.table.piece([(0, length)]))
-    seconds = time.thread_time() - start
+    seconds = cpu_seconds() - start
     tape.finish_rank()
     return tape.verbs + len(tape.table.pieces), seconds
 

@@ -6,7 +6,6 @@ It tries small changes to the user's own functions, and blames the line whose ch
 from __future__ import annotations
 
 import re
-import time
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
@@ -20,7 +19,7 @@ from collviz.schedule.cases import Case, in_case, other_roots, own_root, rank_co
 from collviz.schedule.diagnose import diagnose, is_right
 from collviz.schedule.edits import Edit, edits
 from collviz.schedule.problem import Problem
-from collviz.schedule.record import record, recorded_from
+from collviz.schedule.record import cpu_seconds, record, recorded_from
 from collviz.schedule.schedule import Schedule
 from collviz.schedule.source import Site
 from collviz.schedule.twins import Twins, Uncopyable
@@ -66,7 +65,7 @@ class _Search:
     def __init__(self, algorithm: Algorithm, length: int | None, watchdog: Watchdog) -> None:
         self._algorithm, self._length, self._watchdog = algorithm, length, watchdog
         self._twins = Twins(algorithm)
-        self._start = time.thread_time()
+        self._start = cpu_seconds()
 
     def cure(self, failing: Case, problem: Problem, counts: Sequence[int]) -> Problem | None:
         if not self._twins.sources or not (probe := self._small_failure(failing)):
@@ -95,7 +94,7 @@ class _Search:
     @property
     def _spent(self) -> float:
         """The share of the time allowed that has gone."""
-        return (time.thread_time() - self._start) / CPU_SECONDS
+        return (cpu_seconds() - self._start) / CPU_SECONDS
 
     def _advised(self, problem: Problem, site: Site, edit: Edit, cured: set[int]) -> Problem:
         scope = rank_counts(cured) + " at this length" * (self._length is not None)

@@ -14,6 +14,7 @@ from collviz.basics.wording import count, numbered
 from collviz.schedule.collectives import Collective, Goal, Span
 from collviz.schedule.problem import Problem
 from collviz.schedule.source import Site, Source
+from collviz.schedule.wires import WIRES
 
 SEND, RECV, COPY = 0, 1, 2
 
@@ -29,6 +30,10 @@ class Ops(NamedTuple):
     source: np.ndarray  # the piece that a copy reads, else -1
     reduce: np.ndarray
     site: np.ndarray  # index into Schedule.sites
+    # A verb that lists its peers goes through a switch, and has one row for each of them.
+    fan: np.ndarray  # how many it lists, else 0
+    leads: np.ndarray  # false for all the rows of such a verb but the first
+    wire: np.ndarray  # key of WIRES, or 0 for an exact message
 
 
 class Steps(NamedTuple):
@@ -93,6 +98,8 @@ class Schedule:
     @property
     def case(self) -> str:
         """'4 ranks and 8 elements'."""
+        if self.collective.is_barrier:
+            return count(self.ranks, "rank")
         root = f", root {self.root}" if self.collective.rooted else ""
         return f"{count(self.ranks, 'rank')} and {count(self.length, 'element')}{root}"
 
@@ -130,11 +137,49 @@ class Schedule:
         return Messages(send, self.partner[send], ops.rank[send], ops.peer[send], length)
 
     @cached_property
+    def uses_switch(self) -> bool:
+        return bool(self.ops.fan.any())
+
+    @cached_property
+    def lossy(self) -> bool:
+        return bool(self.ops.wire.any())
+
+    @cached_property
+    def switched(self) -> np.ndarray:
+        """For each message, whether a switch multicasts or adds it."""
+        return (self.ops.fan[self.messages.send] > 0) | (self.ops.fan[self.messages.recv] > 0)
+
+    @cached_property
+    def leaves(self) -> np.ndarray:
+        """For each message, whether it loads its sender's link. Of a multicast's copies, only one does."""
+        return self.ops.leads[self.messages.send]
+
+    @cached_property
+    def enters(self) -> np.ndarray:
+        """For each message, whether it loads its receiver's link. Of those that a switch adds, only one does."""
+        return self.ops.leads[self.messages.recv]
+
+    @cached_property
+    def adds(self) -> np.ndarray:
+        """For each op, whether its rank adds, as opposed to a switch or nobody."""
+        return self.ops.reduce & self.ops.leads & (not self.collective.is_barrier)
+
+    def message_bytes(self, width: int) -> np.ndarray:
+        """What each message takes on the wire, if an exact element takes `width` bytes."""
+        lengths = self.messages.length
+        sizes = lengths * float(width)
+        for number, wire in WIRES.items() if self.lossy else ():
+            chosen = self.ops.wire[self.messages.send] == number
+            sizes[chosen] = wire.bytes(lengths[chosen])
+        return sizes
+
+    @cached_property
     def digest(self) -> bytes:
         """Equal for Schedules that move the same data in the same way, whatever their names and labels."""
         ops = self.ops
         summary = hashlib.blake2b(digest_size=16)
-        summary.update(repr((self.collective.name, self.ranks, self.length, self.root, self.pieces)).encode())
+        case = (self.collective.name, self.collective.counts, self.ranks, self.length, self.root)
+        summary.update(repr((*case, self.pieces)).encode())
         for column in (
             ops.rank,
             ops.step,
@@ -143,6 +188,8 @@ class Schedule:
             ops.piece,
             ops.source,
             ops.reduce,
+            ops.fan,
+            ops.wire,
             self.scratch,
         ):
             summary.update(column.tobytes())
@@ -179,6 +226,8 @@ class Schedule:
 
     def describe(self, spans: tuple[Span, ...]) -> str:
         """'chunk 2', 'chunks 0 to 3', 'the whole vector', 'scratch'."""
+        if self.collective.is_barrier:
+            return "a signal"
         if not spans:
             return "an empty piece"
         if spans == ((0, self.length),):

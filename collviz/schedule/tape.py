@@ -8,11 +8,13 @@ import numpy as np
 
 from collviz.schedule.piece import Piece, PieceTable
 from collviz.schedule.problem import Mistake
-from collviz.schedule.schedule import Call, Ops, Steps
+from collviz.schedule.schedule import RECV, Call, Ops, Steps
 from collviz.schedule.source import Site, Source
 
 VERBS_PER_RANK = 200_000
 _COLUMNS = 7
+# The rarer facts of a verb share one column with `reduce`, its lowest bit, to keep recording quick.
+WIRE, _FOLLOWS, _FAN = 2, 8, 16
 
 
 class Tape:
@@ -25,6 +27,8 @@ class Tape:
         self.verbs = 0
         self.rank = 0
         self.in_step = False
+        # The flags of a send that names no format of its own.
+        self.wire = 0
         # Label of each of this rank's steps; -1 for a verb outside `comm.step`.
         self.step_labels: list[int] = []
         self.rows: list[int] = []
@@ -35,16 +39,27 @@ class Tape:
         self._code: CodeType | None = None
         self._sites_in_code: dict[int, int] = {}
 
-    def add(self, kind: int, peer: int, piece: int, source: int, reduce: bool, caller: FrameType) -> None:
+    def add(self, kind: int, peer: int, piece: int, source: int, flags: int, caller: FrameType) -> None:
         site = self._sites_in_code.get(caller.f_lasti) if caller.f_code is self._code else None
         if site is None:
             site = self._site_number(caller)
-        self.rows += (len(self.step_labels), kind, peer, piece, source, reduce, site)
+        self.rows += (len(self.step_labels), kind, peer, piece, source, flags, site)
         if not self.in_step:
             self.step_labels.append(-1)
         if len(self.rows) > VERBS_PER_RANK * _COLUMNS:
             hint = "Check that the loop's variable moves towards its end. That many verbs is also the limit."
             raise Mistake("endless_loop", f"has used {VERBS_PER_RANK:,} verbs and is still going.", hint)
+
+    def add_switched(self, kind: int, peers: list[int], piece: int, flags: int, caller: FrameType) -> None:
+        """A row for each peer, all in one step. What the later ones send is added to what the first does."""
+        bare, self.in_step = not self.in_step, True
+        flags |= len(peers) * _FAN
+        later = flags | _FOLLOWS | (kind == RECV)
+        for index, peer in enumerate(peers):
+            self.add(kind, peer, piece, -1, later if index else flags, caller)
+        if bare:
+            self.in_step = False
+            self.step_labels += [-1] * bool(peers)
 
     def note_call(self, name: str, first_row: int, caller: FrameType) -> None:
         ops = range(self.verbs + first_row // _COLUMNS, self.verbs + len(self.rows) // _COLUMNS)
@@ -83,13 +98,16 @@ class Tape:
         step_counts = [len(labels) for _, labels in self._finished]
         first_step = np.cumsum([0, *step_counts], dtype=np.int32)
         rank = np.repeat(ranks, [len(rows) for rows, _ in self._finished])
-        step, kind, peer, piece, source, reduce, site = (
+        step, kind, peer, piece, source, flags, site = (
             np.concatenate([rows[:, column] for rows, _ in self._finished]) for column in range(_COLUMNS)
         )
         step += first_step[rank]
         label = np.concatenate([labels for _, labels in self._finished])
         first_op = np.searchsorted(step, np.arange(len(label) + 1, dtype=np.int32)).astype(np.int32)
-        ops = Ops(rank, step, kind.astype(np.int8), peer, piece, source, reduce.astype(bool), site)
+        low = flags.astype(np.int8)
+        flags //= _FAN
+        reduce, leads, wire = (low & 1) > 0, (low & _FOLLOWS) == 0, (low & _FOLLOWS - 1) // WIRE
+        ops = Ops(rank, step, kind.astype(np.int8), peer, piece, source, reduce, site, flags, leads, wire)
         return ops, Steps(
             np.repeat(ranks, step_counts), np.maximum(label, 0), label < 0, first_op, first_step
         )

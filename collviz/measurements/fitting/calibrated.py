@@ -25,7 +25,7 @@ from collviz.measurements.fitting.model import model_seconds
 from collviz.measurements.fitting.parameters import NAMES, nccl_figures
 from collviz.measurements.health.verdict import Comparison, Health
 from collviz.measurements.logs.run import ROUND_TRIPS, STREAMS
-from collviz.schedule.collectives import COLLECTIVES
+from collviz.schedule.collectives import CLASSIC_COLLECTIVES
 
 
 class Residuals(NamedTuple):
@@ -200,7 +200,7 @@ class Calibrated(Library):
     def job(self, collective: str, size: Any, ranks: Any, nodes: Any) -> Job:
         """The checked arguments of `seconds`."""
         if collective not in MODELLED:
-            raise unknown_name("collective", collective, COLLECTIVES)
+            raise unknown_name("collective", collective, CLASSIC_COLLECTIVES)
         try:
             size = np.asarray(parse_size(size) if isinstance(size, str) else size, float)
             ranks = np.asarray(ranks, float)

@@ -14,7 +14,7 @@ import numpy as np
 
 from collviz.measurements.curves import Job, LibraryName
 from collviz.measurements.logs.run import ROUND_TRIPS, STREAMS
-from collviz.schedule.collectives import COLLECTIVES
+from collviz.schedule.collectives import CLASSIC_COLLECTIVES
 
 # A tree may lose half the bandwidth. Allowed to lose more, it would be used to imitate a cluster's faults.
 _WORST_TREE_WASTE = 0.75
@@ -68,7 +68,11 @@ def _passes(job: Job) -> int:
 
 def _share(job: Job, members: Any) -> Any:
     """How many vectors each of `members` must send, at the least."""
-    return _passes(job) * (members - 1) / members if not COLLECTIVES[job.collective].rooted else members > 1
+    return (
+        _passes(job) * (members - 1) / members
+        if not CLASSIC_COLLECTIVES[job.collective].rooted
+        else members > 1
+    )
 
 
 def _best_protocol(values: Mapping[str, Any], latency: Any, transfer: Any, handshake: str) -> Any:

@@ -15,7 +15,7 @@ from collviz.hardware.cluster import MAX_RANKS
 from collviz.measurements.logs import nccl_json
 from collviz.measurements.logs.lines import byte_count, decimal
 from collviz.measurements.logs.run import LogRun, Row, standard_name, wrong_results
-from collviz.schedule.collectives import COLLECTIVES
+from collviz.schedule.collectives import CLASSIC_COLLECTIVES
 
 EMULATED = "These times come from an emulated network, not from a real one."
 _KEYS = ("bytes", "size", "seconds", "algorithm", "collective", "ranks", "nodes", "wrong")
@@ -48,7 +48,7 @@ def group(records: Iterable[Mapping[str, Any]], tool: str) -> list[LogRun]:
         except InputError as error:
             raise InputError(f"{place}: {error}") from None
         algorithm, collective = str(record.get("algorithm") or ""), str(record.get("collective") or "")
-        if algorithm.partition("/")[0] in COLLECTIVES and "/" in algorithm:
+        if algorithm.partition("/")[0] in CLASSIC_COLLECTIVES and "/" in algorithm:
             collective, _, algorithm = algorithm.partition("/")
         key: tuple[Any, ...] = (standard_name(collective) or None, *counts, algorithm or None)
         tables.setdefault(key, []).append(row)

@@ -13,12 +13,12 @@ from collviz.basics.report import Aside, Folded, Part, Picture, Report, Reported
 from collviz.basics.units import format_bandwidth, format_size, format_time
 from collviz.basics.wording import count
 from collviz.measurements.logs.tuning_log import TuningLog
-from collviz.schedule.collectives import COLLECTIVES
+from collviz.schedule.collectives import CLASSIC_COLLECTIVES
 
 # Tests between two ranks, under their tools' own names. A stream keeps many messages in flight at once.
 ROUND_TRIPS = ("latency", "pingpong")
 STREAMS = ("bw",)
-KNOWN_TESTS = (*COLLECTIVES, "gather", "scatter", "sendrecv", *ROUND_TRIPS, *STREAMS)
+KNOWN_TESTS = (*CLASSIC_COLLECTIVES, "gather", "scatter", "sendrecv", *ROUND_TRIPS, *STREAMS)
 _SPELLINGS = {name.replace("_", ""): name for name in KNOWN_TESTS} | {
     "bcast": "broadcast",
     "reducescatterblock": "reduce_scatter",
@@ -37,7 +37,7 @@ def standard_name(test: str) -> str:
 
 def bus_factor(test: str, ranks: int) -> float:
     """busbw / algbw, as nccl-tests defines it. Between two ranks they are the same."""
-    return COLLECTIVES[test].bus_factor(ranks) if test in COLLECTIVES else 1.0
+    return CLASSIC_COLLECTIVES[test].bus_factor(ranks) if test in CLASSIC_COLLECTIVES else 1.0
 
 
 def wrong_results(place: str, rows: int) -> str:
@@ -84,7 +84,12 @@ class LogRun(Reported):
     @property
     def busbw(self) -> np.ndarray | None:
         """Bus bandwidth in bytes per second, as nccl-tests defines it, if the run says enough to tell."""
-        if not self.ranks or self.collective not in (*COLLECTIVES, "sendrecv", *ROUND_TRIPS, *STREAMS):
+        if not self.ranks or self.collective not in (
+            *CLASSIC_COLLECTIVES,
+            "sendrecv",
+            *ROUND_TRIPS,
+            *STREAMS,
+        ):
             return None
         return (
             bus_factor(str(self.collective), self.ranks)

@@ -168,7 +168,8 @@ class _Sweep:
         cases = []
         for algorithm, use_torch in self._algorithms:
             multiple = ranks if algorithm.collective.name == "alltoall" else 1
-            for length in dict.fromkeys(n + -n % multiple for n in self._lengths):
+            sized = algorithm.collective.needs_size(algorithm.settings)
+            for length in dict.fromkeys(n + -n % multiple for n in (self._lengths if sized else [1])):
                 cases.append((Order.record(algorithm, ranks, length, self.width, emulation), use_torch))
         return cases
 

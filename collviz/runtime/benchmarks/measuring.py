@@ -86,6 +86,8 @@ def measure(rank: Rank, order: Order, dtype: str, longest: int, use_torch: bool)
 
         call = partial(dist.all_reduce, torch.as_tensor(vector))
     _, wrong = verified_run(rank, order, vector, call)
+    if order.schedule.collective.is_barrier:
+        wrong = int(order.problem is not None)  # it leaves no values to verify
     # Zeros take as long to add as any other number, and stay finite however often they are summed.
     vector[:] = 0
     seconds = steady_seconds(call, partial(combined, rank, "max"), rank._engine.memory.settle)

@@ -16,6 +16,7 @@ from collviz.runtime import launcher, limits
 from collviz.runtime.benchmarks import measuring
 from collviz.runtime.benchmarks.pattern import Pattern
 from collviz.runtime.rank.engine import Order
+from collviz.runtime.world.run import NO_SAVING
 from collviz.runtime.world.world import World
 from collviz.schedule.algorithm import Algorithm
 from collviz.schedule.record import record
@@ -32,16 +33,23 @@ class Outcome(NamedTuple):
 
     def report(self, algorithm: Algorithm, length: int, dtype: str, op: str) -> Report:
         # Some mistakes leave these numbers right, as adding twice does to a maximum.
-        correct = not self.wrong and judge(algorithm, len(self.pids), length).correct
-        what = (
-            f"{op} of " * algorithm.collective.reduces + f"{format_size(length * itemsize(dtype))} of {dtype}"
+        collective, ranks = algorithm.collective, len(self.pids)
+        judgement, length = (
+            judge(algorithm, ranks, length),
+            collective.fitted(ranks, length, algorithm.settings)[1],
         )
+        correct = not self.wrong and judgement.correct
+        what = f"{op} of " * collective.reduces + f"{format_size(length * itemsize(dtype))} of {dtype}"
         verdict = "correct on every rank" if correct else "wrong, although these values came out right"
+        verdict += ", up to rounding" * bool(correct and judgement.caveat)
+        if collective.is_barrier:
+            what, verdict = count(ranks, "rank"), "all passed" if correct else "a rank can leave too early"
         verdict = f"{count(self.wrong, 'element')} wrong" if self.wrong else verdict
         time = f"Time: {format_time(self.seconds)} ({self.kind}; {self.setting})."
         return Report(
             f"{algorithm}, {what}: {verdict}.",
             [time, f"Process ids: {', '.join(map(str, self.pids))}.", *self.notes],
+            [judgement.caveat],
             figures={"correct": correct, "algorithm": str(algorithm), **self._asdict()},
             tone="good" if correct else "bad",
         )
@@ -51,10 +59,13 @@ def on_world(world: World, algorithm: Algorithm, length: int, dtype: str, op: st
     size = length * itemsize(dtype)
     purpose = f"The inputs, buffers and results of {count(world.ranks, 'rank')} with {format_size(size)} each"
     limits.require_memory(3 * world.ranks * size, purpose)
-    pattern = Pattern(record(algorithm, world.ranks, length), dtype, op)
+    schedule = record(algorithm, world.ranks, length)
+    pattern = Pattern(schedule, dtype, op)
+    if counts := schedule.collective.counts:
+        algorithm = algorithm.options(counts=counts)
     run = world.run(algorithm, [pattern.given(rank) for rank in range(world.ranks)], op=op)
     wrong = sum(pattern.wrong(rank, output) for rank, output in enumerate(run.outputs))
-    notes = [run.lateness] if run.overruns else []
+    notes = [note for note in (run.loss, run.lateness) if note]
     if problem := run.timeline.problem:
         notes.append(f"The checker says: {problem.message}")
     return Outcome(list(run.pids), run.seconds, wrong, run.timeline.kind, run.timeline.setting, notes)
@@ -65,9 +76,11 @@ def under_launcher(
 ) -> Outcome:
     with launcher.join(backend=backend, ranks=ranks) as rank:
         order = Order.record(algorithm, rank.size, length, itemsize(dtype), None)
-        vector = rank.buffer(length, dtype)
+        vector = rank.buffer(order.schedule.length, dtype)
         call = partial(rank.run, order, vector, op=op)
         call()  # connections are made on first use
         seconds, wrong = measuring.verified_run(rank, order, vector, call, op)
         pids = rank.run("allgather/ring", np.full(rank.size, os.getpid())).tolist()
-        return Outcome(pids, seconds, wrong, "measured", launcher.setting(rank), [])
+        return Outcome(
+            pids, seconds, wrong, "measured", launcher.setting(rank), [NO_SAVING] * order.schedule.lossy
+        )

@@ -77,6 +77,10 @@ def load(array: Any, raw: Any, dtype: str) -> None:
         np.copyto(array, source.cpu().numpy() if is_tensor(source) else source)
 
 
+def empty_like(array: Any, shape: tuple[int, ...]) -> Any:
+    return array.detach().new_empty(shape) if is_tensor(array) else np.empty(shape, array.dtype)
+
+
 def to_numpy(array: Any) -> np.ndarray:
     """NumPy has no bfloat16, so that becomes float32, which holds it exactly."""
     if not is_tensor(array):

@@ -15,13 +15,15 @@ from collviz.basics.errors import InputError
 from collviz.basics.units import dtype_name, itemsize, whole_number
 from collviz.runtime.rank import arrays
 from collviz.runtime.rank.collective import Call, barrier
-from collviz.runtime.rank.engine import Engine, Order, Recent
+from collviz.runtime.rank.engine import Engine, Order, Recent, require_roundable
+from collviz.runtime.rank.uneven import in_elements
 from collviz.runtime.transports.arithmetic import Arithmetic, op_named
 from collviz.schedule.problem import AlgorithmError
 
 if TYPE_CHECKING:
     from collviz.algorithms.lookup import AlgorithmLike
     from collviz.runtime.rank.emulation import Emulation
+    from collviz.schedule.algorithm import Algorithm
     from collviz.schedule.problem import Problem
 
 _SHORTCUTS = 256
@@ -46,14 +48,25 @@ class Rank:
         self._latest: Call | None = None
 
     def run(
-        self, algorithm: AlgorithmLike | Order, tensor: Any, *, op: str = "sum", allow_wrong: bool = False
+        self,
+        algorithm: AlgorithmLike | Order,
+        tensor: Any = None,
+        *,
+        op: str = "sum",
+        allow_wrong: bool = False,
+        counts: Any = None,
     ) -> Any:
         """Run a collective in place on `tensor`, which is the whole vector, and return `tensor`.
 
         Every rank must make the same calls in the same order. Memory from `buffer` is used where it is; any
         other array or tensor is copied in and out. A function is recorded once for each length. If it is wrong at
         that length, every rank raises AlgorithmError and leaves `tensor` as it was, unless `allow_wrong`.
+
+        A barrier takes no tensor. An alltoallv takes `counts`, the same table on every rank: rank i has
+        counts[i][j] rows for rank j, in rank order. It leaves `tensor` alone, and returns the rows received.
         """
+        if counts is not None:
+            algorithm = _found(algorithm).options(counts=counts)
         try:
             if type(tensor) is np.ndarray:
                 key: Any = (id(algorithm), op, allow_wrong, id(tensor))
@@ -65,10 +78,9 @@ class Rank:
             key = known = None
         with self._lock:
             if known is None:
-                self._run_anew(algorithm, tensor, op, key, allow_wrong)
-            else:
-                self._latest = call = known[0]
-                call()
+                return self._run_anew(algorithm, tensor, op, key, allow_wrong)
+            self._latest = call = known[0]
+            call()
         return tensor
 
     def buffer(self, shape: int | Sequence[int], dtype: Any = "float32") -> Any:
@@ -102,6 +114,35 @@ class Rank:
 
     def _run_anew(
         self, algorithm: AlgorithmLike | Order, tensor: Any, op: str, key: Any, allow_wrong: bool
+    ) -> Any:
+        chosen = None if isinstance(algorithm, Order) else _found(algorithm)
+        if chosen and chosen.collective.name == "alltoallv":
+            return self._exchange(chosen, tensor, allow_wrong)
+        if chosen and chosen.collective.is_barrier:
+            self._engine.memory.settle()
+            self._run_in_place(algorithm, np.zeros(1, np.float32), op, None, allow_wrong)
+        else:
+            self._run_in_place(algorithm, tensor, op, key, allow_wrong)
+        return tensor
+
+    def _exchange(self, algorithm: Algorithm, tensor: Any, allow_wrong: bool) -> Any:
+        if not (arrays.is_tensor(tensor) or isinstance(tensor, np.ndarray)):
+            raise InputError(f"rank.run takes a NumPy array or a torch tensor, not {type(tensor).__name__}.")
+        algorithm, shapes = in_elements(algorithm, self.size, {self.rank: tuple(tensor.shape)})
+        engine, arithmetic = self._engine, Arithmetic(arrays.dtype_of(tensor), "sum")
+        order = self._order(algorithm, 0, arithmetic.dtype)
+        if order.problem and not allow_wrong:
+            raise _refusal(order, order.problem)
+        require_roundable(order.schedule, arithmetic.dtype)
+        room = engine.room("copy", order.schedule.length * arithmetic.width)
+        arrays.store(room[: arrays.length_of(tensor) * arithmetic.width], tensor, arithmetic.dtype)
+        self._perform(engine.prepare(order, arithmetic, engine.place_of(room)))
+        result = arrays.empty_like(tensor, shapes[self.rank])
+        arrays.load(result, room[: arrays.length_of(result) * arithmetic.width], arithmetic.dtype)
+        return result
+
+    def _run_in_place(
+        self, algorithm: AlgorithmLike | Order, tensor: Any, op: str, key: Any, allow_wrong: bool
     ) -> None:
         if not (arrays.is_tensor(tensor) or (isinstance(tensor, np.ndarray) and tensor.flags.writeable)):
             kind = "a read-only array" if isinstance(tensor, np.ndarray) else type(tensor).__name__
@@ -112,6 +153,7 @@ class Rank:
         # Whoever made an Order has seen its problem.
         if order.problem and not (allow_wrong or order is algorithm):
             raise _refusal(order, order.problem)
+        require_roundable(order.schedule, dtype)
         arithmetic = Arithmetic(dtype, op if order.schedule.collective.reduces else "sum")
         if arithmetic.op == "average" and "int" in dtype:
             raise InputError(f"An average does not fit in place in {dtype}. Use floats, or take the sum.")
@@ -144,13 +186,17 @@ class Rank:
         shortcuts[key] = (call, (algorithm, watch))
 
     def _order(self, algorithm: AlgorithmLike, length: int, dtype: str) -> Order:
-        from collviz.algorithms.lookup import get_algorithm
-
-        chosen, width = get_algorithm(algorithm), itemsize(dtype)
+        chosen, width = _found(algorithm), itemsize(dtype)
         key = (chosen.function, repr(chosen.bound), length, width)
         return self._orders.recall(
             key, lambda: Order.record(chosen, self.size, length, width, self._emulation)
         )
+
+
+def _found(algorithm: Any) -> Algorithm:
+    from collviz.algorithms.lookup import get_algorithm
+
+    return get_algorithm(algorithm)
 
 
 def _refusal(order: Order, problem: Problem) -> AlgorithmError:

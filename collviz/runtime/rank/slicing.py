@@ -29,7 +29,8 @@ def slices_for(schedule: Schedule, width: int) -> int:
         return 1
     # Slices are independent only if no element ever changes its position.
     moved = (ops.kind == COPY).any() or (ops.piece[messages.send] != ops.piece[messages.recv]).any()
-    if moved or schedule.scratch.any():
+    # Nor are they if elements are rounded by a scale that they share.
+    if moved or schedule.scratch.any() or schedule.lossy:
         return 1
     typical = int(np.median(messages.length)) * width
     return max(1, min(size // _SLICE_BYTES, typical // _MESSAGE_BYTES, _MOST_OPS // len(ops.kind)))

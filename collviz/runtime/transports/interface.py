@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from itertools import groupby
 from typing import NamedTuple, Protocol
 
 from collviz.runtime.transports.arithmetic import Action, Arithmetic
-from collviz.runtime.transports.plan import Move, Space, aligned
+from collviz.runtime.transports.plan import Move, Space, StepPlan, aligned
+from collviz.runtime.transports.quantising import round_in_place
 from collviz.schedule.schedule import Schedule
+from collviz.schedule.wires import WIRES
 
 
 class Task(NamedTuple):
@@ -24,6 +27,16 @@ class Task(NamedTuple):
             self.arithmetic.move(into, source, move.reduce)
             for move in moves
             for into, source in aligned(move, spaces[move.owner], self.space)
+        ]
+
+    def rounding(self, step: StepPlan) -> list[Action]:
+        """What to do before anything else in a step: round what it sends in a lossy format."""
+        schedule, dtype = self.schedule, self.arithmetic.dtype
+        sent = groupby((int(schedule.ops.wire[op]), schedule.spans(op)) for op in step.sends)
+        return [
+            (round_in_place, (WIRES[wire], dtype, [self.space.at(*span) for span in spans]))
+            for (wire, spans), _ in sent
+            if wire and spans
         ]
 
 

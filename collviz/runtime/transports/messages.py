@@ -62,7 +62,7 @@ class MessageRoute:
         spaces = {dist.get_rank(): task.space}
         actions: list[Action] = []
         for step in self._steps:
-            actions += task.actions(step.packing, spaces)
+            actions += task.rounding(step) + task.actions(step.packing, spaces)
             actions += self._exchanging(step, task.space)
             actions += task.actions(step.applying, spaces)
             if task.tick:

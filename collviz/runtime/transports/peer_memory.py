@@ -105,7 +105,8 @@ class PeerMemoryRoute:
         lines: list[_Line] = []
         for step, arrivals in self._moves:
             if step.sends:
-                staging = task.actions([Move(step.rank, *pair) for pair in step.staged.items()], spaces)
+                staging = task.rounding(step)
+                staging += task.actions([Move(step.rank, *pair) for pair in step.staged.items()], spaces)
                 readers = sorted({awaited_word(step.peer(op)) for op in step.sends})
                 lines.append(_Line(0, 0, staging + self._before_telling, step.opened, readers))
             for op, moves in arrivals:

@@ -10,16 +10,23 @@ import numpy as np
 from collviz.basics.errors import InputError
 from collviz.basics.wording import count, join, numbered
 from collviz.runtime.rank import arrays
+from collviz.runtime.rank.uneven import in_elements
 from collviz.runtime.transports.arithmetic import from_bfloat16
-from collviz.schedule.collectives import Collective, block
+from collviz.schedule.algorithm import Algorithm
+from collviz.schedule.collectives import block
 from collviz.schedule.schedule import Schedule
 
 KEPT_ELEMENTS = 4096
 
 
 class Inputs:
-    def __init__(self, given: Any, ranks: int, collective: Collective, op: str, root: int) -> None:
-        self._collective = collective
+    """`algorithm` is the one to record for these arrays."""
+
+    def __init__(self, given: Any, ranks: int, algorithm: Algorithm, op: str, root: int) -> None:
+        self.algorithm = algorithm
+        self._collective = collective = algorithm.collective
+        if collective.is_barrier:
+            given = np.zeros((ranks, 1), np.float32)
         self.arrays = _one_per_rank(given, ranks, root if collective.given == "root" else None)
         _require_equal("type", [arrays.dtype_of(array) for array in self.arrays])
         self.dtype = arrays.dtype_of(self.arrays[0])
@@ -27,13 +34,18 @@ class Inputs:
             self.dtype = "float64"
         lengths = [arrays.length_of(array) for array in self.arrays]
         shapes = [tuple(array.shape) for array in self.arrays]
+        if collective.name == "alltoallv":
+            _require_equal("shape after the first axis", [shape[1:] for shape in shapes])
+            self.algorithm, self._shapes = in_elements(algorithm, ranks, dict(enumerate(shapes)))
+            self.length = self.algorithm.settings["counts"].longest
+            return
         if collective.given == "block":
             self.length = sum(lengths)
-            _require_blocks(lengths, shapes)
+            _require_blocks(collective.name, lengths, shapes)
         else:
             self.length = lengths[0]
             _require_equal("shape", shapes)
-        self._shape = self._result_shape(shapes)
+        self._shapes = dict.fromkeys(range(ranks), self._result_shape(shapes))
 
     def _result_shape(self, shapes: list[tuple[int, ...]]) -> tuple[int, ...]:
         """Blocks that are whole rows are joined and cut along the first axis. Any others are flat."""
@@ -50,8 +62,8 @@ class Inputs:
         given = self.arrays[rank]
         values = arrays.typed(raw, self.dtype, tensor=arrays.is_tensor(given))
         if arrays.is_tensor(given):
-            return values.to(given.device, copy=True).reshape(self._shape)
-        return np.array(arrays.to_numpy(values)).reshape(self._shape)
+            return values.to(given.device, copy=True).reshape(self._shapes[rank])
+        return np.array(arrays.to_numpy(values)).reshape(self._shapes[rank])
 
     def kept(self) -> list[np.ndarray] | None:
         if self.length > KEPT_ELEMENTS:
@@ -88,7 +100,7 @@ def _one_per_rank(given: Any, ranks: int, root: int | None) -> list[Any]:
         )
     items = list(listed)
     if root is not None:
-        # Only the root's vector matters in a broadcast.
+        # Only the root's vector matters in a broadcast or a scatter.
         items = [items[root] if item is None else item for item in items]
     return [_as_array(rank, item) for rank, item in enumerate(items)]
 
@@ -121,11 +133,11 @@ def _require_equal(what: str, values: list[Any]) -> None:
         raise InputError(f"Every rank's array must have the same {what}, but {_by_value(values)}.")
 
 
-def _require_blocks(lengths: list[int], shapes: list[tuple[int, ...]]) -> None:
+def _require_blocks(name: str, lengths: list[int], shapes: list[tuple[int, ...]]) -> None:
     _require_equal("shape after the first axis", [shape[1:] for shape in shapes])
     spans = [block(sum(lengths), len(lengths), rank) for rank in range(len(lengths))]
     if (wanted := [stop - start for start, stop in spans]) != lengths:
         raise InputError(
-            f"The blocks of an allgather must be cut as numpy.array_split cuts them, which gives "
+            f"The blocks of {'an' if name == 'allgather' else 'a'} {name} must be cut as numpy.array_split cuts them, which gives "
             f"{join([f'{n:,}' for n in wanted])} elements, but {_by_value(lengths)}."
         )

@@ -16,6 +16,7 @@ from collviz.schedule.schedule import Schedule
 from collviz.schedule.timeline import Timeline
 
 _RANKS_SHOWN, _VALUES_SHOWN = 8, 6
+NO_SAVING = "Real ranks move the rounded values at full width, so a measured time shows no saving."
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -33,6 +34,8 @@ class Run(Reported):
     samples: np.ndarray
     # Whether the checker finds a mistake in the algorithm, for this number of ranks and this length.
     wrong: bool
+    # With lossy messages: the root-mean-square error of the results, as a share of the exact ones.
+    error: float | None = None
     # On an emulated network: real seconds per second of the network's, and the deadlines that were missed.
     slowdown: float = 1.0
     overruns: tuple[Overrun, ...] = ()
@@ -58,11 +61,21 @@ class Run(Reported):
             "A larger slowdown leaves it more time."
         )
 
+    @property
+    def loss(self) -> str:
+        """A sentence on what lossy messages did, if there were any."""
+        if self.error is None:
+            return ""
+        text = f"The results are off by {self.error * 100:.2g}% (root mean square, against float64)."
+        return f"{text} {NO_SAVING}" if self.timeline.kind == "measured" else text
+
     def report(self) -> Report:
         schedule, timeline = self.schedule, self.timeline
         what = f"{format_size(timeline.size)} of {self.dtype}" + f", {self.op}" * schedule.collective.reduces
         columns = {"began with": self.inputs, "ended with": self.outputs}
         shown = {title: arrays for title, arrays in columns.items() if arrays}
+        if schedule.collective.is_barrier:
+            what, shown = "Signals alone", {}
         rows = [
             [rank, pid, *(_values(arrays[rank]) for arrays in shown.values())]
             for rank, pid in enumerate(self.pids[:_RANKS_SHOWN])
@@ -71,6 +84,7 @@ class Run(Reported):
             Aside(f"{what}; {timeline.setting}."),
             Table(["rank", "process id", *shown], rows, "rr" + "l" * len(shown)),
             schedule.ranks > len(rows) and Aside(f"and {schedule.ranks - len(rows)} more, in .outputs"),
+            self.loss,
             self.lateness,
         ]
         return timeline.judged(

@@ -14,9 +14,10 @@ from collviz.basics.wording import count
 from collviz.runtime import limits
 from collviz.runtime.rank import arrays
 from collviz.runtime.rank.backends import has_cuda_ipc
-from collviz.runtime.rank.engine import Order, Recent
+from collviz.runtime.rank.engine import Order, Recent, require_roundable
 from collviz.runtime.transports.plan import working_room
 from collviz.runtime.world import jobs
+from collviz.runtime.world.accuracy import relative_error
 from collviz.runtime.world.host import Host
 from collviz.runtime.world.inputs import Inputs
 from collviz.runtime.world.printing import LinePrinter
@@ -49,8 +50,9 @@ class Runner:
         collective, root = algorithm.collective, 0
         if collective.rooted:
             root = whole_number(algorithm.settings.get("root", 0), "root", least=0, most=self._ranks - 1)
-        inputs = Inputs(given, self._ranks, collective, op, root)
-        schedule, width = self._record(algorithm, inputs.length), itemsize(inputs.dtype)
+        inputs = Inputs(given, self._ranks, algorithm, op, root)
+        schedule, width = self._record(inputs.algorithm, inputs.length), itemsize(inputs.dtype)
+        require_roundable(schedule, inputs.dtype)
         prepared = self._prepared.recall(
             (schedule.digest, schedule.name, width), lambda: self._prepare(schedule, width, algorithm)
         )
@@ -69,7 +71,7 @@ class Runner:
         outputs = []
         for rank, raw in enumerate(vectors):
             start, stop = schedule.output_span(rank)
-            wanted = collective.wanted != "root" or rank == root
+            wanted = (collective.wanted != "root" or rank == root) and not collective.is_barrier
             outputs.append(inputs.output(rank, raw[start * width : stop * width]) if wanted else None)
         return Run(
             outputs=outputs,
@@ -78,6 +80,7 @@ class Runner:
             pids=self._host.crew().pids,
             inputs=inputs.kept(),
             samples=samples,
+            error=relative_error(schedule, op, inputs.arrays, outputs) if schedule.lossy else None,
             wrong=not prepared.judgement.correct,
             **self._timing(schedule, width, prepared, clocks),
         )

@@ -1,0 +1,1 @@
+"""The built-in alltoallv algorithms, one to a file."""
