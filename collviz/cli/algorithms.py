@@ -33,9 +33,7 @@ def list_algorithms(
             ]
         )
         return
-    rows = [
-        (a.name, ", ".join(a.settings), about.idea.partition(". ")[0].rstrip(".")) for a, about in described
-    ]
+    rows = [(a.name, ", ".join(a.settings), about.idea) for a, about in described]
     print_table(["algorithm", "options", "idea"], rows, align="lll")
 
 

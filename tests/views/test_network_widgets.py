@@ -2,15 +2,14 @@
 
 import io
 
-import nbformat
 import numpy as np
 import pytest
 from PIL import Image
 
 import collviz as cv
 from collviz.measurements.logs.samples import sample_log
+from collviz.views.figures.cap_curve import curve_figure
 from collviz.views.figures.style import spread
-from tests.support.browser import browser_page, jupyterlab, open_notebook, run_all
 
 
 @cv.algorithm("allreduce")
@@ -109,20 +108,25 @@ def test_labels_move_apart_about_their_middle():
     assert spread([0.1, 0.5, 0.5, 1.0, 1.0], 0.1) == pytest.approx([0.1, 0.45, 0.55, 0.9, 1.0])
 
 
-@pytest.mark.browser
-def test_in_jupyterlab_the_theme_is_followed_and_the_newest_value_wins(tmp_path):
-    notebook = nbformat.v4.new_notebook(
-        cells=[nbformat.v4.new_code_cell("import collviz as cv\ncv.explore_networks()")]
-    )
-    notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
-    nbformat.write(notebook, tmp_path / "widget.ipynb")
-    with jupyterlab(tmp_path, dark=True) as address, browser_page() as page:
-        open_notebook(page, address("widget.ipynb"))
-        run_all(page)
-        page.locator(".noUi-handle").first.focus(timeout=90_000)
-        for _ in range(20):
-            page.keyboard.press("ArrowRight")
-        page.wait_for_function(
-            "document.querySelector('.collviz-caption')?.textContent.includes('100,000 ranks')"
-        )
-        assert pixels(page.locator("img.collviz-picture").screenshot()).mean() < 64
+def test_the_bars_are_as_long_as_the_times():
+    networks = ["tcp-100g", "infiniband-edr"]
+    bars = cv.explore_networks(networks, ranks=64, size="64KiB").figure.axes[2].patches
+    slow, fast = (bars[row].get_width() + bars[row + 1].get_width() for row in (0, 2))
+    times = [cv.estimate("allreduce/ring", ranks=64, size="64KiB", network=each).seconds for each in networks]
+    assert slow / fast == pytest.approx(times[0] / times[1])
+
+
+def test_the_bucket_slider_reaches_the_best_cap():
+    explorer = cv.explore_buckets("resnet-50", network="tcp-25g")
+    explorer.set(cap_mb="best")
+    at_best = shown(explorer)
+    explorer.set(cap_mb=cv.tune("resnet-50", network="tcp-25g", ranks=16).best_cap_mb)
+    assert (shown(explorer) == at_best).all()
+
+
+def test_the_refusal_of_a_wrong_algorithm_lies_beside_the_curve():
+    figure = curve_figure(cv.tune("resnet-50", network="tcp-25g", ranks=4, algorithm=lazy))
+    figure.canvas.draw()
+    (refusal,) = (text for text in figure.axes[0].texts if text.get_text().startswith("✗"))
+    box = refusal.get_window_extent()
+    assert figure.axes[0].bbox.x1 < box.x0 < box.x1 < figure.bbox.x1

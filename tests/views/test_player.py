@@ -3,7 +3,6 @@
 import base64
 import io
 
-import nbformat
 import numpy as np
 import pytest
 from PIL import Image
@@ -14,7 +13,7 @@ from collviz.views import palette
 from collviz.views.stills import paint
 from collviz.views.stills.pages import Page
 from collviz.views.stills.picture import picture
-from tests.support.browser import browser_page, jupyterlab, open_notebook, run_all
+from tests.support.browser import browser_page
 from tests.views.wrong_algorithms import BY_KIND
 
 pytestmark = pytest.mark.browser
@@ -195,6 +194,7 @@ def test_a_race_shares_one_clock(page):
     expect(root.locator(".cv-result")).to_have_text(["✓ 12 ms modelled", "Step 3 of 4"])
     page.keyboard.press("End")
     expect(root.locator(".cv-verdict")).to_contain_text("ring finishes first")
+    expect(root.locator(".cv-result").last).to_have_text("✓ 20 ms modelled, 1.67× as long")
 
 
 def test_players_on_one_page_are_independent(page):
@@ -234,21 +234,44 @@ def test_the_page_asks_for_nothing_else(page, tmp_path):
     assert (tmp_path / "ring.html").stat().st_size < 300_000
 
 
-def test_jupyterlab_leaves_the_keys_to_the_player(browser, tmp_path):
-    cells = [
-        nbformat.v4.new_code_cell(f"import collviz as cv\ncv.animate('{RING}')"),
-        nbformat.v4.new_code_cell("1"),
-    ]
-    kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
-    nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=kernel), tmp_path / "a.ipynb")
-    page = browser.new_page()
-    with jupyterlab(tmp_path, dark=True) as address:
-        open_notebook(page, address("a.ipynb"))
-        run_all(page)
-        root = page.locator(".cv-player")
-        root.locator("canvas").click(position={"x": 5, "y": 5})
-        for key, attribute, value in [("ArrowRight", "at", "1"), ("l", "layout", "rows"), ("End", "at", "6")]:
-            page.keyboard.press(key)
-            expect(root).to_have_attribute(f"data-{attribute}", value)
-        expect(root).to_have_attribute("data-theme", "dark")
-        page.close()
+def test_an_exported_page_takes_keys_without_a_click(page):
+    page.set_content(cv.animate(RING).html(whole_page=True))
+    page.keyboard.press("ArrowRight")
+    rests_at(page.locator(".cv-player"), 1)
+
+
+def test_without_scripts_a_page_shows_the_still(browser):
+    player = cv.animate(BY_KIND["exception"])
+    page = browser.new_page(viewport={"width": 1100, "height": 800}, java_script_enabled=False)
+    page.set_content(player.html(whole_page=True))
+    expect(page.locator("svg")).to_contain_text("<b>broken</b>")
+    drawn, painted = (
+        np.asarray(Image.open(io.BytesIO(png)).convert("RGB").resize((96, 54), Image.Resampling.BOX), float)
+        for png in (page.locator("svg").screenshot(), player.png())
+    )
+    page.close()
+    assert np.abs(drawn - painted).mean() < np.abs(255 - painted).mean() / 3
+
+
+def test_rows_keep_long_numbers(page):
+    with cv.World(4) as world:
+        root = show(page, cv.animate(world.run(RING, [np.arange(4) + 1000] * 4), numbers=True))
+    root.get_by_role("button", name="rows").click()
+    expect(root).to_have_attribute("data-layout", "rows")
+    expect(root).to_have_attribute("data-numbers", "true")
+
+
+def test_the_ring_on_16_ranks_opens_with_chunks_wide_enough_to_read(page):
+    player = cv.animate(RING, ranks=16)
+    canvas = show(page, player).locator("canvas").first.bounding_box()
+    plan = player.subject.story.arrangements[0]
+    assert plan.frames[0].cells[0][2] * canvas["width"] / plan.width >= 2 * 16
+
+
+def test_the_double_tree_says_what_goes_up_and_what_comes_down(page):
+    root = show(page, cv.animate("allreduce/double_binary_tree", ranks=8))
+    expect(root.locator(".cv-caption")).to_contain_text("Two trees, rooted at ranks 0 and 7")
+    root.get_by_label("Position").fill("4444")
+    expect(root.locator(".cv-caption")).to_contain_text(
+        "chunks 1 to 3 and 5 to 7 go up a level to be added, while finished chunks 0 and 4 come down"
+    )

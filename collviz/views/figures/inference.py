@@ -23,7 +23,7 @@ from collviz.views import palette
 from collviz.views.figures import style
 from collviz.views.figures.style import FONT_SIZE, ShownFigure, Theme
 
-INCHES = (8.6, 5.3)
+INCHES = (8.6, 4.8)
 STRATEGY_COLOURS = {
     "ring": palette.BLUE,
     "one_shot": palette.ORANGE,
@@ -164,12 +164,12 @@ class InferenceChart:
             return style.new_axes(figure, (left, bottom, width, height), theme, title=heading)
 
         self._decode = _Bars(
-            axes(_LEFT, 0.58, 0.41, 0.35, "Decode: each token (modelled)"), theme, named=True
+            axes(_LEFT, 0.595, 0.41, 0.34, "Decode: each token (modelled)"), theme, named=True
         )
         self._prefill = _Bars(
-            axes(0.575, 0.58, 0.41, 0.35, "Prefill: the first token (modelled)"), theme, named=False
+            axes(0.575, 0.595, 0.41, 0.34, "Prefill: the first token (modelled)"), theme, named=False
         )
-        self._map = _Map(axes(_LEFT, 0.095, 0.85, 0.325, "The fastest strategy (modelled)"), theme)
+        self._map = _Map(axes(_LEFT, 0.1, 0.85, 0.35, "The fastest strategy (modelled)"), theme)
         colours = _part_colours(theme)
         for bars in (self._decode, self._prefill):
             bars.boxes.set_facecolor(colours)
@@ -178,8 +178,8 @@ class InferenceChart:
         parts = [
             Patch(color=colour, label=name) for colour, name in zip(colours, PARTS.values(), strict=True)
         ]
-        figure.legend(handles=parts, loc="upper left", bbox_to_anchor=(_LEFT, 0.56), **look)
-        figure.legend(handles=self._map.markers, loc="lower right", bbox_to_anchor=(0.985, 0.438), **look)
+        figure.legend(handles=parts, loc="upper left", bbox_to_anchor=(_LEFT, 0.58), **look)
+        figure.legend(handles=self._map.markers, loc="lower right", bbox_to_anchor=(0.985, 0.468), **look)
         self.artists = [
             artist for panel in (self._decode, self._prefill, self._map) for artist in panel.artists
         ]

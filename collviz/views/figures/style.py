@@ -13,6 +13,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.colors import same_color
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullLocator
@@ -34,6 +35,10 @@ _FORMATS: dict[Unit, Callable[[float], str]] = {
     "bandwidth": format_bandwidth,
     "count": lambda number: f"{number:,.10g}",
 }
+_FOLLOW_THEME = (
+    "<style>:is([data-jp-theme-light=false],.vscode-dark) .collviz-chart,"
+    "[data-jp-theme-light=true] .collviz-dark-chart{filter:invert(.933) hue-rotate(180deg)}</style>"
+)
 # Yellow is left out: a thin yellow line cannot be seen on white.
 _CURVE_COLOURS = [colour for colour in palette.COLOURS_16 if colour != palette.YELLOW]
 
@@ -79,9 +84,9 @@ class ShownFigure(Figure):
 
     def markup(self, alt: str) -> Markup:
         """An image for a card."""
-        source = f"data:image/png;base64,{base64.b64encode(self.png()).decode()}"
-        style = f"width:{self.css_width}px;max-width:100%;border-radius:4px;display:block;margin:8px 0"
-        return Markup(f'<img src="{source}" alt="{escape(alt)}" style="{style}">')
+        return chart_image(
+            self.png(), self.css_width, alt, dark=same_color(self.get_facecolor(), DARK.background)
+        )
 
     def save(self, path: PathLike) -> None:
         """Write a PNG, SVG or PDF file."""
@@ -89,6 +94,14 @@ class ShownFigure(Figure):
             raise InputError(f"Cannot write {path}: a figure's name must end in .png, .svg or .pdf.")
         with replacing(path) as draft:
             self.savefig(draft, dpi=2 * _CSS_DPI)
+
+
+def chart_image(png: bytes, width: int, alt: str, *, dark: bool) -> Markup:
+    """In the other theme, the page turns the picture's lightness over and keeps its hues."""
+    source = f"data:image/png;base64,{base64.b64encode(png).decode()}"
+    style = f"width:{width}px;max-width:100%;border-radius:4px;display:block;margin:8px 0"
+    kind = "collviz-dark-chart" if dark else "collviz-chart"
+    return Markup(f'<img src="{source}" class="{kind}" alt="{escape(alt)}" style="{style}">{_FOLLOW_THEME}')
 
 
 def new_figure(width: float, height: float, theme: Theme = LIGHT) -> ShownFigure:

@@ -34,7 +34,7 @@ export class BoardShow {
     this.below = [element("div", "cv-words", {}, this.caption, this.source.node, this.origin)];
     if (this.lanes) this.below.push(this.lanes.node);
     this.keys = {
-      n: () => this.#chooseNumbers(!this.numbers),
+      n: () => this.#chooseNumbers(!this.#showsNumbers),
       l: () => this.#chooseLayout((this.layout + 1) % this.names.length),
       c: () => this.#chooseClock(!this.clock),
       Escape: () => this.#select(null),
@@ -74,6 +74,11 @@ export class BoardShow {
     return this.narrow ? this.board.narrow : this.board.arrangements;
   }
 
+  /** The wish for numbers outlasts an arrangement that has no room for them. */
+  get #showsNumbers() {
+    return this.numbers && this.#plans[this.layout].frames[0].digits > 0;
+  }
+
   #makeRoomForNumbers() {
     if (!this.numbers || this.#plans[this.layout].frames[0].digits) return;
     const roomy = this.#plans.findIndex(({ frames }) => frames[0].digits);
@@ -89,7 +94,6 @@ export class BoardShow {
 
   #chooseLayout(layout) {
     this.layout = layout;
-    this.numbers &&= this.#plans[layout].frames[0].digits > 0;
     this.#select(null);
   }
 
@@ -119,15 +123,15 @@ export class BoardShow {
   arrange(narrow, colours) {
     const { dataset } = this.player.root;
     Object.assign(this, { narrow, told: null, traced: null });
-    Object.assign(dataset, { layout: this.names[this.layout], numbers: this.numbers, clock: this.clock });
+    Object.assign(dataset, { layout: this.names[this.layout], numbers: this.#showsNumbers, clock: this.clock });
     Object.assign(dataset, {
       steps: this.history.last,
       selected: this.selected ? `${this.selected.rank}:${this.selected.cell}` : "",
     });
     this.choices.layout.show(this.names[this.layout]);
-    this.choices.style.show(this.numbers ? "numbers" : "stripes");
+    this.choices.style.show(this.#showsNumbers ? "numbers" : "stripes");
     this.choices.pace.show(this.clock ? "clock" : "steps");
-    this.stage.arrange(this.#plans[this.layout], colours, this.numbers);
+    this.stage.arrange(this.#plans[this.layout], colours, this.#showsNumbers);
     if (this.clock) this.lanes.arrange(narrow, colours);
   }
 

@@ -11,7 +11,9 @@ export class History {
       return { stripes, label, numbers, finished, count, flawed: stripes.some((run) => run[2]) };
     });
     this.moves = board.steps.map(({ moves }, step) =>
-      moves.map(([src, dst, parts, adds, label, start, end]) => ({ src, dst, parts, adds, label, start, end, step })),
+      moves.map(([src, dst, parts, adds, label, start, end, way = "", onward = []]) => {
+        return { src, dst, parts, adds, label, start, end, way, onward, step };
+      }),
     );
     this.begins = this.moves.map((moves) => moves.reduce((first, move) => Math.min(first, move.start), Infinity));
     this.ends = this.moves.map((moves) => moves.reduce((latest, move) => Math.max(latest, move.end), 0));

@@ -10,6 +10,7 @@ from html import escape
 from importlib.resources import files
 from typing import Any
 
+from collviz.views.player.still import inline_svg, still
 from collviz.views.storyboard.model import LANDING, Race, Story
 from collviz.views.storyboard.shapes import CHARACTER_WIDTH, SHADES, THEMES, Box, Label, Line
 from collviz.views.storyboard.view import View
@@ -18,6 +19,10 @@ from collviz.views.storyboard.view import View
 _MODULES = ["dom", "paint", "cards", "history", "traffic", "stage", "playback", "controls", "panels"]
 _MODULES += ["provenance", "surroundings", "board", "race", "player"]
 _STYLES = ["player", "words", "modes"]
+_STILL_ADVICE = (
+    "This is a still, because scripts are off here. To play it in JupyterLab, click <b>Trust HTML</b> above. "
+    "Or open the file in a web browser."
+)
 _IMPORT_OR_EXPORT = re.compile(r"^import [^;]+;\n|^export ", re.MULTILINE)
 
 
@@ -67,21 +72,27 @@ def data(story: Story, view: View) -> str:
     return json.dumps(content, separators=(",", ":")).replace("<", "\\u003c")
 
 
-def fragment(story: Story, view: View) -> str:
-    """A player to put anywhere in a page, as often as wanted."""
+def fragment(
+    story: Story, view: View, *, mount: str = "mount", no_script: str = "This player needs JavaScript."
+) -> str:
+    """A player to put anywhere in a page, as often as wanted. `mount` names a function of player.js."""
     return (
         f'<div><style>{style()}</style><script type="application/json">{data(story, view)}</script>'
         f'<script>(() => {{"use strict";\n{script()}\nconst own = document.currentScript;\n'
-        "mount(own.parentElement, JSON.parse(own.previousElementSibling.textContent));\n})();</script>"
-        "<noscript>This player needs JavaScript.</noscript></div>"
+        f"{mount}(own.parentElement, JSON.parse(own.previousElementSibling.textContent));\n}})();</script>"
+        f"<noscript>{no_script}</noscript></div>"
     )
 
 
 def whole_page(story: Story, view: View) -> str:
+    picture = (
+        f'<p style="font:15px system-ui">{_STILL_ADVICE}</p>{inline_svg(still(story, view), view.theme)}'
+    )
     return (
         '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
         f'<meta name="color-scheme" content="{view.theme or "light dark"}"><link rel="icon" href="data:,">'
         f"<title>{escape(story.title)}: {escape(story.subtitle)}</title></head>\n"
-        f'<body class="cv-page"><main>{fragment(story, view)}</main></body></html>\n'
+        f'<body class="cv-page"><main>{fragment(story, view, mount="mountAsPage", no_script=picture)}'
+        "</main></body></html>\n"
     )

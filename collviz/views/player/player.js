@@ -7,6 +7,8 @@ import { RaceShow } from "./race.js";
 import { pageTheme, watch } from "./surroundings.js";
 
 const NARROWEST_WIDE = 600;
+// Without this, JupyterLab takes the keys for its own shortcuts, and a stray x cuts the cell.
+const KEEP_KEYS = "data-lm-suppress-shortcuts";
 
 class Player {
   constructor(host, data) {
@@ -17,9 +19,8 @@ class Player {
       role: "group",
       "aria-roledescription": "player",
       "aria-label": `${story.title}, ${story.subtitle}. Space plays, the arrow keys step, and ] inspects a chunk.`,
-      // Without this, JupyterLab takes the keys for its own shortcuts.
-      "data-lm-suppress-shortcuts": "true",
-      onkeydown: (event) => this.#press(event),
+      [KEEP_KEYS]: "",
+      onkeydown: (event) => this.press(event),
     });
     this.playback = new Playback(() => this.render());
     this.controls = new Controls(this.playback);
@@ -81,7 +82,7 @@ class Player {
     else this.root.requestFullscreen?.().then(() => this.root.focus());
   }
 
-  #press(event) {
+  press(event) {
     const { playback, controls } = this;
     const action = {
       " ": () => playback.toggle(),
@@ -100,12 +101,30 @@ class Player {
       ...this.show.keys,
     }[event.key];
     const shortcut = (event.ctrlKey || event.metaKey || event.altKey) && !event.getModifierState("AltGraph");
+    // Shift+Enter, Ctrl+S and the like remain the notebook's.
+    this.root.toggleAttribute(KEEP_KEYS, !(shortcut || event.key === "Shift" || event.key === "Enter"));
     const meantForControl = event.key === " " && event.target.matches("button, select");
     if (!action || shortcut || meantForControl) return;
     event.preventDefault();
     event.stopPropagation();
     action();
   }
+}
+
+/** For a page that holds nothing else, so that the keys work without a click. */
+export function mountAsPage(host, data) {
+  const player = new Player(host, data);
+  document.addEventListener("keydown", (event) => player.root.contains(event.target) || player.press(event));
+}
+
+/** For a host that may stay hidden for good. */
+export function mountWhenSeen(host, data) {
+  const seen = new ResizeObserver(() => {
+    if (!host.clientWidth) return;
+    seen.disconnect();
+    requestAnimationFrame(() => mount(host, data));
+  });
+  seen.observe(host);
 }
 
 /** Puts a player at the end of `host`, and returns a function that removes it. */

@@ -59,6 +59,7 @@ export class Stage {
     this.backShows = shows;
     this.back.clear();
     this.back.shapes(this.plan.scenery);
+    this.back.shapes(this.plan.overlays?.[step] ?? []);
     this.traffic.wires(this.back, step);
     this.traffic.arrows(this.back, moves);
   }

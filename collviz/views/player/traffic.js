@@ -25,6 +25,13 @@ function along(points, share) {
   return points.at(-1);
 }
 
+/** Through a switch, the link up, the inside and the link down each take a third of the time. */
+function travelled({ points, switched }, share) {
+  if (!switched) return along(points, share);
+  const leg = Math.min(Math.floor(share * 3), 2);
+  return along(points.slice(leg, leg + 2), share * 3 - leg);
+}
+
 function drawArrow(painter, points, stroke, weight, dashed = false) {
   const total = lengthOf(points);
   const size = Math.min(weight * 3.4 + 3, total * 0.6);
@@ -57,10 +64,11 @@ export class Traffic {
     return [card.x + x, card.y + y, width, height];
   }
 
-  #route({ src, dst, step, parts = [] }) {
-    const [points, park] = this.plan.routes[`${parts.length ? this.#frameOf(parts[0][0]) : 0}:${src}:${dst}`];
+  #route({ src, dst, step, parts = [], way = "" }) {
+    const key = `${parts.length ? this.#frameOf(parts[0][0]) : 0}:${src}:${dst}`;
+    const [points, park, switched] = this.plan.routes[key + way] ?? this.plan.routes[key];
     const shift = ([x, y]) => [x + (step - 1) * this.plan.stride, y];
-    return { points: points.map(shift), park: park && shift(park) };
+    return { points: points.map(shift), park: park && shift(park), switched };
   }
 
   #packetCell(move) {
@@ -97,7 +105,7 @@ export class Traffic {
         this.#flying(painter, move, progress, numbers);
         continue;
       }
-      const [x, y] = along(this.#route(move).points, progress);
+      const [x, y] = travelled(this.#route(move), progress);
       const colour = plan.frames[0].stripes === "shaded" ? "accent" : rankColour(move.src);
       if (flights.length > 4 * MOST_PACKETS) painter.block(x - 1.5, y - 1.5, 3, 3, colour);
       else painter.disc(x, y, plan.weight * 1.8 + 1, colour);
@@ -110,7 +118,7 @@ export class Traffic {
     const [leaving, arriving] = local
       ? [0, smooth(progress)]
       : [1 - smooth(progress / 0.3), smooth((progress - 0.7) / 0.3)];
-    const [x, y] = local ? [0, 0] : along(this.#route(move).points, smooth(progress));
+    const [x, y] = local ? [0, 0] : travelled(this.#route(move), smooth(progress));
     move.parts.forEach(([from, to, holding], index) => {
       const [width, height] = this.#packetCell(move);
       const source = this.cellRect(move.src, from, move.step - 1);
@@ -119,7 +127,8 @@ export class Traffic {
       const rect = riding.map((value, i) => value + (source[i] - value) * leaving + (target[i] - value) * arriving);
       const edge = { fill: "card", stroke: "arrow", weight: 1.2, radius: 2 };
       if (rect[2] >= 3) painter.box(rect[0] - 1, rect[1] - 1, rect[2] + 2, rect[3] + 2, edge);
-      this.#cargo(painter, holding, rect, numbers);
+      // Past a switch, it is the sum.
+      this.#cargo(painter, (smooth(progress) > 2 / 3 && move.onward[index]) || holding, rect, numbers);
     });
   }
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import sys
 from typing import Any
 
 import anywidget
@@ -11,14 +12,16 @@ import traitlets
 from collviz.algorithms.judging import gravest
 from collviz.schedule.judgement import Judged, Judgement
 from collviz.views.player import page
-from collviz.views.storyboard.model import Race, described
+from collviz.views.player.still import still
+from collviz.views.reopened import OutlivesKernel
+from collviz.views.storyboard.model import described
 from collviz.views.storyboard.subject import Subject
 from collviz.views.storyboard.view import View
 
 _ENTRY = '\nexport default { render: ({ model, el }) => mount(el, JSON.parse(model.get("_data"))) };\n'
 
 
-class Player(Judged, anywidget.AnyWidget):
+class Player(Judged, OutlivesKernel, anywidget.AnyWidget):
     """Plays in the browser, with no round trip to the kernel. Where widgets cannot run, it shows a still."""
 
     _esm = page.script() + _ENTRY
@@ -41,21 +44,19 @@ class Player(Judged, anywidget.AnyWidget):
 
     def png(self) -> bytes:
         """A still of the step at which the player opens, or of the first if it opens at the start."""
-        from collviz.views.stills import pages, paint
+        from collviz.views.stills import paint
 
-        story, view = self.subject.story, self.view
-        if isinstance(story, Race) or view.clock:
-            moment = pages.duration(story, view)
-        else:
-            moment = view.opening_step(story) or min(story.last, int(view.step is None))
-        return paint.encoded(pages.slide(story, moment, view), view.theme, "png")
+        return paint.encoded(still(self.subject.story, self.view), self.view.theme, "png")
 
     def _repr_mimebundle_(self, **kwargs: Any) -> tuple[dict[str, Any], dict[str, Any]]:
         bundle, metadata = super()._repr_mimebundle_(**kwargs) or ({}, {})
-        return bundle | {
-            "image/png": base64.b64encode(self.png()).decode(),
-            "text/plain": repr(self),
-        }, metadata
+        # A browser's Python would spend many seconds loading matplotlib for it.
+        if sys.platform != "emscripten":
+            bundle["image/png"] = base64.b64encode(self.png()).decode()
+        return bundle | {"text/plain": repr(self)}, metadata
+
+    def _saved_html(self) -> str:
+        return page.fragment(self.subject.story, self.view, mount="mountWhenSeen", no_script="")
 
     def __repr__(self) -> str:
         story = getattr(getattr(self, "subject", None), "story", None)

@@ -6,6 +6,7 @@ from collections import Counter
 
 from collviz.basics.wording import count, numbered, sentence
 from collviz.schedule.schedule import COPY, Schedule
+from collviz.views.storyboard import two_trees
 from collviz.views.storyboard.action import Action
 from collviz.views.storyboard.model import MAX_DETAILED_RANKS, Move
 
@@ -22,18 +23,24 @@ def opening(schedule: Schedule) -> tuple[str, str]:
         "block": "Each rank has only its own block",
         "all": f"Each rank has its own vector{cut}",
     }[collective.given]
-    if collective.name == "alltoall":
+    if collective.exchanges:
         held = "Each rank has one block for every rank"
+    elif collective.is_barrier:
+        held = "Each rank knows only that it has arrived itself"
     if schedule.ranks > MAX_DETAILED_RANKS:
         key = "A chunk turns bluer as it fills, and green when it is finished."
     elif collective.reduces:
         key = "A stripe takes a rank's colour once that rank's contribution is in."
-    elif collective.name == "alltoall":
+    elif collective.is_barrier:
+        key = "A stripe takes a rank's colour once word from that rank has come."
+    elif collective.exchanges:
         key = "A block has its sender's colour, and 1→0 is the block from rank 1 for rank 0."
     else:
         key = "A chunk has the colour and number of the rank that it came from."
     if 1 < chunks <= MAX_DETAILED_RANKS >= schedule.ranks:
         key += " A green bar marks a finished chunk."
+    if roots := two_trees.roots_of(schedule):
+        key = f"{two_trees.idea(roots)} {key}"
     if not len(schedule.ops.kind):
         key = "Nothing is sent, so there are no steps to play."
     return f"{held}. The goal: {collective.promise}.", key
@@ -45,7 +52,8 @@ def caption(schedule: Schedule, action: Action, ranks_per_node: int | None) -> s
     moves = [move for move in action.moves if move.src != move.dst]
     if not moves:
         return _copying(schedule, copies) + ", with no message." if copies else "Nothing can move."
-    text = _sending(schedule, moves, action.lengths)
+    on_two_trees = two_trees.roots_of(schedule) and any(move.parts for move in moves)
+    text = two_trees.sending(moves) if on_two_trees else _sending(schedule, moves, action.lengths)
     if ranks_per_node:
         inside = {move.src // ranks_per_node == move.dst // ranks_per_node for move in moves}
         if len(inside) == 1:
@@ -72,6 +80,8 @@ def _names(ranks: set[int], other: str = "") -> str:
 def _cargo(schedule: Schedule, moves: list[Move], lengths: list[int]) -> tuple[str, bool]:
     """What each message carries, and whether that is plural."""
     chunks, sizes = len(schedule.cuts) - 1, {len(move.parts) for move in moves}
+    if schedule.collective.is_barrier:
+        return "word of who has arrived", False
     if not any(lengths):
         return "an empty message", False
     if set(lengths) == {schedule.length}:
@@ -99,9 +109,11 @@ def _sending(schedule: Schedule, moves: list[Move], lengths: list[int]) -> str:
 
     def outcome(*, many: bool, what: str = it) -> str:
         s, its = ("", "their") if many else ("s", "its")
+        if schedule.collective.is_barrier:
+            return f"note{s} it"
         return f"add{s} {what} to {its} own" if adding else f"keep{s} {what}"
 
-    takes = f"{'adds' if adding else 'keeps'} what it receives"
+    takes = f"{'notes' if schedule.collective.is_barrier else 'adds' if adding else 'keeps'} what it receives"
     if len(pairs) == p * (p - 1) and p > 2:
         return f"every rank sends {cargo} to every other rank at once, and {takes}"
     if 0 < adding < len(moves):

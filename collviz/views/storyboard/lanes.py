@@ -8,6 +8,7 @@ import numpy as np
 
 from collviz.basics.units import format_time
 from collviz.schedule.timeline import Timeline
+from collviz.views.storyboard import lateness
 from collviz.views.storyboard.model import Lanes
 from collviz.views.storyboard.shapes import Box, Label, Line, Point, Rect, Shape, shortened, text_width
 
@@ -35,6 +36,7 @@ def timeline_lanes(timeline: Timeline, width: float, height: float) -> Lanes:
     colours, pitch = phase_colours([timeline]), plot[3] / ranks
     shapes = _axis(plot, timeline.seconds) + _bars(timeline, plot, timeline.seconds, colours)
     shapes += _critical_path(timeline, plot) + _key(colours, left, width, critical=True)
+    shapes += lateness.waiting(timeline, plot)
     every = 2 ** max(math.ceil(math.log2(12 / pitch)), 0)
     for rank in range(0, ranks, every):
         name = f"rank {rank}" if left > 40 and ranks <= 1000 else str(rank)

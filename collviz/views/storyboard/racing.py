@@ -79,7 +79,10 @@ def _result(timeline: Timeline, best: float) -> str:
     time = f"{format_time(timeline.seconds)} {timeline.kind}"
     if not timeline.correct:
         return f"wrong; {time}"
-    return time + (f", {timeline.seconds / best:.2f}×" if best and timeline.seconds > best * _TIE else "")
+    if not best or timeline.seconds <= best * _TIE:
+        return time
+    ratio = timeline.seconds / best
+    return f"{time}, {ratio:{',.0f' if ratio >= 100 else '.3g'}}× as long"
 
 
 def _caption(right: list[tuple[str, float]], entrants: int, basis: str) -> str:

@@ -18,7 +18,7 @@ _MOST_IN_A_FAN = 7
 
 def circle(cast: Cast, width: float, height: float) -> Arrangement:
     p = cast.ranks
-    size, track, stops = _fit(cast, p, width, height, hub=False)
+    size, track, stops = fit_ring(cast, p, width, height, hub=False)
     cards = [_card(rank, track[stop], size) for rank, stop in enumerate(stops)]
     arrangement = furnished("circle", width, height, [frame(cast, *size.tolist())], cards)
     guides: Guides = {}
@@ -47,7 +47,7 @@ def star(cast: Cast, width: float, height: float) -> Arrangement:
     others = [rank for rank in range(cast.ranks) if rank != hub]
     if len(others) <= _MOST_IN_A_FAN * width / 960:
         return tree(cast, width, height, name="star", forest=[(hub, {hub: others}, list(range(cast.cells)))])
-    size, track, stops = _fit(cast, len(others), width, height, hub=True)
+    size, track, stops = fit_ring(cast, len(others), width, height, hub=True)
     centres = {hub: np.array([width, height]) / 2} | dict(zip(others, track[stops], strict=True))
     cards = [_card(rank, centres[rank], size) for rank in range(cast.ranks)]
     arrangement = furnished("star", width, height, [frame(cast, *size.tolist())], cards)
@@ -55,7 +55,7 @@ def star(cast: Cast, width: float, height: float) -> Arrangement:
     return arrangement
 
 
-def _fit(
+def fit_ring(
     cast: Cast, places: int, width: float, height: float, *, hub: bool
 ) -> tuple[np.ndarray, np.ndarray, list[int]]:
     """The largest card size that leaves room for arrows; the track; and each card's index along it."""
@@ -84,3 +84,6 @@ def _fit(
             track[:, 1] += (height - track[stops, 1].min() - track[stops, 1].max()) / 4 * (not hub)
             return size, track, stops.tolist()
         size = size * 0.975
+
+
+_fit = fit_ring

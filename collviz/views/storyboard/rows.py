@@ -7,7 +7,7 @@ of all the messages; and if even those are too many, beside the messages of the 
 from __future__ import annotations
 
 from collviz.views.storyboard.frames import Cast, frame
-from collviz.views.storyboard.model import MAX_DETAILED_RANKS, Arrangement, Card, Route, route_key
+from collviz.views.storyboard.model import MAX_DETAILED_RANKS, Arrangement, Card, Frame, Route, route_key
 from collviz.views.storyboard.placing import MARGIN, furnished
 from collviz.views.storyboard.routing import park
 from collviz.views.storyboard.shapes import Box, Label, Line, rank_colour, text_width
@@ -15,6 +15,7 @@ from collviz.views.storyboard.shapes import Box, Label, Line, rank_colour, text_
 _TOP = 26
 _NARROWEST_STEP = 11
 _MOST_WIRES = 2500
+_CLEAR_STRIPE = 2
 
 
 def rows(cast: Cast, width: float, height: float) -> Arrangement:
@@ -25,7 +26,14 @@ def rows(cast: Cast, width: float, height: float) -> Arrangement:
     room, steps = width - left - MARGIN, max(len(cast.moves), 1)
     wide = min(room / (steps + 1 + 0.62 * steps), 200)
     snapshot = frame(cast, wide, tall, titled=False)
-    if cast.ranks <= MAX_DETAILED_RANKS and snapshot.stripes != "shaded" and wide >= max(cast.cells * 12, 36):
+    roomiest = frame(cast, room * 0.8 - 12, tall, titled=False)
+    detailed = cast.ranks <= MAX_DETAILED_RANKS
+
+    def is_legible(inside: Frame) -> bool:
+        """The vector's history gives way to its numbers."""
+        return inside.stripes != "shaded" and bool(inside.digits or not roomiest.digits)
+
+    if detailed and is_legible(snapshot) and wide >= max(cast.cells * 12, 36):
         arrangement = furnished("rows", width, height, [snapshot], [])
         arrangement.stride = (room - wide) / steps
         for state, name in enumerate(["start", *cast.step_names]):
@@ -38,9 +46,13 @@ def rows(cast: Cast, width: float, height: float) -> Arrangement:
         _join(arrangement, cast, tops, left + wide + 3, left + arrangement.stride - 3)
     else:
         wires = sum(map(len, cast.moves))
-        over_time = room * 0.44 / steps >= _NARROWEST_STEP and wires <= _MOST_WIRES
-        diagram = room * (0.2 if not over_time else 0.62 if cast.cells <= 4 else 0.44 if steps > 8 else 0.32)
+        diagram = room * (0.62 if cast.cells <= 4 else 0.44 if steps > 8 else 0.32)
         live = frame(cast, room - diagram - 12, tall, titled=False)
+        cramped = detailed and not (is_legible(live) and _has_clear_stripes(live, cast))
+        over_time = room * 0.44 / steps >= _NARROWEST_STEP and wires <= _MOST_WIRES
+        over_time &= not (cramped and roomiest.stripes != "shaded")
+        if not over_time:
+            diagram, live = room * 0.2, roomiest
         arrangement = furnished(
             "rows", width, height, [live], [Card(r, left, y, 0) for r, y in enumerate(tops)]
         )
@@ -54,6 +66,10 @@ def rows(cast: Cast, width: float, height: float) -> Arrangement:
         _join(arrangement, cast, tops, start, start + (arrangement.stride or diagram))
     _name_ranks(arrangement, tops, left, tall, pitch)
     return arrangement
+
+
+def _has_clear_stripes(inside: Frame, cast: Cast) -> bool:
+    return inside.stripes != "across" or inside.width / cast.cells / cast.ranks >= _CLEAR_STRIPE
 
 
 def _join(arrangement: Arrangement, cast: Cast, tops: list[float], start: float, stop: float) -> None:

@@ -13,7 +13,7 @@ from collviz.basics.units import Quantity, whole_number
 from collviz.hardware.cluster import MAX_RANKS, Cluster
 from collviz.hardware.presets import NetworkLike, place
 from collviz.training.ddp.comparison import compared, label_of, nodes_of
-from collviz.training.ddp.curve import Tuning
+from collviz.training.ddp.curve import Tuning, caps_for
 from collviz.training.ddp.overlap import Overlap, Switches
 from collviz.training.ddp.packing import format_cap, parse_cap
 from collviz.training.ddp.tuning import tune
@@ -29,8 +29,8 @@ from collviz.views.widgets.slider_figure import SliderFigure
 
 MAX_NETWORKS = 6
 _USUAL = ("roce-100g", "tcp-25g", "infiniband-ndr", "dgx-h100")
-# Where DDP's default, which is not a number, stands on the slider.
-_DEFAULT_STOP = -1
+# The slider's first two stops are not numbers: whichever cap is best, and DDP's default.
+_BEST_STOP, _DEFAULT_STOP = -2, -1
 
 
 def explore_buckets(
@@ -70,7 +70,7 @@ def explore_buckets(
 
 
 class BucketExplorer(SliderFigure):
-    inches = (8.6, 5.7)
+    inches = (8.6, 4.8)
     alt = (
         "A model's gradients in their buckets, the modelled timeline of a step, and step time against the cap"
     )
@@ -94,12 +94,12 @@ class BucketExplorer(SliderFigure):
         self._profiles = {each[0]: each for each in profiles}
         models = dict(zip(distinct(shorten(p.name, 40) for p in self._profiles), self._profiles, strict=True))
         ranks = (tuned.ranks if tuned else 16) if ranks is None else ranks
-        caps = [_DEFAULT_STOP, *controls.round_steps(0.1, 10_000, (1, 1.5, 2.5, 4, 6))]
+        caps = [_BEST_STOP, _DEFAULT_STOP, *{cap for each in self._profiles for cap in caps_for(each)}]
         super().__init__(
             {
                 "model": controls.menu("model", models),
                 "network": controls.menu("network", {name: index for index, name in enumerate(self._names)}),
-                "cap_mb": controls.slider("cap", caps, cap_mb, lambda stop: format_cap(_cap(stop)), _stop),  # type: ignore[arg-type]
+                "cap_mb": controls.slider("cap", caps, cap_mb, _label, _stop),  # type: ignore[arg-type]
                 "ranks": controls.slider("ranks", controls.doublings(2, 16_384), ranks, read=_ranks),
                 "accumulation": controls.slider("accumulation", controls.doublings(1, 32), accumulation),
                 "compress": controls.tick_box("send float16", bool(compress)),
@@ -107,9 +107,9 @@ class BucketExplorer(SliderFigure):
         )
 
     def build(self, figure: style.ShownFigure, theme: style.Theme) -> None:
-        self._packing = Packing(figure, (0.09, 0.83, 0.87, 0.11), theme)
-        self._lanes = Lanes(figure, (0.09, 0.595, 0.87, 0.125), theme)
-        self._curve = CapCurve(figure, (0.09, 0.085, 0.65, 0.39), theme)
+        self._packing = Packing(figure, (0.09, 0.835, 0.87, 0.105), theme)
+        self._lanes = Lanes(figure, (0.09, 0.59, 0.87, 0.115), theme)
+        self._curve = CapCurve(figure, (0.09, 0.095, 0.65, 0.365), theme)
         self.all_moving([*self._packing.artists, *self._lanes.artists, *self._curve.artists])
 
     def update(
@@ -118,7 +118,8 @@ class BucketExplorer(SliderFigure):
         tunings = [
             self._tuning(model, index, ranks, accumulation, compress) for index in range(len(self._names))
         ]
-        tuning, cap = tunings[network], _cap(cap_mb)
+        tuning = tunings[network]
+        cap = tuning.best_cap_mb if cap_mb == _BEST_STOP else _cap(cap_mb)
         overlap, step = tuning._overlap, tuning.step(cap)
         self._packing.show(tuning.profile, overlap.layout(cap))
         # One time axis for most caps, so that the step can be seen to shrink and grow.
@@ -168,7 +169,13 @@ def _cap(stop: float) -> float | None:
     return None if stop == _DEFAULT_STOP else stop
 
 
+def _label(stop: float) -> str:
+    return "best" if stop == _BEST_STOP else format_cap(_cap(stop))
+
+
 def _stop(value: Quantity | None) -> float:
+    if value == "best":
+        return _BEST_STOP
     return _DEFAULT_STOP if (cap := parse_cap(value)) is None else cap
 
 

@@ -14,7 +14,7 @@ _STYLE = {"description_width": "104px"}
 
 
 def _layout() -> ipywidgets.Layout:
-    return ipywidgets.Layout(width="400px", max_width="100%")
+    return ipywidgets.Layout(width="calc(50% - 8px)", min_width="300px")
 
 
 def slider(

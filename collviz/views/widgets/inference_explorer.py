@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, Unpack
 
 from collviz.basics.report import Strong
+from collviz.basics.wording import count
 from collviz.hardware.gpus import GPUS, Gpu, get_gpu
 from collviz.hardware.presets import NetworkLike, NetworkOptions
 from collviz.inference.estimates import ALT, InferenceEstimate, estimate_inference
@@ -51,6 +52,15 @@ def explore_inference(
     return InferenceExplorer(start, weight_bits, own_network=network is not None or bool(options))
 
 
+def _with_attention(model: Architecture) -> str:
+    # ChatGLM2's config calls its two shared heads multi-query.
+    multi_query = model.kv_heads == 1 or model.family == "chatglm2"
+    kind = (
+        "multi-head" if model.kv_heads == model.heads else "multi-query" if multi_query else "grouped-query"
+    )
+    return f"{model.name}: {kind}, {count(model.kv_heads, 'KV head')}"
+
+
 class InferenceExplorer(SliderFigure):
     """`estimate` is the InferenceEstimate for the controls as they are."""
 
@@ -59,7 +69,7 @@ class InferenceExplorer(SliderFigure):
     def __init__(self, start: InferenceEstimate, weight_bits: int | None, *, own_network: bool) -> None:
         self.estimate = self._start_from = start
         self._weight_bits = weight_bits
-        models = {model.name: model for model in [*ARCHITECTURES.values(), start.model]}
+        models = {_with_attention(model): model for model in [*ARCHITECTURES.values(), start.model]}
         gpus = {gpu.title: gpu for gpu in [*GPUS.values(), start.gpu]}
         given = {f"as given: {start.cluster.name or 'your network'}": _GIVEN} if own_network else {}
         super().__init__(
@@ -75,6 +85,8 @@ class InferenceExplorer(SliderFigure):
 
     def set(self, **values: Any) -> None:
         """Move controls from Python, as in `set(gpu="a100", batch=64)`."""
+        if values.get("model") == self._start_from.model.name:
+            values["model"] = self._start_from.model
         for name, find in (("model", get_architecture), ("gpu", get_gpu)):
             if name in values and values[name] not in [label for label, _ in self._controls[name].options]:
                 values[name] = find(values[name])

@@ -9,35 +9,43 @@ import ipywidgets as widgets
 
 from collviz.basics.errors import InputError
 from collviz.basics.files import decode_text
+from collviz.basics.wording import join
 from collviz.hardware.presets import networks
 from collviz.measurements.fitting import Fit, fit
 from collviz.measurements.logs.hints import DECIMAL_MARKS, Hints, option
-from collviz.measurements.logs.reading import MAX_BYTES, complete, read_named
-from collviz.measurements.logs.run import KNOWN_TESTS, LogRun, Logs
+from collviz.measurements.logs.reading import MAX_BYTES, complete
+from collviz.measurements.logs.run import KNOWN_TESTS, Logs
 from collviz.views import markup
 from collviz.views.card import card
+from collviz.views.reopened import OutlivesKernel
+from collviz.views.widgets.entrants import distinct
+from collviz.views.widgets.log_list import PASTED, ListedLog, log_row
+from collviz.views.widgets.uploader import Uploader
 
 _PLACEHOLDER = (
     "Paste the output of nccl-tests, rccl-tests, the OSU or Intel MPI benchmarks, \n"
     "or a table of sizes and times. Several runs may follow one another."
 )
+_UNREAD, _NO_PREDICTION = "This cannot be read", "There is no prediction"
+_UNFITTED = "This cannot be fitted yet, so there is no prediction"
 _FROM_LOG = "from the log"
 _PREDICTED_NODES = [1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024]
 
 
-class LogBox(widgets.VBox):
+class LogBox(OutlivesKernel, widgets.VBox):
     """`logs` and `fit` hold what the box shows, or None while it has nothing to show."""
 
     def __init__(self, text: str) -> None:
         self.logs: Logs | None = None
         self.fit: Fit | None = None
+        self._pasted = ListedLog(PASTED, "")
+        self._files: list[ListedLog] = []
+        self._held = False
         narrow = {"layout": {"width": "auto"}, "style": {"description_width": "initial"}}
         self.text = widgets.Textarea(text, placeholder=_PLACEHOLDER, rows=7, layout={"width": "auto"})
         self.text.continuous_update = False
         self.text.add_class("collviz-log-text")
-        self.upload = widgets.FileUpload(
-            description="Upload", multiple=True, tooltip="Choose one or more logs"
-        )
+        self.upload, self.listed = Uploader(self._add, MAX_BYTES), widgets.VBox()
         self.read = widgets.Button(description="Read and fit", button_style="primary")
         self.clear = widgets.Button(description="Clear")
         counts: dict[str, Any] = narrow | {"placeholder": _FROM_LOG, "layout": {"width": "150px"}}
@@ -72,13 +80,14 @@ class LogBox(widgets.VBox):
         )
         options = [self.ranks, self.nodes, self.collective, self.hardware, self.nics]
         wrapping = {"flex_flow": "row wrap", "grid_gap": "4px 8px"}
-        rows = [widgets.HBox(row, layout=wrapping) for row in ([self.read, self.upload, self.clear], options)]
-        self.table_row = widgets.HBox(list(self.table.values()), layout=wrapping)
-        super().__init__(
-            [monospace, self.text, *rows, self.table_row, self.report, self.target, self.forecast],
-            layout={"max_width": "880px"},
+        buttons, option_row, self.table_row = (
+            widgets.HBox(row, layout=wrapping)
+            for row in ([self.read, self.clear, self.upload], options, list(self.table.values()))
         )
-        for control in [self.text, self.upload, *options, *self.table.values()]:
+        inputs = [monospace, self.text, buttons, self.listed, option_row, self.table_row]
+        super().__init__([*inputs, self.report, self.target, self.forecast], layout={"max_width": "880px"})
+        self._fields = [self.text, *options, *self.table.values()]
+        for control in self._fields:
             control.observe(self._update, "value")
         self.target.observe(self._predict, "value")
         # A click takes the focus from the text, which sends it. So the button has only to exist, and to retry.
@@ -86,23 +95,51 @@ class LogBox(widgets.VBox):
         self.clear.on_click(self._clear)
         self._update()
 
-    def _clear(self, _: Any) -> None:
-        self.text.value, self.upload.value = "", ()
-        for field in self.table.values():
+    def _clear(self, _: Any = None) -> None:
+        self._files, self._held = [], True
+        for field in self._fields:
             field.value = ""
+        self._held = False
+        self._update()
 
-    def _runs(self) -> list[LogRun]:
-        hints = Hints(**{name: field.value.strip() or None for name, field in self.table.items()})
-        runs = read_named(self.text.value, "", hints) if self.text.value.strip() else []
-        for file in self.upload.value:
-            runs += read_named(decode_text(bytes(file["content"][: MAX_BYTES + 1])), file["name"], hints)
-        return runs
+    def _add(self, name: str, content: bytes | None) -> None:
+        text = None if content is None else decode_text(content)
+        # The same file twice would count twice in the fit.
+        if not any((log.name, log.text) == (name, text) for log in self._files):
+            self._files.append(
+                ListedLog(distinct([PASTED, *(log.name for log in self._files), name])[-1], text)
+            )
+        self._update()
+
+    def _remove(self, log: ListedLog) -> None:
+        if self._listed() == [log]:
+            # What was filled in for this log must not overrule the next.
+            self._clear()
+        elif log is self._pasted:
+            self.text.value = ""
+        else:
+            self._files = [other for other in self._files if other is not log]
+            self._update()
+
+    def _listed(self) -> list[ListedLog]:
+        if self._pasted.text != self.text.value:
+            self._pasted = ListedLog(PASTED, self.text.value)
+        return [self._pasted] * bool(self.text.value.strip()) + self._files
 
     def _update(self, _: Any = None) -> None:
+        if self._held:
+            return
         self.logs = self.fit = None
-        cards, asked = [], False
+        listed, cards, problems = self._listed(), [], []
         try:
-            if runs := self._runs():
+            hints = Hints(**{name: field.value.strip() or None for name, field in self.table.items()})
+            for log in listed:
+                log.read(hints)
+            runs = [run for log in listed for run in log.runs]
+            if unread := [log for log in listed if log.problem]:
+                left_out = f"Left out, since it cannot be read: {join([log.name for log in unread])}"
+                problems.append((left_out if runs else _UNREAD, "\n".join(log.problem for log in unread)))
+            if runs:
                 self.report.value = markup.paragraph("Fitting…", faint=True)
                 counts = _count(self.ranks), _count(self.nodes)
                 self.logs = Logs(tuple(complete(runs, self.collective.value or None, *counts)))
@@ -110,35 +147,53 @@ class LogBox(widgets.VBox):
                 self.fit = fit(self.logs, hardware=self.hardware.value or None, nics=_count(self.nics))
                 cards.append(card(self.fit.report()))
         except InputError as error:
-            title = "This cannot be read" if self.logs is None else "This cannot be fitted yet"
-            reason = self._naming_fields(str(error))
-            asked = any(option(name) in str(error) for name in self.table)
-            cards.insert(
-                0, markup.card(title, markup.tag("div", reason, style="white-space:pre-wrap"), tone="bad")
-            )
-        self.report.value = markup.join(cards)
+            problems.append((_UNREAD if self.logs is None else _UNFITTED, str(error)))
+        alarms = [
+            markup.card(title, markup.tag("div", reason, style="white-space:pre-wrap"), tone="bad")
+            for title, reason in problems
+        ]
+        self.listed.children = [log_row(log, self._remove) for log in listed]
+        self.report.value = self._naming_fields(markup.join([*alarms, *cards]))
         # Most logs never need these fields, so they appear when a table does.
+        asked = any(option(name) in reason for name in self.table for _, reason in problems)
         in_use = asked or any(field.value for field in self.table.values())
         is_table = any(run.tool == "table" for run in self.logs or ())
         self.table_row.layout.display = None if in_use or is_table else "none"
         self._predict()
 
     def _naming_fields(self, message: str) -> str:
-        """Errors name the command's options, and here there are fields for them."""
+        """Errors and notes name the command's options, and here there are fields for them."""
         fields = {"ranks": self.ranks, "nodes": self.nodes, "collective": self.collective, "nics": self.nics}
         fields |= {"hardware": self.hardware, **self.table}
-        message = re.sub(r" \((?:in Python, [\w=, ]*|\w+= in read_logs)\)", "", message)
+        message = re.sub(r" \((?:in Python, [\w=, ]*|\w+= in \w+)\)", "", message)
         for name, field in fields.items():
-            message = re.sub(rf"--{name.replace('_', '-')}(?![\w-])", f"“{field.description}”", message)
+            named = rf"(?<=[ (])--{name.replace('_', '-')}(?![\w-])"
+            message = re.sub(named, f"“{field.description}”", message)
+        message = message.replace("`collviz logs` and read_logs show it", "cv.read_logs shows it")
         return message.replace("Give “", "Fill in “")
 
     def _predict(self, _: Any = None) -> None:
-        fitted = self.fit if self.fit and self.fit.knows_fabric else None
-        self.target.layout.display = None if fitted else "none"
+        self.target.layout.display = None if self.fit and self.fit.knows_fabric else "none"
+        self.forecast.value = self._naming_fields(self._forecast())
+        self._save_again()
+
+    def _forecast(self) -> str:
+        if not self.fit:
+            return ""
+        if not self.fit.knows_fabric:
+            unit = self.fit.unit
+            why = (
+                f"These logs ran inside one {unit}, so they say nothing of the links between {unit}s. "
+                f"Add a log from two or more {unit}s."
+            )
+            return markup.card(_NO_PREDICTION, why, tone="note")
         try:
-            self.forecast.value = card(fitted.predict(nodes=self.target.value).report()) if fitted else ""
+            return card(self.fit.predict(nodes=self.target.value).report())
         except InputError as error:
-            self.forecast.value = markup.card("", error, tone="bad")
+            return markup.card(_NO_PREDICTION, error, tone="bad")
+
+    def _saved_html(self) -> str:
+        return self.report.value + self.forecast.value
 
     def __repr__(self) -> str:
         return "<A box for your own logs. It needs a running notebook.>"

@@ -239,10 +239,13 @@ class NetworkExplorer(SliderFigure):
         )
 
         self._heading.set_text(f"At {format_size(size)}: latency (solid), then transfer and adding (faint)")
+        slowest = times[:, -1].max() or 1.0
         for result, (waiting, moving), total in zip(results, self._bars, self._totals, strict=True):
             share = result.latency[-1] / (result.seconds[-1] or 1.0)
-            waiting.set_width(share)
-            moving.set(x=share, width=1 - share)
+            length = result.seconds[-1] / slowest
+            waiting.set_width(share * length)
+            moving.set(x=share * length, width=(1 - share) * length)
+            total.set_x(length + 0.015)
             total.set_text(f"{format_time(result.seconds[-1])}, {share:.0%} latency")
         return self._caption(results, name)
 

@@ -20,18 +20,20 @@ from traitlets import TraitError
 from collviz.basics.errors import CollvizError, InputError, unknown_name
 from collviz.basics.files import PathLike
 from collviz.views import markup
-from collviz.views.figures.style import DARK, LIGHT, ShownFigure, Theme, new_figure
+from collviz.views.figures.style import DARK, LIGHT, ShownFigure, Theme, chart_image, new_figure
+from collviz.views.reopened import OutlivesKernel
 from collviz.views.widgets.picture import Picture
 
 AnyArtist = TypeVar("AnyArtist", bound=Artist)
 
 
-class SliderFigure:
+class SliderFigure(OutlivesKernel):
     """Subclasses write `build` and `update`, and call `__init__` last, since it draws.
 
     Users get `figure`, `save`, `set` and `values`. A page with no kernel shows a PNG.
     """
 
+    # With three rows of controls, JupyterLab at 1280 × 720 has room for a height of 4.9.
     inches: ClassVar[tuple[float, float]] = (8.6, 4.0)
     # What the picture shows, for those who cannot see it.
     alt = "A figure"
@@ -147,6 +149,17 @@ class SliderFigure:
                 markup.join([caption or ""]),
             )
             picture.frame += 1
+        self._save_again()
+
+    def _saved_html(self) -> str:
+        picture = self._picture
+        settings = "; ".join(
+            f"{control.description}: {getattr(control, 'label', 'yes' if control.value else 'no')}"
+            for control in self._controls.values()
+        )
+        image = chart_image(picture.png, picture.width, self.alt, dark=self.theme is DARK)
+        caption = markup.paragraph(markup.Markup(picture.caption))
+        return markup.join([markup.paragraph(settings, faint=True), image, caption])
 
     def _repr_mimebundle_(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any]]:
         # There is no text/html, which would hide the PNG in an untrusted notebook.

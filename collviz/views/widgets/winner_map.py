@@ -11,7 +11,7 @@ import numpy as np
 from collviz.algorithms.lookup import AlgorithmLike
 from collviz.algorithms.patterns import is_power_of_two
 from collviz.algorithms.selection import mpich_choice
-from collviz.basics.errors import InputError
+from collviz.basics.errors import InputError, Unsupported
 from collviz.basics.units import Quantity, parse_size, whole_number
 from collviz.basics.wording import join
 from collviz.costs.libraries.textbook import comparable
@@ -97,7 +97,7 @@ class WinnerMap(SliderFigure):
         named = [
             one
             for entry in algorithms
-            for one in (comparable(str(entry)) if _is_collective(entry) else [entry])
+            for one in (comparable(str(entry), cluster) if _is_collective(entry) else [entry])
         ]
         self._collective, labelled = entrants(named)
         self._entrants = [Entrant(label, algorithm) for label, algorithm in labelled.items()]
@@ -113,7 +113,11 @@ class WinnerMap(SliderFigure):
         )
 
     def _mpich_label(self, ranks: int, size: float) -> str:
-        return mpich_choice(self._collective.name, ranks=ranks, size=round(size)).algorithm.partition("/")[2]
+        try:
+            choice = mpich_choice(self._collective.name, ranks=ranks, size=round(size))
+        except Unsupported:
+            return "no rule"
+        return choice.algorithm.partition("/")[2]
 
     def build(self, figure: style.ShownFigure, theme: style.Theme) -> None:
         self._colours = [theme.wash(theme.curve(index), 0.45) for index in range(len(self._labels))]

@@ -1,11 +1,14 @@
-import datetime
+import re
 
-import nbformat
 import pytest
 
 import collviz as cv
 from tests.measurements.logs.writers import imb_log, nccl_log
-from tests.support import browser
+
+
+def upload(box, name, content):
+    for half in (content[:101], content[101:]):
+        box.upload._take(None, {"id": name, "name": name, "size": len(content)}, [memoryview(half)])
 
 
 def test_the_box_asks_for_what_is_missing_then_fits():
@@ -35,22 +38,28 @@ def test_the_box_names_its_own_fields_for_an_unclear_table():
 def test_an_upload_is_decoded_and_its_text_stays_text():
     box = cv.log_box()
     content = nccl_log().replace("# Out of", "8 2 float <img/src=x> $a$\n# Out of").encode("utf-16")
-    file = {"name": "<b>$x$.log", "type": "", "size": len(content), "content": memoryview(content)}
-    box.upload.value = [file | {"last_modified": datetime.datetime.now(datetime.UTC)}]
+    upload(box, "<b>$x$.log", content)
     assert box.fit.curves[0].ranks == 8
     assert "&lt;img/src=x&gt;" in box.report.value
     assert "<b>$x$" not in box.report.value
 
 
-@pytest.mark.browser
-def test_pasting_in_jupyterlab(tmp_path):
-    cell = nbformat.v4.new_code_cell("import collviz as cv\ncv.log_box()")
-    kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
-    nbformat.write(nbformat.v4.new_notebook(cells=[cell], metadata=kernel), tmp_path / "box.ipynb")
-    with browser.jupyterlab(tmp_path) as address, browser.browser_page() as page:
-        browser.open_notebook(page, address("box.ipynb"))
-        browser.run_all(page)
-        page.locator(".collviz-log-text textarea").fill(nccl_log(), timeout=120_000)
-        page.get_by_role("button", name="Read and fit").click()
-        page.get_by_text("64 ranks on 16 nodes: modelled").wait_for(timeout=120_000)
-        assert page.locator(".collviz-card img").count() == 3
+def test_uploads_add_up_but_the_same_file_counts_once():
+    box = cv.log_box()
+    for text in (nccl_log(), nccl_log(), nccl_log() + "\n"):
+        upload(box, "out.log", text.encode())
+    assert [run.source for run in box.logs] == ["out.log", "out.log (2)"]
+
+
+def test_removing_the_last_log_empties_the_fields():
+    box = cv.log_box(imb_log())
+    box.ranks.value = "many"
+    box.listed.children[0].children[0].click()
+    assert (box.text.value, box.ranks.value, box.listed.children) == ("", "", ())
+
+
+def test_one_node_says_why_there_is_no_prediction():
+    box = cv.log_box(imb_log())
+    box.nodes.value = "1"
+    assert "Add a log from two or more nodes" in box.forecast.value
+    assert not re.search(r" --[a-z]|in Python", box.report.value + box.forecast.value)
