@@ -36,6 +36,9 @@ def test_list():
         row["algorithm"] for row in collviz("list", "--json").json
     }
     assert "allreduce/ring" not in collviz("list", "reduce").out
+    ideas = [row["idea"] for row in collviz("list", "allreduce", "--json").json]
+    printed = " ".join(collviz("list", "allreduce").out.split())
+    assert all(idea in printed for idea in ideas)
 
 
 def test_check_prints_only_json_and_sets_the_status(mine):
