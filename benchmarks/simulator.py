@@ -1,46 +1,65 @@
-"""The simulator beside SimGrid's SMPI, on a ring allreduce: python benchmarks/simulator.py [RANKS]
+"""The simulator beside SimGrid's SMPI: python benchmarks/simulator.py [ring] [shared] [torus]
 
 Each runs as a whole process, so collviz's time includes starting Python and recording the algorithm. SMPI's
-leaves out compiling. Needs Linux and `apt install libsimgrid-dev gcc`.
+leaves out compiling. Times are CPU seconds. Needs Linux and `apt install libsimgrid-dev gcc`.
 """
 
 import json
+import math
 import resource
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from tests.support import smpi
 
 LATENCY, BANDWIDTH, CHUNK = 2e-6, 50e9, 32_768
-LEAST_SPEEDUP, MOST_MEMORY, MOST_ERROR = 3, 1e9, 0.01
+LEAST_SPEEDUP, MOST_MEMORY, MOST_ERROR = 10, 1e9, 0.01
+# The algorithm, the same in C, and the ranks of a flat network or the sides of a torus.
+CASES = {
+    "ring": ("allreduce/ring", smpi.RING, (1024,)),
+    "shared": ("allreduce/bidirectional_ring", smpi.BIDIRECTIONAL_RING, (512,)),
+    "torus": ("alltoall/pairwise", smpi.PAIRWISE, (16, 16)),
+}
 
 
-def main(ranks: int) -> bool:
+def cpu_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def compare(algorithm: str, program: str, sides: tuple[int, ...]) -> bool:
+    ranks = math.prod(sides)
     size = ranks * CHUNK
-    command = [sys.executable, "-m", "collviz", "simulate", "allreduce/ring", "--json"]
+    command = [sys.executable, "-m", "collviz", "simulate", algorithm, "--json"]
     command += [f"--ranks={ranks}", f"--size={size}", f"--latency={LATENCY}", f"--bandwidth={BANDWIDTH}"]
-    start = time.perf_counter()
+    platform = smpi.flat_platform(ranks, LATENCY, BANDWIDTH)
+    if len(sides) > 1:
+        command.append(f"--topology={'x'.join(map(str, sides))}")
+        platform = smpi.torus_platform(sides, LATENCY, BANDWIDTH)
+    start = cpu_seconds()
     ours = json.loads(subprocess.check_output(command))
-    our_wall = time.perf_counter() - start
+    our_time = cpu_seconds() - start
     memory = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024
 
     with tempfile.TemporaryDirectory() as folder:
-        smpi.build(Path(folder), smpi.RING)
-        start = time.perf_counter()
-        theirs = smpi.run(Path(folder), smpi.flat_platform(ranks, LATENCY, BANDWIDTH), ranks, size)
-        their_wall = time.perf_counter() - start
+        smpi.build(Path(folder), program)
+        start = cpu_seconds()
+        theirs = smpi.run(Path(folder), platform, ranks, size)
+        their_time = cpu_seconds() - start
 
-    speedup, error = their_wall / our_wall, abs(ours["seconds"] / theirs - 1)
-    print(f"A ring of {ranks:,} ranks, {ours['messages']:,} messages")
-    print(f"collviz  modelled {ours['seconds'] * 1e3:.4f} ms in {our_wall:5.1f} s and {memory / 1e6:.0f} MB")
-    print(f"SMPI     modelled {theirs * 1e3:.4f} ms in {their_wall:5.1f} s")
-    print(f"{speedup:.1f}× faster (target {LEAST_SPEEDUP}×); the answers differ by {error:.3%}")
+    speedup, error = their_time / our_time, abs(ours["seconds"] / theirs - 1)
+    print(f"{algorithm}, {ours['messages']:,} messages: {ours['topology']}")
+    print(
+        f"collviz  modelled {ours['seconds'] * 1e3:.4f} ms in {our_time:5.1f} s; peak so far {memory / 1e6:.0f} MB"
+    )
+    print(f"SMPI     modelled {theirs * 1e3:.4f} ms in {their_time:5.1f} s")
+    print(f"{speedup:.1f}× as fast (target {LEAST_SPEEDUP}×); the answers differ by {error:.3%}\n")
     return speedup >= LEAST_SPEEDUP and memory < MOST_MEMORY and error < MOST_ERROR
 
 
 if __name__ == "__main__":
-    sys.exit(not main(int(sys.argv[1]) if sys.argv[1:] else 1024))
+    met = [compare(*CASES[name]) for name in sys.argv[1:] or CASES]
+    sys.exit(not all(met))

@@ -47,9 +47,9 @@ class Faulty(Topology):
     def __init__(self, healthy: Topology, slow_ranks: SlowRanks, slow_links: SlowLinks) -> None:
         super().__init__(healthy.cluster, healthy.ranks)
         self._healthy, self.fabric_rate, self.outlets = healthy, healthy.fabric_rate, healthy.outlets
-        self.capacity, self._names = healthy.capacity.copy(), healthy._names.copy()
+        self.capacity, self.way, self._names = healthy.capacity.copy(), healthy.way, healthy._names.copy()
         self._first_slow = self._add(2 * self.ranks * self.outlets, np.inf, self._slow_name)
-        self._first_path = self._add(len(slow_links), np.inf, self._path_name)
+        self._first_path = self._add(len(slow_links), np.inf, self._path_name, paired=False)
         self._paths: list[tuple[int, int]] = []
         self._faults: list[str] = []
         for rank, factor in slow_ranks.items():

@@ -27,6 +27,8 @@ class Topology:
     def __init__(self, cluster: Cluster, ranks: int) -> None:
         self.cluster, self.ranks = cluster, ranks
         self.capacity = np.array([np.inf])
+        # Of each link: 0 if it leads from a sender towards the switches, 1 if from them to a receiver, else -1.
+        self.way = np.array([-1], np.int8)
         # Bytes per second that one rank can send into the fabric.
         self.fabric_rate = cluster.fabric.bandwidth
         # How many times longer each rank takes over its own work.
@@ -78,10 +80,11 @@ class Topology:
     def _port_name(self, link: int) -> str:
         return f"rank {link // 2}, {WAYS[link % 2]} (inside its {self.cluster.domain_noun})"
 
-    def _add(self, links: int, capacity: float, name: Callable[[int], str]) -> int:
+    def _add(self, links: int, capacity: float, name: Callable[[int], str], *, paired: bool = True) -> int:
         """Number some more links, and return the first. `name` counts them from 0."""
         first = len(self.capacity)
         self.capacity, self._names[first] = np.append(self.capacity, np.full(links, capacity)), name
+        self.way = np.append(self.way, np.resize(np.array([0, 1] if paired else [-1], np.int8), links))
         return first
 
 

@@ -1,4 +1,4 @@
-"""A fabric with no switches: each node has a cable to its two neighbours in every dimension, and forwards for others."""
+"""A fabric with no switches: each node has a cable to each neighbour, and forwards the messages of others."""
 
 from __future__ import annotations
 
@@ -30,7 +30,9 @@ class Torus(Topology):
         # Outlet 2d leads up dimension d, and 2d + 1 down it.
         self.outlets = 2 * len(self.sides)
         self._strides = [math.prod(self.sides[:d]) for d in range(len(self.sides))]
-        self._first_cable = self._add(self.nodes * self.outlets, self.fabric_rate, self._cable_name)
+        self._first_cable = self._add(
+            self.nodes * self.outlets, self.fabric_rate, self._cable_name, paired=False
+        )
 
     def routes(self, src: Any, dst: Any) -> np.ndarray:
         src, dst = np.atleast_1d(src), np.atleast_1d(dst)
@@ -45,7 +47,7 @@ class Torus(Topology):
                 going = np.flatnonzero(np.abs(move) > hop)
                 cable = node[going] * self.outlets + 2 * dimension + (move[going] < 0)
                 routes[going, taken[going]] = self._first_cable + cable
-                node[going] = self._neighbour(node[going], dimension, np.sign(move[going]))
+                node[going] = self.neighbour(node[going], dimension, np.sign(move[going]))
                 taken[going] += 1
         if len(local):
             routes[local, 0], routes[local, 1] = self.port(src[local], 0), self.port(dst[local], 1)
@@ -63,7 +65,7 @@ class Torus(Topology):
         """The nodes that a link leads from and to, its dimension, and 1 if it leads up or -1 if down."""
         node, outlet = divmod(link - self._first_cable, self.outlets)
         dimension, way = outlet // 2, -1 if outlet % 2 else 1
-        return node, self._neighbour(node, dimension, way), dimension, way
+        return node, self.neighbour(node, dimension, way), dimension, way
 
     @property
     def cables(self) -> range:
@@ -92,7 +94,7 @@ class Torus(Topology):
             moves.append(np.where((2 * up > side) | ((2 * up == side) & (up == here)), up - side, up))
         return np.array(moves)
 
-    def _neighbour(self, node: Any, dimension: int, way: Any) -> Any:
+    def neighbour(self, node: Any, dimension: int, way: Any) -> Any:
         side, stride = self.sides[dimension], self._strides[dimension]
         here = node // stride % side
         return node + ((here + way) % side - here) * stride

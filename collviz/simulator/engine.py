@@ -6,12 +6,15 @@ as far ahead as their dependencies allow. Only the rest go through `Flows`, one 
 
 from __future__ import annotations
 
+from functools import reduce
+
 import numpy as np
 
 from collviz.hardware.topology import Topology
 from collviz.schedule.progress import require_runnable
 from collviz.schedule.schedule import COPY, Schedule
 from collviz.simulator.flows import Flows
+from collviz.simulator.switching import without_copies
 
 
 class Engine:
@@ -37,19 +40,24 @@ class Engine:
 
         slowdown = topology.slowdown[schedule.steps.rank]
         overhead = topology.overhead(messages.src, messages.dst)
-        sending, receiving = (np.bincount(ends, overhead, steps) for ends in (self._sender, self._receiver))
+        sending = np.bincount(self._sender, overhead * schedule.leaves, steps)
+        receiving = np.bincount(self._receiver, overhead * schedule.enters, steps)
         # Until a step opens these hold what it will spend, and from then on the times at which it has.
         self.step_posted = np.maximum(sending, receiving) * slowdown
         self._adding = reduced_elements(schedule) * (itemsize * topology.cluster.reduction) * slowdown
         del slowdown, overhead, sending, receiving
 
         self.routes = topology.routes(messages.src, messages.dst)
-        self.sizes = messages.length * float(itemsize)
+        self.sizes = schedule.message_bytes(itemsize)
+        self._alone = self.sizes / reduce(np.minimum, (topology.capacity[column] for column in self.routes.T))
+        if schedule.uses_switch:
+            self.routes = without_copies(self.routes, schedule, topology)
         self._shares = self._may_share(len(topology.capacity))
         self._flows = Flows(self.routes, self.sizes, topology.capacity)
         # A message that shares waits this long and then joins the flows. Any other has arrived by then.
         self._delay = topology.latency(messages.src, messages.dst)
-        self._delay += ~self._shares * self.sizes / topology.capacity[self.routes].min(axis=1, initial=np.inf)
+        self._alone += self._delay
+        self._delay[~self._shares] = self._alone[~self._shares]
 
         self.step_start, self.step_end = np.zeros(steps), np.zeros(steps)
         self.message_start, self.message_end = np.zeros(len(self.sizes)), np.zeros(len(self.sizes))
@@ -60,7 +68,9 @@ class Engine:
         self._advance(first[:-1][busy], rank_start[busy])
         while self._flows:
             arrived, time = self._flows.finish_next()
-            self._advance(*self._close(self._arrive(arrived, np.full(len(arrived), time))))
+            # A switch's copy loads only part of its route, yet is no faster than the whole.
+            times = np.maximum(time, self.message_start[arrived] + self._alone[arrived])
+            self._advance(*self._close(self._arrive(arrived, times)))
         if self._waiting.any():
             require_runnable(self._schedule)
 
@@ -119,14 +129,14 @@ class Engine:
             crowded[uses[1:][uses[1:] == uses[:-1]] % links] = True
             shared &= crowded
         shared[0] = False
-        return shared[self.routes].any(axis=1) & (self.sizes > 0)
+        return reduce(np.logical_or, (shared[column] for column in self.routes.T)) & (self.sizes > 0)
 
 
 def reduced_elements(schedule: Schedule) -> np.ndarray:
     """How many elements each step adds, in receives and in copies."""
     ops = schedule.ops
-    lengths = schedule.piece_lengths[ops.piece[ops.reduce]]
-    return np.bincount(ops.step[ops.reduce], lengths, len(schedule.steps.rank))
+    lengths = schedule.piece_lengths[ops.piece[schedule.adds]]
+    return np.bincount(ops.step[schedule.adds], lengths, len(schedule.steps.rank))
 
 
 def _rows(first: np.ndarray, groups: np.ndarray) -> np.ndarray:

@@ -138,10 +138,11 @@ class Simulation(Timeline):
 
     def _hops(self) -> Folded:
         path, messages = self.critical_path, self.schedule.messages
+        sizes = self.schedule.message_bytes(self.itemsize)
         rows = [
             (
                 f"{messages.src[m]} → {messages.dst[m]}",
-                format_size(messages.length[m] * self.itemsize),
+                format_size(sizes[m]),
                 format_time(self.message_start[m]),
                 format_time(self.message_end[m] - self.message_start[m]),
             )
@@ -190,11 +191,11 @@ def simulate(
         ranks = algorithm.ranks
     else:
         algorithm = _with_messages(algorithm)
-        if size is None:
+        if size is None and algorithm.collective.needs_size(algorithm.settings):
             raise InputError('Give the size of the vector, such as size="25MiB".')
     cluster, ranks = place(network, ranks, options)
     try:
-        if ranks > (most := MAX_ALLTOALL_RANKS if algorithm.collective.name == "alltoall" else MAX_RANKS):
+        if ranks > (most := MAX_ALLTOALL_RANKS if algorithm.collective.exchanges else MAX_RANKS):
             raise TooLarge(f"The limit is {most:,} ranks.")
         topology = topology_of(cluster, ranks, slow_ranks, slow_links, seed)
         start = _start_times(ranks, late_ranks)

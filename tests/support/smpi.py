@@ -39,6 +39,21 @@ RING = """
         MPI_Sendrecv(buffer, n / p, MPI_BYTE, (r + 1) % p, 0, buffer + n / p, n / p, MPI_BYTE, (r + p - 1) % p, 0,
                      MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 """
+BIDIRECTIONAL_RING = """
+    MPI_Request requests[4];
+    for (int k = 0; k < 2 * (p - 1); k++) {
+        for (int i = 0, way = 1; i < 4; i += 2, way = p - 1) {
+            MPI_Isend(buffer, n / p / 2, MPI_BYTE, (r + way) % p, 0, MPI_COMM_WORLD, &requests[i]);
+            MPI_Irecv(buffer + n / p, n / p / 2, MPI_BYTE, (r + p - way) % p, 0, MPI_COMM_WORLD, &requests[i + 1]);
+        }
+        MPI_Waitall(4, requests, MPI_STATUSES_IGNORE);
+    }
+"""
+PAIRWISE = """
+    for (int i = 1; i < p; i++)
+        MPI_Sendrecv(buffer, n / p, MPI_BYTE, r ^ i, 0, buffer + n / p, n / p, MPI_BYTE, r ^ i, 0,
+                     MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+"""
 # Reads lines of "verb peer bytes" from the file named after the rank.
 REPLAY = """
     char name[32], verb;
