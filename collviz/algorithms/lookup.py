@@ -14,13 +14,16 @@ AlgorithmLike = Algorithm | str
 # In teaching order. Each is the module of that name.
 _FILES = {
     "allreduce": "parameter_server ring recursive_doubling rabenseifner binary_blocks tree double_binary_tree "
-    "hierarchical torus multi_ring multi_tree one_shot two_shot nvls bidirectional_ring swing",
+    "hierarchical torus multi_ring multi_tree one_shot two_shot nvls nvls_tree bidirectional_ring swing",
     "allgather": "ring recursive_doubling bruck pat",
     "reduce_scatter": "ring recursive_halving recursive_doubling pairwise pat",
     "broadcast": "binomial scatter_ring_allgather pipelined_chain",
     "reduce": "binomial rabenseifner",
     "alltoall": "bruck scattered pairwise",
     "alltoallv": "scattered",
+    "gather": "binomial",
+    "scatter": "binomial",
+    "barrier": "dissemination",
 }
 NAMES = tuple(f"{collective}/{file}" for collective, files in _FILES.items() for file in files.split())
 

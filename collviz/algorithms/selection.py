@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from collviz.algorithms.patterns import is_power_of_two
+from collviz.basics.errors import Unsupported
 from collviz.basics.report import Report, Reported
 from collviz.basics.units import Quantity, format_size, itemsize, parse_size, whole_number
-from collviz.schedule.collectives import collective_named
+from collviz.basics.wording import join
+from collviz.schedule.collectives import CLASSIC_COLLECTIVES, collective_named
 
 KIB = 1024
 
@@ -51,6 +53,10 @@ def paper_choice(collective: str, *, ranks: int, size: Quantity, dtype: Any = "f
 
 def _choose(collective: str, ranks: int, size: Quantity, dtype: Any, *, today: bool) -> Choice:
     name, p, n = collective_named(collective).name, whole_number(ranks, "ranks"), parse_size(size)
+    if name not in CLASSIC_COLLECTIVES:
+        raise Unsupported(
+            f"collviz has MPICH's rules for {join(list(CLASSIC_COLLECTIVES))}, and not for {name}."
+        )
     if name in ("allreduce", "reduce"):
         picked = _reduction(name, p, n, n // itemsize(dtype), today)
     else:

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from collviz.basics.errors import InputError
-from collviz.cli.arguments import Dtype, Json, Options, Size, load_algorithm
+from collviz.cli.arguments import Dtype, Json, Options, load_algorithm
 from collviz.cli.network_arguments import Layout, Network, with_network_options
 from collviz.cli.output import show
 
@@ -29,7 +29,9 @@ def simulate(
             metavar="ALG", help="collective/name, file.py:function, or a collective for its best."
         ),
     ],
-    size: Size,
+    size: Annotated[
+        str | None, typer.Option("--size", help="Bytes of the whole vector, such as 4096 or 25MiB.")
+    ] = None,
     ranks: Annotated[
         int | None, typer.Option("--ranks", "-p", help="By default, enough to fill --nodes.")
     ] = None,

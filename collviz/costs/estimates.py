@@ -20,12 +20,13 @@ from collviz.costs.libraries.choosing import Fitted, LibraryLike, get_library, l
 from collviz.costs.libraries.library import Library
 from collviz.costs.libraries.mpi import Mpi
 from collviz.costs.libraries.nccl import Explanation, Nccl
-from collviz.costs.libraries.textbook import collective_of, leaves_choice_open
+from collviz.costs.libraries.textbook import Textbook, collective_of, leaves_choice_open, own_size
 from collviz.hardware.cluster import Cluster
 from collviz.hardware.presets import NetworkLike, NetworkOptions, place
 from collviz.schedule.algorithm import Algorithm
 from collviz.schedule.collectives import Collective
 from collviz.schedule.judgement import Judged, Judgement
+from collviz.simulator.idle_nics import idle_nics
 from collviz.simulator.simulation import nccl_differs, on_cluster
 
 _ROWS_SHOWN = 40
@@ -85,7 +86,8 @@ class Estimate(Judged, Reported):
         caveat = ""
         if len(checked) < len(self.judgements):
             caveat = f"{self.unproved} was checked at only {len(checked):,} of these {len(self.judgements):,} sizes."
-        return replace(gravest(checked), caveat=caveat)
+        worst = gravest(checked)
+        return replace(worst, caveat=caveat or worst.caveat)
 
     @property
     def cautions(self) -> tuple[str, ...]:
@@ -100,9 +102,12 @@ class Estimate(Judged, Reported):
 
     @property
     def notes(self) -> list[str]:
-        """That NCCL's time differs, if this is a textbook algorithm on GPUs."""
+        """That a textbook algorithm leaves NICs idle, and that NCCL's time differs."""
         fitted = isinstance(self.algorithm, str) and self.algorithm == Fitted.title
-        return [] if self._nccl or fitted else nccl_differs(self.collective.name, self.cluster)
+        if self._nccl or fitted:
+            return []
+        named = self.library.title if isinstance(self.library, Textbook) else ""
+        return idle_nics(named, self.cluster, self.ranks) + nccl_differs(self.collective.name, self.cluster)
 
     @property
     def _nccl(self) -> Nccl | None:
@@ -197,7 +202,7 @@ def _plain(**figures: Any) -> dict[str, Any]:
 def estimate(
     algorithm: AlgorithmLike = "auto",
     *,
-    size: Quantity | Iterable[Quantity],
+    size: Quantity | Iterable[Quantity] | None = None,
     ranks: int | None = None,
     network: NetworkLike = None,
     dtype: Any = "float32",
@@ -208,9 +213,9 @@ def estimate(
 ) -> Estimate:
     """The modelled time of an algorithm, or of what a library such as NCCL would choose, for one size or many.
 
-    `algorithm` is any algorithm, or "allreduce/multi_ring" (a ring for each NIC), "allreduce/sharp" or
-    "allreduce/nvls" (the switches add). A collective's name, such as "allreduce", gives the fastest algorithm
-    at each size, leaving out those two; on a fit it gives the measured library's time. "auto" is "allreduce".
+    `algorithm` is any algorithm, or "allreduce/sharp" (the fabric's switches add). A collective's name, such as
+    "allreduce", gives the fastest algorithm at each size; on a fit it gives the measured library's time. "auto"
+    is "allreduce". A barrier needs no `size`, nor does an alltoallv that has its counts.
     With a collective's name, `library` may be "nccl", "mpi" or "textbook", and `choice` on the result is what
     it chooses. `nccl_algo` and `nccl_proto` force NCCL as NCCL_ALGO and NCCL_PROTO do.
     `options` are those of `get_network`. Your own algorithm is checked at these sizes, in elements of `dtype`:
@@ -218,6 +223,11 @@ def estimate(
     """
     collective = collective_of(algorithm)
     cluster, ranks = place(network, ranks, options)
+    if (fixed := own_size(algorithm, ranks, itemsize(dtype))) is not None:
+        size = fixed if np.ndim(size) == 0 else np.full(np.shape(size), fixed)
+        collective = collective.fitted(ranks, 0, getattr(algorithm, "settings", {}))[0]
+    if size is None:
+        raise InputError('Give the size of the vector, such as size="25MiB".')
     sizes = _sizes(size)
     model = _library(algorithm, library, nccl_algo, nccl_proto, dtype)
     times = model.times(collective.name, sizes.ravel(), cluster, ranks)
@@ -245,8 +255,8 @@ def estimate(
 
 
 def _unproved(algorithm: AlgorithmLike, cluster: Cluster) -> Algorithm | None:
-    """The algorithm as it is timed on this cluster, unless it is built in."""
-    if isinstance(algorithm, str) or is_built_in(algorithm):
+    """The algorithm as it is timed on this cluster, unless it is built in and exact."""
+    if isinstance(algorithm, str) or (is_built_in(algorithm) and not algorithm.settings.get("wire")):
         return None
     return on_cluster(algorithm, cluster)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -146,7 +147,7 @@ def _tree(s: Shape) -> Rounds:
 
 
 @_form("allreduce/double_binary_tree", lambda s: False)
-def _double_binary_tree(s: Shape, *, segments: int) -> Rounds:
+def double_binary_tree(s: Shape, *, segments: int) -> Rounds:
     """Tick by tick, the segments at the busiest depth. The upper depths join nodes, the lower are inside."""
     segments, height = whole_number(segments, "segments"), (s.ranks - 1).bit_length()
     # Nothing changes between the filling and the draining of the pipeline, so those ticks are one round.
@@ -214,6 +215,33 @@ def _torus(s: Shape, *, ranks_per_node: int) -> Form:
 FORMS["allreduce/hierarchical"], FORMS["allreduce/torus"] = _hierarchical, _torus
 
 
+@_form("allreduce/bidirectional_ring", _flat)
+def _bidirectional_ring(s: Shape) -> Rounds:
+    """Half of each chunk goes each way, so two flows leave a node."""
+    share = 1 / s.ranks
+    fabric = max(s.fabric_load(1, 0) * (1 + (s.ports == 1)), s.uplink_load(2))
+    lap = Round(share * (s.width > 1), share / 2 * fabric, posts=2, repeat=s.ranks - 1)
+    return [lap._replace(reduced=share), lap]
+
+
+@_form("allreduce/swing", _flat)
+def _swing(s: Shape, *, sides: object) -> Rounds:
+    """Rabenseifner's messages, between partners 1, 1, 3, 5, 11, ... apart."""
+
+    def swing(step: int, reduce: bool) -> Round:
+        """Even ranks go one way and odd ranks the other, so half of those near each end of a node leave it."""
+        reach, share = (1 - (-2) ** (step + 1)) // 3, 0.5 / 2**step
+        from_node, from_leaf = (
+            min(abs(reach) + (1 if reach < 0 or width % 2 else -1), width)
+            for width in (s.width, s.leaf_width)
+        )
+        on_nic = from_node if s.ports == 1 or from_node == s.width else -(-from_node // s.ports)
+        return Round(share * (from_node < s.width), share * s.fabric_load(on_nic, from_leaf), share * reduce)
+
+    swings = [swing(step, reduce) for reduce in (True, False) for step in range(_core(s).bit_length() - 1)]
+    return _fold_by_halves(s) + swings + _whole_to_neighbour(s)
+
+
 @_form("allreduce/one_shot", _flat)
 def _one_shot(s: Shape) -> Rounds:
     return [s.everyone(1, reduce=True)]
@@ -233,6 +261,20 @@ def _doubling_allgather(s: Shape) -> Rounds:
 @_form("allgather/bruck", _flat)
 def _bruck_allgather(s: Shape) -> Rounds:
     return [s.shift(d, min(d, s.ranks - d) / s.ranks) for d in doubling_distances(s.ranks)]
+
+
+def _pat(s: Shape, most_blocks: int | None, *, reduce: bool) -> Rounds:
+    p, rounds = s.ranks, []
+    for d in doubling_distances(p):
+        most = p if most_blocks is None else whole_number(most_blocks, "most_blocks")
+        full, rest = divmod(len(range(0, p - d, 2 * d)), most)
+        rounds += [s.shift(d, most / p, reduce=reduce, repeat=full)] * bool(full)
+        rounds += [s.shift(d, rest / p, reduce=reduce)] * bool(rest)
+    return rounds
+
+
+_form("allgather/pat", _flat)(partial(_pat, reduce=False))
+_form("reduce_scatter/pat", _flat)(partial(_pat, reduce=True))
 
 
 @_form("reduce_scatter/recursive_halving", lambda s: is_power_of_two(s.ranks) and _regular(s))
@@ -262,10 +304,9 @@ def _rooted(name: str, exact: Callable[[Shape], bool], rounds: Callable[..., Rou
     FORMS[name] = form
 
 
-def _scatter_ring_allgather(s: Shape, root: int) -> Rounds:
+def _scatter(s: Shape, root: int) -> Rounds:
     p = s.ranks
-    scatter = [s.swap(d, min(d, p - d) / p, one_in=2 * d, offset=root) for d in doubling_distances(p)]
-    return scatter + _ring_allgather(s)
+    return [s.swap(d, min(d, p - d) / p, one_in=2 * d, offset=root) for d in doubling_distances(p)]
 
 
 def _pipelined_chain(s: Shape, root: int, *, segments: int) -> Rounds:
@@ -280,10 +321,17 @@ def _rabenseifner_reduce(s: Shape, root: int) -> Rounds:
 
 
 _rooted("broadcast/binomial", _regular, lambda s, root: _binomial(s, s.ranks, reduce=False, root=root))
-_rooted("broadcast/scatter_ring_allgather", _regular, _scatter_ring_allgather)
+_rooted("broadcast/scatter_ring_allgather", _regular, lambda s, root: _scatter(s, root) + _ring_allgather(s))
 _rooted("broadcast/pipelined_chain", _flat, _pipelined_chain)
 _rooted("reduce/binomial", _regular, lambda s, root: _binomial(s, s.ranks, reduce=True, root=root))
 _rooted("reduce/rabenseifner", _regular, _rabenseifner_reduce)
+_rooted("scatter/binomial", _regular, _scatter)
+_rooted("gather/binomial", _regular, _scatter)
+
+
+@_form("barrier/dissemination", _flat)
+def _dissemination(s: Shape) -> Rounds:
+    return [s.shift(d, 1) for d in doubling_distances(s.ranks)]
 
 
 @_form("alltoall/bruck", _flat)

@@ -1,10 +1,13 @@
-"""Closed forms with no Schedule behind them: what libraries and switches do with the hardware."""
+"""Closed forms for what uses all of a node's NICs, or switches that add."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 
 from collviz.basics.errors import Unsupported
+from collviz.basics.units import whole_number
+from collviz.costs.forms import double_binary_tree
 from collviz.costs.traffic import Form, Round, Shape
 from collviz.hardware.cluster import Cluster
 from collviz.hardware.link import Link
@@ -15,18 +18,62 @@ _SHARP_SHARE = 0.95
 _NVLS_SHARE = 0.85
 
 
-def _multi_ring(*phases: bool) -> Callable[[Shape], Form]:
-    """One ring for each NIC, like NCCL's channels: each carries its part, and leaves a node by its own NIC."""
+def _used_nics(s: Shape, nics: int | None) -> int:
+    return 1 if s.nodes == 1 else min(s.ports if nics is None else whole_number(nics, "nics"), s.width)
 
-    def form(s: Shape) -> Form:
-        rings, share = s.ports if s.nodes > 1 else 1, 1 / s.ranks
+
+def _spread(s: Shape, parts: int, leaving_leaf: int = 1) -> float:
+    """The busiest link's share of what leaves a node in so many parts. The last node may have few NICs in use."""
+    last = s.ranks - (s.nodes - 1) * s.width
+    sharing = math.ceil(parts / math.ceil(last * s.ports / s.width))
+    return max(sharing * s.ports / s.nics, s.uplink_load(leaving_leaf * parts)) / parts * (s.nodes > 1)
+
+
+def _multi_ring(*phases: bool) -> Callable[..., Form]:
+    def form(s: Shape, *, nics: int | None = None) -> Form:
+        rings, share = _used_nics(s, nics), 1 / s.ranks
         # With a NIC for every rank, each rank is the way out for one of the rings.
         inside = share * (1 - 1 / rings if rings == s.width and s.nodes > 1 else 1)
-        fabric = share / rings * s.fabric_load(1, rings)
-        rounds = [Round(inside, fabric, share * reduce, rings, s.ranks - 1) for reduce in phases]
-        return Form.of([rounds], exact=False)
+        rounds = [
+            Round(inside, share * _spread(s, rings), share * adds, rings, s.ranks - 1) for adds in phases
+        ]
+        return Form.of([rounds], exact=s.is_flat)
 
     return form
+
+
+def _between_nodes(s: Shape, segments: int, parts: int) -> list[Round]:
+    """The ticks of a double binary tree on the nodes, for each of so many parts of the vector."""
+    nodes = Shape(s.nodes, 1, 1, s.nodes, 1.0, 0, hashed=False)
+    return [
+        tick._replace(
+            fabric=tick.fabric * _spread(s, parts, 1 + (s.nodes > 2 * s.leaf_nodes)),
+            reduced=tick.reduced / parts,
+        )
+        for tick in double_binary_tree(nodes, segments=segments)
+    ]
+
+
+def _multi_tree(s: Shape, *, nics: int | None, segments: int) -> Form:
+    """The chains fill, then the trees run with the chains at work, and then the chains drain."""
+    segments, used, links = whole_number(segments, "segments"), _used_nics(s, nics), s.width - 1
+
+    def chain(busy: int, repeat: float = 1) -> Round:
+        """With so many of its links busy. A rank has another place in each NIC's chain."""
+        chains = math.ceil(min(busy, segments) * used / s.width)
+        return Round(chains / used / segments, 0.0, chains / used / segments, 2 * chains, repeat)
+
+    filling = [chain(busy) for busy in range(1, min(links, segments) + 1)]
+    filling += [chain(segments, links - segments)] * (links > segments)
+    full = chain(links)
+    # A short pipeline has left some of the chains before it comes back down them.
+    ways = 2 - (1 - 1 / used) * min(s.width / segments, 1)
+    trees = _between_nodes(s, segments, used) if s.nodes > 1 else [Round(0, 0, 0, 0, segments - 1)]
+    both = [
+        Round(full.inside * ways, fabric, reduced + full.reduced, posts + full.posts * ways, repeat)
+        for _, fabric, reduced, posts, repeat in trees
+    ]
+    return Form.of([filling + both + [tick._replace(reduced=0.0) for tick in filling]], exact=False)
 
 
 def _sharp(s: Shape) -> Form:
@@ -41,25 +88,54 @@ def _sharp(s: Shape) -> Form:
     return Form.of([[local._replace(reduced=share), switched, local]], exact=False)
 
 
-def _nvls(s: Shape) -> Form:
-    """The switch reads the vector from every rank and adds, then copies each finished chunk to all."""
-    if s.nodes > 1:
+def _through_nvswitch(s: Shape) -> list[Round]:
+    """The least that NCCL takes. It has the switch read every rank's whole vector, and reaches only part of the link."""
+    return [Round(share / _NVLS_SHARE, 0.0) for share in (1, 1 / s.width)] * (s.width > 1)
+
+
+def _nvls(s: Shape, *, segments: int) -> Form:
+    """Adding alone, then adding and multicasting together, then multicasting alone."""
+    if s.nodes > 1 and s.width > 1:
         raise Unsupported(
-            "allreduce/nvls adds in the switch inside one node or NVLink domain. Beyond it, use allreduce/sharp."
+            "allreduce/nvls adds in the switch inside one node or NVLink domain. Beyond it, use allreduce/nvls_tree."
         )
-    return Form.of([[Round(share / _NVLS_SHARE, 0.0) for share in (1, 1 / s.ranks)]], exact=False)
+    p, share = s.ranks, 1 / whole_number(segments, "segments")
+
+    def tick(load: float, reduced: float, posts: int, repeat: int = 1) -> Round:
+        return Round(load * (s.nodes == 1), load * s.fabric_load(1, s.leaf_width), reduced, posts, repeat)
+
+    alone = share * (p - 1) / p
+    ticks = [tick(alone, share / p, p - 1), tick(share, share / p, p, segments - 1), tick(alone, 0, p - 1)]
+    return Form.of([ticks, _through_nvswitch(s)], exact=s.is_flat and s.width == 1)
 
 
-HARDWARE_FORMS: dict[str, Callable[[Shape], Form]] = {
+def _nvls_tree(s: Shape, *, segments: int) -> Form:
+    if s.ranks % s.width:
+        raise Unsupported("allreduce/nvls_tree needs equal nodes. Use allreduce/multi_tree.")
+    if s.nodes == 1:
+        return _nvls(s, segments=segments)
+    share, others = 1 / whole_number(segments, "segments") * (s.width > 1), s.width - 1
+    both = [
+        Round(share, fabric, reduced + share / s.width, posts + s.width * bool(others), repeat)
+        for _, fabric, reduced, posts, repeat in _between_nodes(s, segments, s.width)
+    ]
+    ends = [Round(share * others / s.width, 0.0, posts=others, repeat=2)]
+    return Form.of([both + ends, _through_nvswitch(s)], exact=False)
+
+
+HARDWARE_FORMS: dict[str, Callable[..., Form]] = {
+    "allreduce/multi_tree": _multi_tree,
     "allreduce/multi_ring": _multi_ring(True, False),
     "reduce_scatter/multi_ring": _multi_ring(True),
     "allgather/multi_ring": _multi_ring(False),
     "allreduce/sharp": _sharp,
     "allreduce/nvls": _nvls,
+    "allreduce/nvls_tree": _nvls_tree,
 }
 IN_SWITCH: dict[str, Callable[[Cluster], Link]] = {
     "allreduce/sharp": lambda cluster: cluster.fabric,
-    "allreduce/nvls": lambda cluster: cluster.inside,
+    "allreduce/nvls": lambda cluster: cluster.inside if cluster.ranks_per_domain > 1 else cluster.fabric,
+    "allreduce/nvls_tree": lambda cluster: cluster.inside,
 }
 
 

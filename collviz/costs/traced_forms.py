@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import lru_cache
+from itertools import cycle
 
 import numpy as np
 
@@ -21,8 +23,8 @@ _EMPTY = 1e-30  # the load of an empty message, which still costs its latency
 
 
 @lru_cache(maxsize=8192)
-def traced_form(version: Version, shape: Shape, length: int) -> Form:
-    """From a recording with `length` elements."""
+def traced_form(version: Version, shape: Shape, length: int, itemsize: int) -> Form:
+    """From a recording with `length` elements, of `itemsize` bytes each."""
     algorithm = version.algorithm
     try:
         if shape.ranks > MAX_RANKS:
@@ -37,7 +39,7 @@ def traced_form(version: Version, shape: Shape, length: int) -> Form:
         ) from None
     # Where every message takes one second, the time at which it starts is the number of its round.
     topology = topology_of(_unit_cluster(shape), shape.ranks)
-    clocked = play(schedule, 0, topology)
+    clocked = play(replace(schedule, ops=schedule.ops._replace(wire=0 * schedule.ops.wire)), 0, topology)
     messages, tick = schedule.messages, clocked.message_start.astype(np.int64)
     rounds = int(tick.max(initial=0)) + 1
 
@@ -49,14 +51,17 @@ def traced_form(version: Version, shape: Shape, length: int) -> Form:
         np.maximum.at(most, keys // span, np.bincount(index, amounts, len(keys)))
         return most
 
-    share = np.maximum(messages.length / schedule.length, _EMPTY)
+    share = np.maximum(schedule.message_bytes(itemsize) / itemsize / max(schedule.length, 1), _EMPTY)
     local = topology.is_local(messages.src, messages.dst)
     routes = topology.routes(messages.src, messages.dst).T
+    # The columns lead out and in by turns. What a switch copies leaves once, and what it adds enters once.
+    ends = [(messages.src, schedule.leaves), (messages.dst, schedule.enters)]
+    loads = [(links, share * on / topology.capacity[links]) for links, (_, on) in zip(routes, cycle(ends))]
     inside, fabric = (
-        np.max([busiest(tick, links, share * level / topology.capacity[links]) for links in routes], axis=0)
+        np.max([busiest(tick, links, load * level) for links, load in loads], axis=0)
         for level in (local, ~local)
     )
-    posts = np.maximum(*(busiest(tick, end, np.ones(len(tick))) for end in (messages.src, messages.dst)))
+    posts = np.maximum(*(busiest(tick, end, on.astype(float)) for end, on in ends))
     last_tick = np.maximum(clocked.step_end.astype(np.int64) - 1, 0)
     reduced = busiest(last_tick, schedule.steps.rank, reduced_elements(schedule) / schedule.length)
     return Form.of([map(Round, inside, fabric, reduced, posts)], exact=False)

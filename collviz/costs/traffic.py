@@ -42,6 +42,7 @@ class Shape(NamedTuple):
 
     @classmethod
     def of(cls, cluster: Cluster, ranks: int) -> Shape:
+        cluster.require_leaf_spine(ranks)
         spines = cluster.spines * cluster.spines_matter(ranks)
         layout = (
             min(cluster.ranks_per_domain, ranks),
@@ -144,11 +145,14 @@ class Form(NamedTuple):
     def of(cls, *phases: Iterable[Iterable[Round]], exact: bool) -> Form:
         return cls(tuple(tuple(_table(path) for path in phase) for phase in phases), exact)
 
-    def terms(self, cluster: Cluster, sizes: np.ndarray) -> np.ndarray:
-        """Seconds of latency, of transfer and of reduction: three rows, with a column for each size."""
+    def terms(self, cluster: Cluster, sizes: np.ndarray, travelling: float = 1.0) -> np.ndarray:
+        """Seconds of latency, of transfer and of reduction: three rows, with a column for each size.
+
+        `travelling` is a message's bytes on the wire over its bytes in memory.
+        """
         total = np.zeros((3, len(sizes)))
         for phase in self.phases:
-            paths = [_terms(path, cluster, sizes) for path in phase]
+            paths = [_terms(path, cluster, sizes, travelling) for path in phase]
             total += paths[0] if len(paths) == 1 else pick(np.array(paths), np.argmax)[0]
         return total
 
@@ -169,12 +173,12 @@ def _table(rounds: Iterable[Round]) -> np.ndarray:
     return np.array([(*loads, repeat) for loads, repeat in repeats.items()], float).reshape(-1, 5).T
 
 
-def _terms(table: np.ndarray, cluster: Cluster, sizes: np.ndarray) -> np.ndarray:
+def _terms(table: np.ndarray, cluster: Cluster, sizes: np.ndarray, travelling: float) -> np.ndarray:
     inside, fabric, reduced, posts, repeat = table
     waits, flows = [], []
     for load, link in [(inside, cluster.inside), (fabric, cluster.fabric)]:
         waits.append(((load > 0) * (link.latency + posts * link.overhead))[:, None])
-        flows.append(np.outer(load / link.bandwidth, sizes))
+        flows.append(np.outer(load * travelling / link.bandwidth, sizes))
     local = waits[0] + flows[0] > waits[1] + flows[1]
     adding = repeat @ reduced * cluster.reduction * sizes
     return np.array([repeat @ np.where(local, *waits), repeat @ np.where(local, *flows), adding])

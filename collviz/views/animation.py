@@ -28,10 +28,13 @@ def animate(
 ) -> Player:
     """A player for an algorithm or its name, a Run, a Simulation, a Timeline, or the failing case of a Verdict.
 
+    Of an Estimate it shows the algorithm that was chosen, such as NCCL's, and says what is simplified.
+
     ranks: for an algorithm, from 1 to 128; 4 if not given.
     size, length: of the vector, in bytes or in elements. By default it is just long enough.
     network: with a size, model the algorithm's times there. Further keywords go to `simulate`.
-    layout: "circle", "rows", "tree", "star" or "nodes". By default, the one that shows the idea best.
+    layout: "circle", "rows", "tree", "star", "nodes", "channels", "switch", or on a ring or torus "wires". By
+        default, the one that shows the idea best.
     numbers: open with numbers in place of stripes.
     clock: open playing by the times of the run or the model, in place of steps.
     step: open at this step; -1 is the last. A wrong algorithm opens where it goes wrong.

@@ -4,6 +4,7 @@ from functools import lru_cache
 
 from collviz.algorithms.authoring import Comm, Cost, Piece, builtin, positive
 from collviz.algorithms.patterns import doubling_distances
+from collviz.algorithms.pipelining import Place, relay
 
 
 @builtin(
@@ -27,20 +28,10 @@ def double_binary_tree_allreduce(comm: Comm, data: Piece, *, segments: int = 4) 
     trees = [comm, comm.group(second_tree(p))]
     halves = [half.split(positive(segments, "segments")) for half in data.split(2)]
     # Both trees keep one clock. If each ran its own loop, they would wait for each other forever.
-    for tick in range(segments + 2 * height - 1):
+    for tick in range(-height, segments + height - 1):
         with comm.step("pipeline"):
             for tree, segment in zip(trees, halves, strict=True):
-                parent, children, depth = family(tree.rank, p)
-                rising, falling = tick - height + depth, tick - height - depth
-                if parent is not None and 0 <= rising < segments:
-                    tree.send(segment[rising], to=parent)
-                if parent is not None and 0 <= falling + 1 < segments:
-                    tree.recv(segment[falling + 1], source=parent)
-                for child in children:
-                    if 0 <= rising + 1 < segments:
-                        tree.recv(segment[rising + 1], source=child, reduce=True)
-                    if 0 <= falling < segments:
-                        tree.send(segment[falling], to=child)
+                relay(tree, segment, family(tree.rank, p), tick)
 
 
 def parent_of(rank: int, ranks: int) -> int | None:
@@ -53,15 +44,15 @@ def parent_of(rank: int, ranks: int) -> int | None:
 
 
 @lru_cache(maxsize=4)
-def family(rank: int, ranks: int) -> tuple[int | None, list[int], int]:
-    """Parent, children and depth in the first tree."""
+def family(rank: int, ranks: int) -> Place:
+    """A rank's place in the first tree."""
     parent = parent_of(rank, ranks)
     near = [rank + sign * distance for distance in doubling_distances(ranks) for sign in (-1, 1)]
     children = sorted(other for other in near if 0 <= other < ranks and parent_of(other, ranks) == rank)
     depth, ancestor = 0, parent
     while ancestor is not None:
         depth, ancestor = depth + 1, parent_of(ancestor, ranks)
-    return parent, children, depth
+    return Place(parent, children, depth)
 
 
 def second_tree(ranks: int) -> list[int]:

@@ -2,7 +2,8 @@
 
 from collviz.algorithms.allgather.ring import ring_allgather
 from collviz.algorithms.authoring import Comm, Cost, Piece, builtin
-from collviz.algorithms.patterns import binomial_family, rooted_at
+from collviz.algorithms.patterns import rooted_at
+from collviz.algorithms.scatter.binomial import binomial_scatter
 
 
 @builtin(
@@ -16,13 +17,5 @@ from collviz.algorithms.patterns import binomial_family, rooted_at
 )
 def scatter_ring_allgather_broadcast(comm: Comm, data: Piece, *, root: int = 0) -> None:
     tree = rooted_at(comm, root)
-    chunk = data.split(tree.size)
-    parent, children = binomial_family(tree.rank, tree.size)
-    # A child that is d places after its parent heads the next d ranks, and takes their chunks.
-    if parent is not None:
-        with comm.step("scatter"):
-            tree.recv(chunk[tree.rank : tree.rank + (tree.rank - parent)], source=parent)
-    for child in reversed(children):
-        with comm.step("scatter"):
-            tree.send(chunk[child : child + (child - tree.rank)], to=child)
+    binomial_scatter(tree, data)
     ring_allgather(tree, data)

@@ -5,14 +5,15 @@ from __future__ import annotations
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
 from collviz.algorithms.judging import Version, is_built_in, lengths_of
-from collviz.algorithms.lookup import NAMES, AlgorithmLike, catalogue, get_algorithm
+from collviz.algorithms.lookup import NAMES, AlgorithmLike, get_algorithm
 from collviz.basics.errors import Unsupported, unknown_name
 from collviz.costs.forms import FORMS
-from collviz.costs.hardware_forms import HARDWARE_FORMS, IN_SWITCH, require_hardware
+from collviz.costs.hardware_forms import HARDWARE_FORMS, require_hardware
 from collviz.costs.libraries.library import Library, Times
 from collviz.costs.methods import stand_ins
 from collviz.costs.traced_forms import MAX_RANKS, traced_form
@@ -21,6 +22,7 @@ from collviz.hardware.cluster import Cluster
 from collviz.schedule.algorithm import Algorithm
 from collviz.schedule.collectives import COLLECTIVES, Collective
 from collviz.schedule.record import TooLarge
+from collviz.schedule.wires import wire_named
 from collviz.simulator.simulation import CLOSED_FORM_ONLY, on_cluster
 
 # A name that leaves the choice of algorithm open, and its collective.
@@ -32,7 +34,7 @@ _ELEMENTS_PER_RANK = 720_720 * 64
 
 @dataclass(frozen=True)
 class Textbook(Library):
-    """One algorithm's closed form. `itemsize` matters only if it chooses its method by the vector's length."""
+    """One algorithm's closed form. `itemsize` matters only to lossy messages, and to a choice of method by length."""
 
     algorithm: AlgorithmLike
     itemsize: int = 4
@@ -44,26 +46,53 @@ class Textbook(Library):
     def times(self, collective: str, sizes: np.ndarray, cluster: Cluster, ranks: int) -> Times:
         if (own := collective_of(self.algorithm).name) != collective:
             raise Unsupported(f"{self.algorithm} performs {own}, not {collective}.")
-        terms, exact = np.zeros((3, len(sizes))), True
-        for form, where in self._forms(sizes, cluster, ranks):
-            terms[:, where] = form.terms(cluster, sizes[where])
-            exact &= form.exact
-        return Times(terms[0], terms[1], terms[2], [self.title] * len(sizes), exact)
-
-    def _forms(
-        self, sizes: np.ndarray, cluster: Cluster, ranks: int
-    ) -> list[tuple[Form, np.ndarray | slice]]:
-        """Each closed form, and the sizes that it stands for."""
-        shape, everywhere = Shape.of(cluster, ranks), slice(None)
-        if isinstance(self.algorithm, str) and self.algorithm in HARDWARE_FORMS:
+        shape, title = Shape.of(cluster, ranks), [self.title] * len(sizes)
+        if isinstance(self.algorithm, str) and is_closed_form_only(self.algorithm):
             require_hardware(self.algorithm, cluster)
-            return [(_form(self.algorithm, shape), everywhere)]
+            form = _form(self.algorithm, shape)
+            return _times(form.terms(cluster, sizes), title, form.exact)
         algorithm = on_cluster(get_algorithm(self.algorithm), cluster)
-        if ranks == 1 or (algorithm.name in FORMS and is_built_in(algorithm)):
-            return [((_form if _is_hashable(algorithm) else _form.__wrapped__)(algorithm, shape), everywhere)]
+        require_hardware(algorithm.name, cluster)
+        if (fixed := own_size(algorithm, ranks, self.itemsize)) is not None:
+            sizes = np.full(len(sizes), float(fixed))
+        if ranks == 1 or _has_formula(algorithm, cluster):
+            form = (_form if _is_hashable(algorithm) else _form.__wrapped__)(algorithm, shape)
+            travelling = self._travelling(algorithm)
+            return _times(form.terms(cluster, sizes, travelling), title, form.exact and travelling == 1)
         lengths = np.array(recorded_lengths(algorithm, ranks, sizes, self.itemsize))
-        version, longest_first = Version.of(algorithm), sorted(set(lengths.tolist()), reverse=True)
-        return [(traced_form(version, shape, length), lengths == length) for length in longest_first]
+        terms = np.zeros((3, len(sizes)))
+        for length in sorted(set(lengths.tolist()), reverse=True):
+            form = traced_form(Version.of(algorithm), shape, length, self.itemsize)
+            terms[:, lengths == length] = form.terms(cluster, sizes[lengths == length])
+        return _times(terms, title, exact=False)
+
+    def _travelling(self, algorithm: Algorithm) -> float:
+        """A long message's bytes on the wire over its bytes in memory."""
+        if not (wire := algorithm.settings.get("wire")) or algorithm.collective.is_barrier:
+            return 1.0
+        if algorithm.about and algorithm.about.in_switch:
+            raise Unsupported(
+                f"How a switch would round the sums of {algorithm} is not modelled. Leave out `wire`."
+            )
+        return float(wire_named(wire).bytes(_ELEMENTS_PER_RANK) / _ELEMENTS_PER_RANK / self.itemsize)
+
+
+def _times(terms: np.ndarray, choices: list[str], exact: bool) -> Times:
+    return Times(terms[0], terms[1], terms[2], choices, exact)
+
+
+def own_size(algorithm: AlgorithmLike, ranks: int, itemsize: int) -> int | None:
+    """The bytes of a barrier's token, or of an alltoallv that has its counts. None for what needs a size."""
+    collective, settings = collective_of(algorithm), {} if isinstance(algorithm, str) else algorithm.settings
+    return None if collective.needs_size(settings) else collective.fitted(ranks, 0, settings)[1] * itemsize
+
+
+def _has_formula(algorithm: Algorithm, cluster: Cluster) -> bool:
+    if not is_built_in(algorithm):
+        return False
+    # These formulas take the algorithm's nodes to be the cluster's.
+    own_nodes = algorithm.settings.get("ranks_per_node", cluster.ranks_per_domain) == cluster.ranks_per_domain
+    return algorithm.name in FORMS or (algorithm.name in HARDWARE_FORMS and own_nodes)
 
 
 def recorded_lengths(algorithm: Algorithm, ranks: int, sizes: np.ndarray, itemsize: int = 4) -> list[int]:
@@ -88,6 +117,8 @@ class Fastest(Library):
                     results.append(Textbook(algorithm).times(collective, sizes, cluster, ranks))
             except TooLarge:
                 left_out.append(get_algorithm(algorithm).name)
+        if not results:
+            raise TooLarge(f"No {collective} has a formula, and {ranks:,} ranks are too many to record.")
         terms, indices = pick(np.array([result[:3] for result in results]), np.argmin)
         winners = [results[index] for index in indices.tolist()]
         names, exact = [each.choices[0] for each in winners], all(each.exact for each in winners)
@@ -98,26 +129,39 @@ def contenders(collective: str, cluster: Cluster, ranks: int) -> list[AlgorithmL
     """The algorithms that may be the fastest here. Pipelines enter with several numbers of segments."""
     one_node = cluster.domains_for(ranks) == 1
     entries: list[AlgorithmLike] = []
-    for algorithm in catalogue(collective):
+    for name in comparable(collective, cluster):
+        if is_closed_form_only(name):
+            entries += [name] * (not one_node)
+            continue
+        algorithm = get_algorithm(name)
+        assert algorithm.about
+        if "ranks_per_node" in algorithm.settings if one_node else algorithm.about.peer_memory:
+            continue
+        if "ranks_per_node" in algorithm.settings and cluster.ranks_per_domain == 1:
+            continue
         if "segments" in algorithm.settings:
             entries += [algorithm.options(segments=segments) for segments in _SEGMENTS]
-        elif "ranks_per_node" in algorithm.settings:
-            entries += [algorithm] * (not one_node and cluster.ranks_per_domain > 1)
-        elif one_node or not (algorithm.about and algorithm.about.peer_memory):
+        else:
             entries.append(algorithm)
-    rings = f"{collective}/multi_ring"
-    return entries + [rings] * (
-        rings in HARDWARE_FORMS and not one_node and Shape.of(cluster, ranks).ports > 1
-    )
+    return entries
 
 
-def comparable(collective: str) -> list[AlgorithmLike]:
-    """The names of the built-in algorithms for a collective, and of its ring for each NIC."""
-    return [
-        name
-        for name in [*NAMES, *HARDWARE_FORMS]
-        if name.startswith(f"{collective}/") and name not in IN_SWITCH
-    ]
+def comparable(collective: str, cluster: Cluster | None = None) -> list[AlgorithmLike]:
+    """The names of the algorithms for a collective, less those whose idea has no use on the cluster.
+
+    The fabric's switches never add here, since NCCL too leaves that off unless asked.
+    """
+    names = [name for name in dict.fromkeys([*NAMES, *HARDWARE_FORMS]) if name.startswith(f"{collective}/")]
+    width = cluster.ranks_per_domain if cluster else 2
+    useful = {
+        "multi_ring": width > 1 and (not cluster or cluster.nics_per_domain > 1),
+        "multi_tree": width > 1,
+        "sharp": False,
+        # These are for tori. Through switches they only draw level with the ring and Rabenseifner's.
+        "bidirectional_ring": not cluster,
+        "swing": not cluster,
+    } | dict.fromkeys(["nvls", "nvls_tree"], bool(cluster and width > 1 and cluster.inside.in_switch))
+    return [name for name in names if useful.get(name.partition("/")[2], True)]
 
 
 def leaves_choice_open(algorithm: object) -> bool:
@@ -143,7 +187,13 @@ def _form(algorithm: Algorithm | str, shape: Shape) -> Form:
         return Form.of(exact=True)
     if isinstance(algorithm, str):
         return HARDWARE_FORMS[algorithm](shape)
-    return FORMS[algorithm.name](shape, **algorithm.settings)
+    if algorithm.name in FORMS:
+        return FORMS[algorithm.name](shape, **_without(algorithm, "wire"))
+    return HARDWARE_FORMS[algorithm.name](shape, **_without(algorithm, "wire", "ranks_per_node"))
+
+
+def _without(algorithm: Algorithm, *names: str) -> dict[str, Any]:
+    return {name: value for name, value in algorithm.settings.items() if name not in names}
 
 
 def _is_hashable(algorithm: Algorithm) -> bool:

@@ -54,7 +54,8 @@ def picture(
     else:
         flights = [_Flight(move, step, (moment - step + 1) / LANDING) for move in board.steps[step].moves]
     landed = moment >= step - 1 + LANDING and not clock
-    shapes = [*arrangement.scenery, *stage.wires(step), *stage.arrows(flights)]
+    overlay = arrangement.overlays[step] if step < len(arrangement.overlays) else []
+    shapes = [*arrangement.scenery, *overlay, *stage.wires(step), *stage.arrows(flights)]
     states = {card.state for card in arrangement.cards}
     held = {state: board.holdings_at(moment, clock=clock, state=state) for state in states}
     reached = max([step, *(flight.step for flight in flights)])
@@ -97,6 +98,14 @@ def _along(points: list[Point], share: float) -> Point:
     return points[-1]
 
 
+def _travelled(route: Route, share: float) -> Point:
+    """Through a switch, the link up, the inside and the link down each take a third of the time."""
+    if not route.switched:
+        return _along(route.points, share)
+    leg = min(int(share * 3), 2)
+    return _along(route.points[leg : leg + 2], share * 3 - leg)
+
+
 def arrow(points: list[Point], colour: str, weight: float, *, dashed: bool = False) -> list[Shape]:
     total = sum(math.dist(a, b) for a, b in pairwise(points))
     size = min(weight * 3.4 + 3, total * 0.6)
@@ -114,13 +123,14 @@ class _Stage:
         self._board, self._plan = board, arrangement
         self._cards = {(card.frame, card.rank, card.state): card for card in arrangement.cards}
 
-    def _route(self, frame: int, src: int, dst: int, step: int) -> Route:
-        points, park = self._plan.routes[route_key(frame, src, dst)]
+    def _route(self, frame: int, src: int, dst: int, step: int, way: str = "") -> Route:
+        key = route_key(frame, src, dst)
+        points, park, switched = self._plan.routes.get(key + way) or self._plan.routes[key]
         shift = (step - 1) * self._plan.stride
-        return Route([(x + shift, y) for x, y in points], park and (park[0] + shift, park[1]))
+        return Route([(x + shift, y) for x, y in points], park and (park[0] + shift, park[1]), switched)
 
     def _route_of(self, move: Move, step: int) -> Route:
-        return self._route(self._plan.frame_of(move), move.src, move.dst, step)
+        return self._route(self._plan.frame_of(move), move.src, move.dst, step, move.way)
 
     def _card(self, frame: int, rank: int, state: int) -> Card:
         return self._cards.get((frame, rank, state)) or self._cards[frame, rank, -1]
@@ -154,7 +164,7 @@ class _Stage:
                 shapes += self._flying(move, step, progress, numbers=numbers)
             else:
                 (x, y), radius = (
-                    _along(self._route_of(move, step).points, progress),
+                    _travelled(self._route_of(move, step), progress),
                     self._plan.weight * 1.8 + 1,
                 )
                 colour = rank_colour(move.src) if self._plan.frames[0].stripes != "shaded" else "accent"
@@ -165,14 +175,16 @@ class _Stage:
         """Each chunk lifts out of its cell, rides the arrow, and settles on the cell that it is for."""
         frame, shapes = self._plan.frames[self._plan.frame_of(move)], []
         width, height = packet_cell(self._plan, move)
+        summed = move.onward if _smooth(progress) > 2 / 3 else ()
         for index, part in enumerate(move.parts):
+            holding = summed[index] if index < len(summed) else part.holding
             source, target = (
                 self._cell(move.src, part.source, step - 1),
                 self._cell(move.dst, part.target, step),
             )
             rect, leaving, arriving = source, 0.0, _smooth(progress)
             if move.src != move.dst:
-                x, y = _along(self._route_of(move, step).points, _smooth(progress))
+                x, y = _travelled(self._route_of(move, step), _smooth(progress))
                 rect = (x + (index - len(move.parts) / 2) * width, y - height / 2, width, height)
                 leaving, arriving = 1 - _smooth(progress / 0.3), _smooth((progress - 0.7) / 0.3)
             x, y, w, h = (
@@ -182,7 +194,7 @@ class _Stage:
             shapes.append(
                 [
                     Box(x - 1, y - 1, w + 2, h + 2, "card", "arrow", 1.2, 2),
-                    *self._cargo(part.holding, (x, y, w, h), frame.stripes, frame.digits * numbers),
+                    *self._cargo(holding, (x, y, w, h), frame.stripes, frame.digits * numbers),
                 ]
             )
         return [shape for part in shapes for shape in part]

@@ -17,7 +17,8 @@ from collviz.schedule.rounds import rounds_of, step_number
 from collviz.schedule.schedule import SEND, Schedule
 from collviz.schedule.source import Site, Source
 from collviz.schedule.timeline import Timeline
-from collviz.views.storyboard import captions
+from collviz.schedule.wires import WIRES
+from collviz.views.storyboard import captions, lateness
 from collviz.views.storyboard.action import Action, Script
 from collviz.views.storyboard.arranging import LAYOUTS, layouts_for
 from collviz.views.storyboard.frames import Cast
@@ -25,6 +26,7 @@ from collviz.views.storyboard.lanes import timeline_lanes
 from collviz.views.storyboard.ledger import Ledger, Numbers, friendly_numbers
 from collviz.views.storyboard.model import Clock, Listing, Step, Storyboard, Trouble, Wait
 from collviz.views.storyboard.shapes import Point
+from collviz.views.storyboard.switch import mark_switched, switch_caption
 
 MAX_RANKS = 128
 MAX_VERBS = 140_000
@@ -72,6 +74,8 @@ def assemble(
     _refuse(schedule, cells, MAX_CELLS, "chunks")
     script = Script(schedule, ledger, timeline, epilogue=problem is None)
     actions = script.actions
+    if schedule.uses_switch:
+        mark_switched(schedule, ledger, actions)
     trouble = _trouble(schedule, problem) if problem else None
     if trouble and (not timeline or trouble.step >= len(actions)):
         actions = [*actions, Action()][: trouble.step + 1]
@@ -85,7 +89,8 @@ def assemble(
     steps = [Step("Start", "", *captions.opening(schedule), [], [], 0, [])]
     for number, action in enumerate(actions[1:], 1):
         title = "Afterwards" if number > total else f"Step {number}" + f" of {total}" * (problem is None)
-        steps.append(narrator.step(title, action, per_node if suggested == "nodes" else None))
+        steps.append(narrator.step(title, action, per_node if suggested in ("nodes", "channels") else None))
+    steps = lateness.retold(steps, timeline)
     if problem and trouble and problem.site:
         sources += [problem.site.source] * (problem.site.source not in sources)
         sites = [problem.site, *(schedule.site(op) for op in problem.ops)]
@@ -103,13 +108,14 @@ def assemble(
         max((len(number) for look in looks for number in look.numbers), default=0),
         per_node,
         [f"step {number}" if number <= total else "after" for number in range(1, len(steps))],
+        getattr(timeline, "topology", None),
     )
     names = layouts_for(cast, asked=layout, suggested=suggested)[: 1 if stage else None]
     amount = format_size(schedule.length * itemsize) if itemsize else count(schedule.length, "element")
     spare = range(cells - chunks)
     return Storyboard(
         title=schedule.name,
-        subtitle=f"{count(schedule.ranks, 'rank')}, {amount}",
+        subtitle=count(schedule.ranks, "rank") + f", {amount}" * (not schedule.collective.is_barrier),
         ranks=schedule.ranks,
         cells=[str(c) if chunks > 1 else "data" * (cells > 1) for c in range(chunks)]
         + [f"s{c}" if len(spare) > 1 else "scratch" for c in spare],
@@ -208,18 +214,24 @@ class _Narrator:
         return Step(
             title,
             join([schedule.labels[label] for label, _ in labels if schedule.labels[label]]),
-            captions.caption(schedule, action, ranks_per_node),
-            self._note(action.lengths),
+            switch_caption(schedule, action) or captions.caption(schedule, action, ranks_per_node),
+            self._note(action),
             action.moves,
             action.changes,
             *_running(sites, self._sources),
         )
 
-    def _note(self, lengths: list[int]) -> str:
-        noun = "chunk" if len(self._schedule.cuts) > 2 else "vector"
+    def _note(self, action: Action) -> str:
+        schedule, lengths = self._schedule, action.lengths
+        noun = "rank" if schedule.collective.is_barrier else "chunk" if len(schedule.cuts) > 2 else "vector"
         progress = f"{sum(map(sum, self._finished)):,} of {count(self._wanted, noun)} finished"
         if not lengths:
             return progress
-        most = max(lengths)
-        size = format_size(most * self._itemsize) if self._itemsize else count(most, "element")
+        if schedule.collective.is_barrier:
+            return f"{count(len(lengths), 'signal')}, leaving {progress}"
+        most, wire = max(lengths), WIRES.get(int(schedule.ops.wire[action.ops].max()))
+        size = count(most, "element")
+        if self._itemsize:
+            size = format_size(wire.bytes(most) if wire else most * self._itemsize)
+        size += f", rounded to {wire.name}" if wire else ""
         return f"{count(len(lengths), 'message')} of {'up to ' * (min(lengths) < most)}{size}, leaving {progress}"

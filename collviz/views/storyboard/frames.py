@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from collviz.hardware.topology import Topology
 from collviz.views.storyboard.model import MAX_DETAILED_RANKS, Frame, Move, Wait
 from collviz.views.storyboard.shapes import Rect, text_width
 
@@ -27,6 +28,7 @@ class Cast:
     longest_number: int  # in characters; 0 if there are no numbers
     ranks_per_node: int
     step_names: list[str]
+    topology: Topology | None = None
 
     @cached_property
     def pairs(self) -> set[tuple[int, int]]:

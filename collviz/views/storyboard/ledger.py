@@ -33,7 +33,7 @@ def friendly_numbers(schedule: Schedule) -> Numbers:
         position = np.arange(start, stop) % 1000
         if schedule.collective.reduces:
             return (position * 2 + rank * (position % 3 + 1)) % 9 + 1
-        if schedule.collective.name == "alltoall":
+        if schedule.collective.exchanges:
             return (10 if schedule.length <= 10 else 100) * (rank + 1) + position
         return position + 1
 
@@ -66,7 +66,9 @@ class _Sample(NamedTuple):
 class Ledger:
     def __init__(self, schedule: Schedule, numbers: Numbers, *, mark_strays: bool) -> None:
         self._schedule, self._mark_strays = schedule, mark_strays
-        self._numbers = numbers if schedule.ranks <= MAX_DETAILED_RANKS else None
+        # A barrier carries no numbers, and those shown would not be the rounded ones of lossy messages.
+        plain = not (schedule.collective.is_barrier or schedule.lossy)
+        self._numbers = numbers if plain and schedule.ranks <= MAX_DETAILED_RANKS else None
         self._samples = numbers.samples
         scratch = {
             edge for spans in schedule.pieces for span in spans for edge in span if edge > schedule.length
@@ -110,6 +112,19 @@ class Ledger:
                 self._known[sample] = self._enter(sample)
         return self._known[wanted]
 
+    def of_sum(self, holdings: list[int]) -> int:
+        """A holding for what a switch makes of these. No rank ever holds it."""
+        looks, index = self.looks, len(self.holdings)
+        parts = [looks[self.holdings[holding].look] for holding in holdings]
+        stripes, numbers = tuple(sorted(run for part in parts for run in part.stripes)), tuple[str, ...]()
+        values = [self._values[holding] for holding in holdings if holding in self._values]
+        if self._numbers and len(values) == len(holdings) and len(set(map(len, values))) == 1:
+            with np.errstate(all="ignore"):
+                numbers = tuple(map(_format, self._numbers.fold.reduce(values)))
+        look = self._looks.setdefault(Look(stripes, "", numbers, False), len(self._looks))
+        self.holdings.append(Holding(look, 0, -1, -1, -1, -1))
+        return index
+
     def _goals_by_cell(self) -> list[dict[int, dict[Term, int]]]:
         shared: dict[tuple[range, int], dict[Term, int]] = {}
         goals: list[dict[int, dict[Term, int]]] = [{} for _ in range(self._schedule.ranks)]
@@ -141,7 +156,7 @@ class Ledger:
     def _stripes_of(self, terms: dict[Term, int], position: int) -> tuple[Stripes, ...]:
         # Correct algorithms may park data anywhere, so only wrong ones have it marked as astray.
         strict = self._mark_strays and position < self._schedule.length
-        strict = strict and self._schedule.collective.name != "alltoall"
+        strict = strict and not self._schedule.collective.exchanges
         if (id(terms), strict) not in self._stripes:
             flaws: dict[int, str] = {}
             for (rank, shift), times in terms.items():
@@ -158,11 +173,11 @@ class Ledger:
 
     def _label(self, terms: dict[Term, int], position: int) -> str:
         schedule = self._schedule
-        if schedule.collective.reduces or len(terms) > 1:
+        if schedule.collective.reduces or schedule.collective.is_barrier or len(terms) > 1:
             return ""
         rank, shift = next(iter(terms))
-        if schedule.collective.name == "alltoall" and schedule.ranks <= MAX_DETAILED_RANKS:
-            return f"{rank}→{(position + shift) * schedule.ranks // schedule.length}"
+        if schedule.collective.exchanges and schedule.ranks <= MAX_DETAILED_RANKS:
+            return f"{rank}→{schedule.collective.block_of(rank, position + shift, schedule.ranks, schedule.length)}"
         return str(rank)
 
     def _sample_numbers(self, sample: _Sample, index: int, rank: int, *sources: int) -> tuple[str, ...]:

@@ -16,6 +16,8 @@ from collviz.views.storyboard.shapes import Point, Rect, Shape
 # Chunks land this far through their step, which leaves a moment to see the result.
 LANDING = 0.88
 MAX_DETAILED_RANKS = 16
+# The two ways through a switch.
+ADDED, COPIED = "+", "*"
 
 
 class Stripes(NamedTuple):
@@ -62,6 +64,8 @@ class Move(NamedTuple):
     label: str
     start: float
     end: float
+    way: str = ""  # ADDED or COPIED, if a switch does that
+    onward: tuple[int, ...] = ()  # for each part, the holding that the switch adds it into
 
 
 class Change(NamedTuple):
@@ -139,6 +143,7 @@ class Route(NamedTuple):
 
     points: list[Point]
     park: Point | None
+    switched: bool = False  # it has three legs: up a link, along inside a switch, and down a link
 
 
 @dataclass
@@ -148,13 +153,14 @@ class Arrangement:
     height: float
     frames: list[Frame]
     cards: list[Card]
-    routes: dict[str, Route] = field(default_factory=dict)  # by `route_key`
+    routes: dict[str, Route] = field(default_factory=dict)  # by `route_key`, and then any Move's `way`
     scenery: list[Shape] = field(default_factory=list)
     # Where time runs from left to right: how far the routes shift with each step.
     stride: float = 0
     # The most room that a message takes on its way. With none, it travels as a dot.
     packet: Point = (0, 0)
     weight: float = 2  # of arrows
+    overlays: list[list[Shape]] = field(default_factory=list)  # by step: more scenery, such as links' loads
 
     def frame_of(self, move: Move) -> int:
         cell = move.parts[0].source if move.parts else 0

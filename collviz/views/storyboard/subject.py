@@ -12,6 +12,7 @@ import numpy as np
 from collviz.algorithms.lookup import NAMES, get_algorithm
 from collviz.basics.errors import InputError, unknown_name
 from collviz.basics.units import Quantity, element_count, itemsize, whole_number
+from collviz.costs.estimates import Estimate
 from collviz.hardware.presets import NetworkOptions
 from collviz.schedule.algorithm import Algorithm
 from collviz.schedule.checker import Verdict
@@ -21,6 +22,7 @@ from collviz.schedule.schedule import Schedule
 from collviz.schedule.timeline import Timeline
 from collviz.simulator.simulation import SlowLinks, SlowRanks, simulate
 from collviz.views.storyboard.assembly import MAX_VERBS, assemble, refuse_ranks
+from collviz.views.storyboard.choices import likeness_of
 from collviz.views.storyboard.ledger import SAMPLES, Numbers
 from collviz.views.storyboard.model import Race, Story, Storyboard
 from collviz.views.storyboard.racing import MAX_ENTRANTS, assemble_race, entrant_names
@@ -48,7 +50,7 @@ class SimulationOptions(NetworkOptions, total=False):
 
 @dataclass
 class Subject:
-    """An algorithm, a name, a Verdict, a Run, a Simulation or a Timeline; or, to race, a list or dict of them.
+    """An algorithm, a name, a Verdict, an Estimate, a Run, a Simulation or a Timeline; or, to race, a list or dict of them.
 
     Nothing is computed until it is asked for, since a trace needs only `timelines`, which have no size limit.
     """
@@ -126,10 +128,13 @@ class Subject:
         return self.network is not None or bool(self.network_options)
 
     def _timeline(self, what: Any, network: Any) -> Timeline:
+        if isinstance(what, Estimate):
+            raise InputError("An estimate has no times for single messages, so it cannot be raced or traced.")
         if isinstance(timeline := getattr(what, "timeline", what), Timeline):
             self._refuse_changes(timeline.schedule, what)
             return timeline
-        if not self._modelled or (self.size is None and self.length is None):
+        sized = self.size is not None or self.length is not None
+        if not self._modelled or not (sized or _has_own_size(what)):
             raise InputError(
                 'To put times on an algorithm, give a size and a network, such as size="4MiB" and '
                 'network="infiniband-ndr" (--size and --network). A run or a simulation has its times already.'
@@ -152,8 +157,20 @@ class Subject:
                 f"This {type(what).__name__} is for {schedule.case}, so leave out the ranks, size and network."
             )
 
+    def _of_estimate(self, estimate: Estimate) -> Storyboard:
+        if self._modelled or (self.ranks, self.size, self.length) != (None, None, None):
+            raise InputError("An estimate already has its ranks, size and network, so leave them out.")
+        drawn = likeness_of(estimate)
+        schedule = _shortest(drawn.algorithm, drawn.ranks)
+        board = assemble(schedule, layout=self.layout, suggested=_suggested(schedule))
+        board.title, board.subtitle = drawn.title, drawn.subtitle
+        board.steps[0].caption = drawn.caveat or board.steps[0].caption
+        return board
+
     def _storyboard(self) -> Storyboard:
         what = self.what
+        if isinstance(what, Estimate):
+            return self._of_estimate(what)
         if isinstance(what, Verdict):
             if what.schedule and not what.ok:
                 self._refuse_changes(what.schedule, what)
@@ -170,6 +187,7 @@ class Subject:
                 suggested=_suggested(timeline.schedule),
             )
         algorithm, ranks = get_algorithm(what), DEFAULT_RANKS if self.ranks is None else self.ranks
+        algorithm = _with_few_segments(algorithm)
         length = self.length if self.size is None else element_count(self.size, self.dtype)
         schedule = (
             _shortest(algorithm, ranks)
@@ -190,6 +208,20 @@ def _suggested(schedule: Schedule) -> str | None:
     name = schedule.name.partition("(")[0]
     about = get_algorithm(name).about if name in NAMES else None
     return about.layout if about else None
+
+
+def _has_own_size(what: Any) -> bool:
+    algorithm = get_algorithm(what)
+    return not algorithm.collective.needs_size(algorithm.settings)
+
+
+def _with_few_segments(algorithm: Algorithm) -> Algorithm:
+    """A built-in pipeline whose default is tuned for speed has too many segments to follow by eye."""
+    segments, about = algorithm.settings.get("segments"), algorithm.about
+    tuned = (
+        about and segments and "segments" not in dict(algorithm.bound) and (segments > 8 or about.in_switch)
+    )
+    return algorithm.options(segments=2) if tuned else algorithm
 
 
 def _shortest(algorithm: Algorithm, ranks: int) -> Schedule:

@@ -115,4 +115,5 @@ class Nccl(Library):
 def _job(collective: str, cluster: Cluster, ranks: int) -> Job:
     if collective not in COLLECTIVES:
         raise Unsupported(f"The model of NCCL has no {collective}. It has {join(COLLECTIVES)}.")
+    cluster.require_leaf_spine(ranks)
     return Job(collective, cluster, ranks)

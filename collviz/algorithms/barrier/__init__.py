@@ -1,0 +1,1 @@
+"""The built-in barrier algorithms, one to a file."""

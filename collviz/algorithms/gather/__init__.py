@@ -1,0 +1,1 @@
+"""The built-in gather algorithms, one to a file."""

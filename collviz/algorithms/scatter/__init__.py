@@ -1,0 +1,1 @@
+"""The built-in scatter algorithms, one to a file."""
