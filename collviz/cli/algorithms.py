@@ -10,11 +10,14 @@ from collviz.basics.errors import InputError
 from collviz.basics.report import Part, Report, Table
 from collviz.basics.units import element_count, format_size, itemsize
 from collviz.basics.wording import count
-from collviz.cli.arguments import Alg, Dtype, Json, Options, Ranks, Size, load_algorithm, load_algorithms
+from collviz.cli.arguments import Alg, Dtype, Json, Options, Ranks, load_algorithm, load_algorithms
 from collviz.cli.output import print_json, print_table, show
 
 MAX_TRACED_VERBS = 2_000_000
 MAX_TABLE_ROWS = 1_000
+AnySize = Annotated[
+    str | None, typer.Option("--size", help="Bytes of the whole vector, such as 4096 or 25MiB.")
+]
 
 
 def list_algorithms(
@@ -56,7 +59,12 @@ def check(
 
 
 def trace(
-    alg: Alg, ranks: Ranks, size: Size, dtype: Dtype = "float32", option: Options = None, json: Json = False
+    alg: Alg,
+    ranks: Ranks,
+    size: AnySize = None,
+    dtype: Dtype = "float32",
+    option: Options = None,
+    json: Json = False,
 ) -> None:
     """List every message that an algorithm sends."""
     from collviz.schedule.judgement import is_too_large
@@ -65,25 +73,29 @@ def trace(
     from collviz.schedule.repair import explain
     from collviz.schedule.rounds import step_number
 
-    algorithm, length, width = load_algorithm(alg, option), element_count(size, dtype), itemsize(dtype)
+    algorithm, width = load_algorithm(alg, option), itemsize(dtype)
+    if size is None and algorithm.collective.needs_size(algorithm.settings):
+        raise InputError(f"{algorithm} needs --size, such as --size 4KiB.")
+    length = 1 if size is None else element_count(size, dtype)
     schedule = require_runnable(record(algorithm, ranks, length, max_verbs=MAX_TRACED_VERBS))
     unchecked = is_too_large(schedule)
     problems = () if unchecked else explain(schedule)
-    columns = zip(*(column.tolist() for column in schedule.messages), strict=True)
+    send_recv_src_dst = (column.tolist() for column in schedule.messages[:4])
+    columns = zip(*send_recv_src_dst, schedule.message_bytes(width).tolist(), strict=True)
     messages = [
         {
             "step": step_number(schedule, send),
             "label": schedule.label(schedule.ops.step[send]),
             "src": src,
             "dst": dst,
-            "bytes": elements * width,
+            "bytes": round(sent),
             "piece": schedule.describe(schedule.spans(send)),
             "reduce": bool(schedule.ops.reduce[recv]),
         }
-        for send, recv, src, dst, elements in columns
+        for send, recv, src, dst, sent in columns
     ]
     messages.sort(key=lambda message: message["step"])
-    figures = {"algorithm": str(algorithm), "ranks": ranks, "bytes": length * width}
+    figures = {"algorithm": str(algorithm), "ranks": ranks, "bytes": schedule.length * width}
     figures |= {"correct": None if unchecked else not problems, "messages": messages}
     if problems:
         warning = f"{algorithm} gives a wrong result with {schedule.case}.\n\n{problems[0]}"
@@ -120,7 +132,7 @@ def score(
         list[str], typer.Argument(metavar="ALG...", help="collective/name, or file.py:function.")
     ],
     ranks: Ranks,
-    size: Annotated[str | None, typer.Option("--size", help="Bytes of the whole vector.")] = None,
+    size: AnySize = None,
     dtype: Dtype = "float32",
     option: Options = None,
     json: Json = False,

@@ -13,7 +13,8 @@ from typing import Any
 from collviz.views import markup
 
 _ROW = ".jp-OutputArea-child"
-_DEAD = f"{_ROW}:has(> .jupyter-widgets:not(:has(*)))"
+# The output itself has this class only when it holds an error.
+_DEAD = f"{_ROW}:has(> .jupyter-widgets)"
 _STYLE = (
     f"<style>{_ROW}:has(.collviz-saved):not({_DEAD} + *),{_DEAD}:has(+ * .collviz-saved){{display:none}}"
     f"{_DEAD} + * .collviz-saved{{display:block!important}}</style>"

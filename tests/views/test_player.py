@@ -154,7 +154,7 @@ def test_a_click_shows_the_order_of_additions(page):
 
 
 def test_switches_redraw_and_numbers_find_room(page):
-    root = show(page, cv.animate(RING, ranks=16))
+    root = show(page, cv.animate(RING, ranks=16, layout="circle"))
     before = canvas_of(root)
     root.get_by_role("button", name="nodes").click()
     assert canvas_of(root) != before

@@ -84,6 +84,3 @@ def fit_ring(
             track[:, 1] += (height - track[stops, 1].min() - track[stops, 1].max()) / 4 * (not hub)
             return size, track, stops.tolist()
         size = size * 0.975
-
-
-_fit = fit_ring

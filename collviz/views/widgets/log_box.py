@@ -137,7 +137,7 @@ class LogBox(OutlivesKernel, widgets.VBox):
                 log.read(hints)
             runs = [run for log in listed for run in log.runs]
             if unread := [log for log in listed if log.problem]:
-                left_out = f"Left out, since it cannot be read: {join([log.name for log in unread])}"
+                left_out = f"Left out as unreadable: {join([log.name for log in unread])}"
                 problems.append((left_out if runs else _UNREAD, "\n".join(log.problem for log in unread)))
             if runs:
                 self.report.value = markup.paragraph("Fitting…", faint=True)

@@ -33,7 +33,7 @@ from collviz.hardware.links import LINKS, canonical
 from collviz.hardware.presets import NetworkLike, NetworkOptions, get_network, place
 from collviz.measurements.logs import as_runs
 from collviz.schedule.algorithm import Algorithm
-from collviz.schedule.collectives import COLLECTIVES
+from collviz.schedule.collectives import CLASSIC_COLLECTIVES
 from collviz.schedule.judgement import Judgement
 from collviz.views import markup, palette
 from collviz.views.figures import style
@@ -313,4 +313,4 @@ def _ranks(value: Any) -> int:
 
 
 def _measured_collective(runs: list[Any]) -> str:
-    return next((run.collective for run in runs if run.collective in COLLECTIVES), "allreduce")
+    return next((run.collective for run in runs if run.collective in CLASSIC_COLLECTIVES), "allreduce")
