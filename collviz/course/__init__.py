@@ -4,6 +4,8 @@ from collviz.course.algorithm_exercise import RING, AlgorithmExercise, Route, Ta
 from collviz.course.bypass import kernel_bypass
 from collviz.course.checkup import doctor
 from collviz.course.function_exercise import FunctionExercise
+from collviz.course.homework.handout import handout
+from collviz.course.homework.tasks import Given, Homework, Task
 from collviz.course.lesson import Lesson, load_lesson
 from collviz.course.number_exercise import NumberExercise
 from collviz.course.prediction import Prediction, right, wrong
@@ -14,6 +16,8 @@ __all__ = [
     "RING",
     "AlgorithmExercise",
     "FunctionExercise",
+    "Given",
+    "Homework",
     "Lesson",
     "NumberExercise",
     "Prediction",
@@ -21,7 +25,9 @@ __all__ = [
     "RanksExercise",
     "Route",
     "Target",
+    "Task",
     "doctor",
+    "handout",
     "kernel_bypass",
     "load_lesson",
     "right",

@@ -12,8 +12,10 @@ from collviz.basics.files import read_text
 
 MAX_BYTES = 100_000_000
 LOADS = re.compile(r"""load_lesson\(\s*["'](\w+)["']""")
+HANDOUTS = re.compile(r"""\bhandout\(\s*('(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*")""")
 CHECKS = re.compile(r"""lesson\.check\(\s*["'](\w+)["'],\s*(\w+)\s*\)""")
 REVEALS = re.compile(r"""^[^#\n]*\.solution\(\s*["'](\w+)["']""", re.MULTILINE)
+_IS_CODE = {"code": True, "markdown": False, "raw": False}
 
 
 class Cell(NamedTuple):
@@ -28,10 +30,16 @@ def code_cells(path: Path) -> list[Cell]:
         return [
             Cell("".join(cell["source"]), "\n".join(map(_plain_text, cell.get("outputs", []))))
             for cell in json.loads(text)["cells"]
-            if cell["cell_type"] == "code"
+            if _IS_CODE[cell["cell_type"]]
         ]
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
-        cause = "a web page" if text.lstrip().startswith("<") else "damaged or cut short" if text else "empty"
+        cause = (
+            "a web page"
+            if text.lstrip().startswith("<")
+            else "damaged or cut short"
+            if text.strip()
+            else "empty"
+        )
         raise InputError(f"{path.name} is not a notebook: it is {cause}.") from None
 
 

@@ -13,6 +13,7 @@ from collviz.course.borrowing import SOLUTIONS
 from collviz.course.exercise import Exercise, Note, Outcome
 from collviz.course.folder import SOURCE
 from collviz.course.prediction import Prediction
+from collviz.views.reopened import explain_name_errors
 
 
 class Lesson:
@@ -66,11 +67,28 @@ class Lesson:
         print(f'"{exercise.title}" is not solved yet, so ours stands in. Solve it, then run this cell again.')
         return exercise.solution if otherwise is None else otherwise
 
+    def solved(self, name: str) -> bool:
+        """Whether the last check of an exercise passed."""
+        self._exercise(name)
+        return bool(self._outcomes.get(name))
+
     def progress(self) -> Note:
         """Which exercises are solved."""
-        left = [exercise.title for name, exercise in self.exercises.items() if not self._outcomes.get(name)]
-        title = f"{len(self.exercises) - len(left)} of {len(self.exercises)} exercises solved"
-        return Note(title, f"Still open: {' · '.join(left)}" if left else "That is all of them. Well done.")
+        ordinary = {name: exercise for name, exercise in self.exercises.items() if not exercise.challenge}
+        left = [exercise.title for name, exercise in ordinary.items() if not self.solved(name)]
+        challenges = " ".join(
+            f"You have solved the challenge: {exercise.title}."
+            if self.solved(name)
+            else f"The challenge is optional: {exercise.title}."
+            for name, exercise in self.exercises.items()
+            if exercise.challenge
+        )
+        if not ordinary:
+            return Note("This lesson has no exercises to finish", challenges)
+        text = f"Still open: {' · '.join(left)}." if left else "That is all of them. Well done."
+        return Note(
+            f"{len(ordinary) - len(left)} of {len(ordinary)} exercises solved", f"{text} {challenges}".strip()
+        )
 
     def _exercise(self, name: str) -> Exercise:
         if name not in self.exercises:
@@ -87,6 +105,7 @@ def load_lesson(name: str) -> Lesson:
     """The questions and exercises of a lesson of the course, such as "02_build_the_ring"."""
     if name not in lesson_names():
         raise unknown_name("lesson", name, lesson_names())
+    explain_name_errors()
     spec = spec_from_file_location(SOLUTIONS + name, SOURCE / "solutions" / f"{name}.py")
     assert spec and spec.loader
     module = module_from_spec(spec)

@@ -4,7 +4,6 @@ import json
 import pytest
 
 from collviz.course import load_lesson
-from collviz.course.grading.report import find_notebooks, grade_notebook
 from tests.support.cli import collviz
 
 OPENING = 'from collviz.course import load_lesson\nlesson = load_lesson("01_why_allreduce")'
@@ -66,9 +65,9 @@ def test_a_class_of_every_kind_of_student(tmp_path):
 
 def test_a_notebook_that_cannot_be_reached_still_gets_a_row(tmp_path):
     (tmp_path / "gone.ipynb").symlink_to(tmp_path / "nowhere")
-    [row] = [row for path in find_notebooks(tmp_path) for row in grade_notebook(path, tmp_path, 10)]
-    assert (row.student, row.result) == ("gone", "not graded")
-    assert "Cannot read" in row.note
+    [row] = collviz("grade", tmp_path, "-o", tmp_path / "grades.csv", "--json").json
+    assert (row["student"], row["result"]) == ("gone", "not graded")
+    assert "Cannot read" in row["note"]
 
 
 @pytest.mark.parametrize(("folder", "words"), [(".", "no .ipynb files"), ("missing", "not a folder")])

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import contextlib
-import json
 import queue
 import subprocess
 import tempfile
+import textwrap
 import time
 from pathlib import Path
 from typing import Any
 
+from collviz.course.grading.probe import Probe
 from collviz.course.kernel import own_kernel
 
 _START_SECONDS = 120
 _GRACE_SECONDS = 10
+_NOTES_KEPT = 3
 _PROBE = "__collviz_probe__"
 
 
@@ -22,23 +24,24 @@ class _Stopped(Exception):
     """The kernel is of no more use."""
 
 
-def run_cells(cells: list[str], lesson: str, seconds: float) -> tuple[dict[str, dict[str, Any]], list[str]]:
-    """The latest result for each exercise that was reached, and notes on what went wrong."""
+def run_cells(
+    cells: list[str], seconds: float, probe: type[Probe], *arguments: object
+) -> tuple[dict[str, bytes], list[str]]:
+    """The parcels that `probe(folder, *arguments)` handed in, by name, and notes on what went wrong."""
     notes: list[str] = []
     with tempfile.TemporaryDirectory(prefix="collviz-", ignore_cleanup_errors=True) as temporary:
-        results, desk = Path(temporary, "results"), Path(temporary, "desk")
-        results.touch()
+        parcels, desk = Path(temporary, "parcels"), Path(temporary, "desk")
+        parcels.mkdir()
         desk.mkdir()
         with contextlib.closing(_Kernel(desk)) as kernel:
             try:
-                kernel.start(lesson, results)
+                kernel.start(probe, (str(parcels), *arguments))
                 _run_all(kernel, cells, seconds, notes)
             except _Stopped as reason:
                 notes.append(str(reason))
-        lines = results.read_text(encoding="utf-8").splitlines(keepends=True)
-    return {
-        result["exercise"]: result for line in lines if line[-1] == "\n" for result in [json.loads(line)]
-    }, notes
+        if len(notes) > _NOTES_KEPT:
+            notes[_NOTES_KEPT - 1 : -1] = [f"{len(notes) - _NOTES_KEPT} more errors"]
+        return {file.name: file.read_bytes() for file in parcels.glob("[!.]*")}, notes
 
 
 def _run_all(kernel: _Kernel, cells: list[str], seconds: float, notes: list[str]) -> None:
@@ -50,8 +53,8 @@ def _run_all(kernel: _Kernel, cells: list[str], seconds: float, notes: list[str]
         # No cell gets more than half, so that the exercises after an endless loop still count.
         if failure := kernel.run(code, min(left, seconds / 2), f"code cell {number}"):
             notes.append(failure)
-        kernel.run(f"{_PROBE}.report()", seconds / 2, "the check")
-    kernel.run(f"{_PROBE}.report(globals())", seconds / 2, "the check")
+        kernel.run(f"{_PROBE}.report(globals(), False)", seconds / 2, "the check")
+    kernel.run(f"{_PROBE}.report(globals(), True)", seconds / 2, "the check")
 
 
 class _Kernel:
@@ -60,23 +63,24 @@ class _Kernel:
         self._manager.start_kernel(cwd=str(folder), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         self._client = self._manager.blocking_client()
 
-    def start(self, lesson: str, results: Path) -> None:
+    def start(self, probe: type[Probe], arguments: tuple[object, ...]) -> None:
         self._client.start_channels(stdin=False)
         try:
             self._client.wait_for_ready(_START_SECONDS)
         except RuntimeError as error:
             raise _Stopped(f"the kernel did not start: {error}") from None
-        code = f"from collviz.course.grading.probe import Probe as {_PROBE}\n"
-        if failure := self.run(
-            f"{code}{_PROBE} = {_PROBE}({lesson!r}, {str(results)!r})", _START_SECONDS, "set-up"
-        ):
+        code = f"from {probe.__module__} import {probe.__name__} as {_PROBE}\n{_PROBE} = {_PROBE}(*{arguments!r})"
+        if failure := self.run(code, _START_SECONDS, "set-up"):
             raise _Stopped(failure)
 
     def run(self, code: str, seconds: float, place: str) -> str:
         """What went wrong, or ''."""
         self._client.execute(code, allow_stdin=False, stop_on_error=False)
         if (reply := self._reply(seconds, place)) is not None:
-            return f"{place} raised {reply.get('ename')}" if reply["status"] == "error" else ""
+            cause = textwrap.shorten(f"{reply.get('ename')}: {reply.get('evalue', '')[:500]}", 120).rstrip(
+                ":."
+            )
+            return f"{place} raised {cause}" if reply["status"] == "error" else ""
         self._manager.interrupt_kernel()
         if self._reply(_GRACE_SECONDS, place) is None:
             raise _Stopped(f"{place} timed out and could not be interrupted")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import subprocess
 import tempfile
 from collections.abc import Callable, Sequence
@@ -12,36 +13,38 @@ from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError, CellTimeoutError, DeadKernelError
 
 from collviz.basics.errors import RunError, unknown_name
-from collviz.basics.files import make_folder, replacing
+from collviz.basics.files import make_folder
 from collviz.course.cells import CHECKS
 from collviz.course.folder import notebooks
 from collviz.course.kernel import own_kernel
-from collviz.course.site.page import Entry, lesson_page
+from collviz.course.site.contents import link_pages
+from collviz.course.site.page import Entry, lesson_body, write_site_page
+from collviz.course.site.wording import for_reading
 
 _CELL_SECONDS = 600
 _SET_UP = "from collviz.course.site import frozen as _frozen; _frozen.install(get_ipython())"
 
 
 def build_site(folder: Path, only: Sequence[str] | None, report: Callable[[str], None]) -> Path:
-    """Write a page per lesson, and return the first. Nothing else in the folder is touched."""
-    paths = sorted({_find(name) for name in only}) if only else notebooks()
+    """Write a page per lesson, and return the index. It also lists the lessons that were built there before."""
+    chosen = sorted({_find(name) for name in only}) if only else notebooks()
     folder = make_folder(folder)
-    books = {path.stem: nbformat.read(path, 4) for path in paths}
-    contents = [
-        Entry(
-            name,
-            book.cells[0].source.partition("\n")[0].lstrip("# "),
-            f"{name}.html" if number else "index.html",
-        )
-        for number, (name, book) in enumerate(books.items())
-    ]
-    for number, entry in enumerate(contents, 1):
-        report(f"[{number}/{len(contents)}] {entry.title}")
-        with replacing(folder / entry.file) as draft:
-            draft.write_text(
-                lesson_page(_executed(books[entry.name], entry), entry, contents), encoding="utf-8"
-            )
-    return folder / "index.html"
+    books = {path: nbformat.read(path, 4) for path in notebooks()}
+    course = {path: _entry(path.stem, book.cells[0].source) for path, book in books.items()}
+    for number, path in enumerate(chosen, 1):
+        book, entry = books[path], course[path]
+        report(f"[{number}/{len(chosen)}] {entry.title}")
+        write_site_page(folder / entry.file, entry.title, lesson_body(for_reading(_executed(book, entry))))
+        # After each, so that a later failure leaves a whole site.
+        index = link_pages(folder, list(course.values()))
+    return index
+
+
+def _entry(name: str, opening: str) -> Entry:
+    question = re.search(r"\n\n\*\*([^*]+\?)\*\*", opening)
+    return Entry(
+        name, opening.partition("\n")[0].lstrip("# "), question[1].replace("`", "") if question else ""
+    )
 
 
 def _find(name: str) -> Path:

@@ -13,6 +13,7 @@ from collviz.views.widgets.slider_figure import SliderFigure
 
 
 def install(shell: Any) -> None:
+    shell.display_formatter.ipython_display_formatter.enabled = False
     as_html = shell.display_formatter.formatters["text/html"]
     as_html.for_type(Player, lambda player: player.html())
     as_html.for_type(SliderFigure, _still)
@@ -33,5 +34,5 @@ def solved(lesson: Lesson, name: str) -> Any:
     lesson.check(name, exercise.solution)
     solution = Folded("Show the solution", exercise.reveal().report().parts)
     page = card(Report(f"Your turn: {exercise.title}", [exercise.hint_chain(then=solution)]))
-    display({"text/html": str(page)}, raw=True)
+    display({"text/html": str(page)}, raw=True, metadata={"hints": True})
     return exercise.solution

@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from html import escape
 from importlib.resources import files
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from latex2mathml.converter import convert
@@ -15,13 +16,16 @@ from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
 
+from collviz.course.pages import write_page
+from collviz.course.site.spoilers import Spoils, spoilers
+
 _WIDGET = "application/vnd.jupyter.widget-view+json"
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _LESSON_LINK = re.compile(r"\[([^]]+)\]\((\w+)\.ipynb\)")
-_ALREADY_RUN = (
-    '<p class="absent">This copy of the course has already been run, with every exercise solved. Players, '
-    "predictions and hints work here. To change the code or move a slider, use the notebooks.</p>"
-)
+_FOLDS = {
+    "prediction": "What happens, and why. Answer the question above to unfold it",
+    "exercise": "The result with the exercise solved. It may give the solution away",
+}
 _MARKDOWN = MarkdownIt("commonmark").enable("table")
 _MARKDOWN.use(
     dollarmath_plugin,
@@ -33,42 +37,60 @@ _MARKDOWN.use(
 class Entry(NamedTuple):
     name: str
     title: str
-    file: str
+    question: str
+
+    @property
+    def file(self) -> str:
+        return f"{self.name}.html"
 
 
-def lesson_page(cells: Sequence[Any], entry: Entry, contents: Sequence[Entry]) -> str:
-    addresses = {other.name: other.file for other in contents}
-    body = "\n".join(_prose(c.source, addresses) if c.cell_type == "markdown" else _code(c) for c in cells)
-    if entry == contents[0]:
-        body = _ALREADY_RUN + body
-    links = "".join(
-        f'<a href="{other.file}"{" aria-current=page" * (other == entry)}>{escape(other.title)}</a>'
-        for other in contents
-    )
+def lesson_body(cells: Sequence[Any]) -> str:
+    parts, predicted = [""], False
+    for cell, spoils in zip(cells, spoilers(cells), strict=True):
+        if cell.cell_type != "markdown":
+            parts.append(_code(cell, spoils))
+        elif predicted:
+            # The prose below a result tells what happened, so it shares the fold as far as its first heading.
+            told, *rest = re.split(r"(?m)^(?=#{1,3} )", cell.source, maxsplit=1)
+            parts[-1] = f"{parts[-1].removesuffix('</details>')}{_prose(told)}</details>"
+            parts += map(_prose, rest)
+        else:
+            parts.append(_prose(cell.source))
+        predicted = spoils == "prediction" and bool(cell.outputs)
+    return "\n".join(parts)
+
+
+def write_site_page(path: Path, title: str, body: str) -> None:
+    """The navigation is left empty, and links to other lessons lead nowhere, until `link_pages`."""
     light, dark = (
         HtmlFormatter(style=name).get_token_style_defs(".highlight") for name in ("xcode", "github-dark")
     )
-    style = files(__package__).joinpath("page.css").read_text(encoding="utf-8")
+    style, script = (
+        files(__package__).joinpath(f"page.{end}").read_text(encoding="utf-8") for end in ("css", "js")
+    )
     style += f"@media not (prefers-color-scheme:dark){{{''.join(light)}}}"
     style += f"@media (prefers-color-scheme:dark){{{''.join(dark)}}}"
-    return (
-        '<!doctype html>\n<html lang="en"><head><meta charset="utf-8"><link rel="icon" href="data:,">'
-        '<meta name="viewport" content="width=device-width, initial-scale=1">'
-        f"<title>{escape(entry.title)} · collviz</title><style>{style}</style></head>\n"
-        f'<body><nav aria-label="Lessons"><b>collviz</b>{links}</nav>\n<main>{body}</main></body></html>\n'
-    )
+    content = f'<nav aria-label="Lessons"></nav>\n<main>{body}</main><script type="module">{script}</script>'
+    write_page(path, f"{title} · collviz", style, content)
 
 
-def _prose(text: str, addresses: dict[str, str]) -> str:
-    linked = _LESSON_LINK.sub(lambda m: f"[{m[1]}]({addresses[m[2]]})" if m[2] in addresses else m[1], text)
+def _prose(text: str) -> str:
+    linked = _LESSON_LINK.sub(r'<a data-lesson="\2">\1</a>', text)
     return f'<div class="prose">{_MARKDOWN.render(linked)}</div>'
 
 
-def _code(cell: Any) -> str:
+def _code(cell: Any, spoils: Spoils) -> str:
     # The call that shows a question says nothing to a reader who cannot run it.
     asks = re.fullmatch(r'lesson\.predict\("\w+"\)', cell.source)
     source = "" if asks else highlight(cell.source, PythonLexer(), HtmlFormatter())
-    return f'{source}<div class="output">{"".join(map(_output, cell.outputs))}</div>'
+    hints = "".join(_output(each) for each in cell.outputs if each.get("metadata", {}).get("hints"))
+    shown = "".join(_output(each) for each in cell.outputs if not each.get("metadata", {}).get("hints"))
+    if spoils and shown:
+        fold = f'<details class="output spoils-{spoils}"><summary>{_FOLDS[spoils]}</summary>{shown}</details>'
+        return source + hints + fold
+    return (
+        f'{source}<div class="output{" question" * ("lesson.predict(" in cell.source)}">{hints}{shown}</div>'
+    )
 
 
 def _output(output: Any) -> str:

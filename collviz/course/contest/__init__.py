@@ -1,0 +1,1 @@
+"""The fastest proved allreduce: judging the entries, and the leaderboard."""

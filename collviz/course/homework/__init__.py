@@ -1,0 +1,1 @@
+"""An instructor's own exercises, and the notebook that students get."""
