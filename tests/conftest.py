@@ -35,9 +35,9 @@ def pytest_ignore_collect(collection_path, config):
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item, call):
-    """In CI everything is installed, so only a GPU, reference data or git's history may be missing."""
+    """In CI everything is installed, so only what these marks name may be missing."""
     report = yield
-    excused = any(map(item.get_closest_marker, ["gpu", "reference_data", "history"]))
+    excused = any(map(item.get_closest_marker, ["gpu", "reference_data", "history", "full_pyodide"]))
     if report.skipped and os.environ.get("CI") and not excused:
         report.outcome, report.longrepr = "failed", f"CI does not allow this skip: {report.longrepr[-1]}"
     return report
