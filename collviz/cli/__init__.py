@@ -27,6 +27,7 @@ _MODULES = [
     "exporting",
     "films",
     "teaching",
+    "site",
 ]
 
 

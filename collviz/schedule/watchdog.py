@@ -4,15 +4,22 @@ from __future__ import annotations
 
 import _thread
 import ctypes
+import os
 import sys
+import sysconfig
 import time
 import traceback
+from types import CodeType
+from typing import ClassVar
 
 from collviz.schedule.problem import Mistake
 
 CPU_SECONDS = 2.0
 WAITING_SECONDS = 10.0
 _POLL_SECONDS = 0.1
+_LONGEST_PASS_SECONDS = 0.5
+# An id of sys.monitoring that is not set aside for debuggers, coverage or profilers.
+_TOOL = 4
 
 
 class _Overdue(Mistake):
@@ -21,7 +28,7 @@ class _Overdue(Mistake):
         super().__init__("endless_loop", "keeps running and never reaches the end of the function.", hint)
 
 
-class Watchdog:
+class _ThreadWatchdog:
     """Raises a Mistake in the creating thread when one `with` block runs too long.
 
     An interrupt can land anywhere, even before `close`. So the watch also ends once the function that made it
@@ -71,3 +78,55 @@ class Watchdog:
                     thread = ctypes.c_ulong(self._watched)
                     ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, ctypes.py_object(_Overdue))
                     seen = None
+
+
+if sys.platform == "emscripten":
+    _LIBRARIES = (
+        os.path.dirname(os.path.dirname(__file__)),
+        os.path.dirname(traceback.__file__),
+        sysconfig.get_path("purelib"),
+        "<frozen",
+    )
+
+    class Watchdog:
+        """A browser has no threads, so this looks at the clock whenever a user's loop goes round.
+
+        Loops in libraries, and those that run while nothing is watched, switch their own event off.
+        """
+
+        _watching: ClassVar[list[Watchdog]] = []
+        _some_are_off = False
+
+        def __enter__(self) -> None:
+            if Watchdog._some_are_off:
+                Watchdog._some_are_off = False
+                sys.monitoring.restart_events()
+            self._spent, self._seen = 0.0, time.monotonic()
+            self._watching.append(self)
+
+        def __exit__(self, *error: object) -> None:
+            self._watching.remove(self)
+
+        def close(self) -> None:
+            pass
+
+        @classmethod
+        def _jumped(cls, code: CodeType, source: int, target: int) -> object:
+            if code.co_filename.startswith(_LIBRARIES):
+                return sys.monitoring.DISABLE
+            if not cls._watching:
+                cls._some_are_off = True
+                return sys.monitoring.DISABLE
+            watch, now = cls._watching[-1], time.monotonic()
+            # One long gap is a tab that was asleep.
+            watch._spent += min(now - watch._seen, _LONGEST_PASS_SECONDS)
+            watch._seen = now
+            if watch._spent > CPU_SECONDS:
+                raise _Overdue
+            return None
+
+    sys.monitoring.use_tool_id(_TOOL, "collviz")
+    sys.monitoring.register_callback(_TOOL, sys.monitoring.events.JUMP, Watchdog._jumped)
+    sys.monitoring.set_events(_TOOL, sys.monitoring.events.JUMP)
+else:
+    Watchdog = _ThreadWatchdog

@@ -10,7 +10,7 @@ from collviz.course.folder import SOURCE
 from collviz.course.live.site import WHEEL
 
 _PACKAGE = Path(__file__).parents[2]
-_SUFFIXES = {".py", ".pyi", ".js", ".css", ".json", ".html", ".toml", ".ipynb"}
+_SUFFIXES = {".py", ".pyi", ".js", ".css", ".json", ".toml", ".ipynb"}
 
 
 def write_wheel(folder: Path) -> Path:

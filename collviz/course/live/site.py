@@ -85,7 +85,9 @@ class Site:
         if not self.pyodide:
             return
         if missing := [name for name in _CORE if not (self.pyodide / name).is_file()]:
-            raise InputError(f"{self.pyodide} is not a copy of Pyodide: it has no {missing[0]}. {_GET_PYODIDE}")
+            raise InputError(
+                f"{self.pyodide} is not a copy of Pyodide: it has no {missing[0]}. {_GET_PYODIDE}"
+            )
         (self.folder / "pyodide").mkdir()
         for name in _CORE:
             self._copy(name)
