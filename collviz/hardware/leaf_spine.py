@@ -11,6 +11,8 @@ from collviz.basics.units import whole_number
 from collviz.hardware.cluster import Cluster
 from collviz.hardware.topology import WAYS, Topology, both_ways
 
+Place = tuple[str, int]
+
 
 class LeafSpine(Topology):
     """A message between nodes uses a NIC at each end, and between leaves also a link up to a spine and one down.
@@ -77,6 +79,23 @@ class LeafSpine(Topology):
             "spine": both_ways(self._first_uplink, np.arange(self._leaves) * lanes + index),
         }
         return links[place], factor
+
+    def with_every_link(self) -> LeafSpine:
+        return LeafSpine(self.cluster, self.ranks, seed=self._seed, every_link=True)
+
+    def cables(self) -> dict[int, tuple[Place, Place]]:
+        """What each link that leads up joins, such as (("nic", 3), ("leaf", 0)). The next link leads back down."""
+        found: dict[int, tuple[Place, Place]] = {}
+        for rank, (nic, leaf) in enumerate(zip(self._nic.tolist(), self._leaf.tolist(), strict=True)):
+            if self.cluster.ranks_per_domain > 1:
+                found[self.port(rank, 0)] = ("rank", rank), ("inside", int(self._domain[rank]))
+            found[self._first_nic + 2 * nic] = ("nic", nic), ("leaf", leaf)
+            for lane in range(self._lanes * self._climbs):
+                found[self._first_uplink + 2 * (leaf * self._lanes + lane)] = ("leaf", leaf), ("spine", lane)
+        return found
+
+    def nic_of(self, rank: int) -> int:
+        return int(self._nic[rank])
 
     def _hash(self, src: np.ndarray, dst: np.ndarray) -> np.ndarray | int:
         """The spine that ECMP gives each pair for the whole run. The mixing is SplitMix64's."""

@@ -105,7 +105,7 @@ def _torus_figure(cluster: Cluster) -> style.ShownFigure:
         + ", drawn smaller" * bool(cluster.nodes and sides != list(true)),
         f"a dot is a node of {count(cluster.ranks_per_node, 'rank')}",
         f"cables: {_speed(cluster.fabric)} each way",
-        "a thin cable closes each ring",
+        "a curved cable closes each ring",
     ]
     style.write(
         axes,

@@ -1,112 +1,108 @@
-"""The arrangement of a ring or torus: its real cables, each message on its route, and the cables that are shared."""
+"""The arrangement that shows a network's real cables, each message on its route, and the cables that are crowded."""
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Callable
-from typing import NamedTuple
+from collections import defaultdict
 
 import numpy as np
 
 from collviz.basics.errors import InputError
+from collviz.hardware.leaf_spine import LeafSpine
+from collviz.hardware.topology import Topology
 from collviz.hardware.torus import Torus
+from collviz.views.storyboard.floors import switched_floor, torus_floor
 from collviz.views.storyboard.frames import Cast, frame
 from collviz.views.storyboard.model import Arrangement, Card, Route, route_key
-from collviz.views.storyboard.placing import TALLEST_CARD, furnished
-from collviz.views.storyboard.rings import fit_ring
-from collviz.views.storyboard.routing import _inside, _rounded, _simplified, park, resampled
+from collviz.views.storyboard.placing import furnished
+from collviz.views.storyboard.routing import _inside, _simplified, resampled
 from collviz.views.storyboard.shapes import Label, Line, Shape, text_width
 
-_HEADING = 24
-_MOST_NODES = 128
+_Pair = tuple[int, int]
 
-
-class _Floor(NamedTuple):
-    """The size of a card, each node's centre, and the cable that leads up from a node in a dimension."""
-
-    card: np.ndarray
-    centres: np.ndarray
-    cable: Callable[[int, int], np.ndarray]
+_FOOT = 24
+_MOST_NODES, _MOST_IN_A_ROW = 128, 32
 
 
 def has_wires(cast: Cast) -> bool:
-    torus = cast.topology and cast.topology.healthy
-    return isinstance(torus, Torus) and torus.cluster.ranks_per_node == 1 and 1 < torus.nodes <= _MOST_NODES
+    """Whether the network has a shape of its own that can be drawn. A leaf-spine is drawn only if asked for."""
+    network = _drawn(cast)
+    return network is not None and (network.cluster.is_torus or network.cluster.rails > 1)
+
+
+def _drawn(cast: Cast) -> Torus | LeafSpine | None:
+    network = cast.topology and cast.topology.healthy
+    if any(move.way for moves in cast.moves for move in moves):
+        return None
+    if isinstance(network, Torus):
+        return network if network.cluster.ranks_per_node == 1 < network.nodes <= _MOST_NODES else None
+    if isinstance(network, LeafSpine) and network.cluster.ranks_per_domain < cast.ranks <= _MOST_IN_A_ROW:
+        return network.with_every_link()
+    return None
 
 
 def wires(cast: Cast, width: float, height: float) -> Arrangement:
-    if not has_wires(cast):
+    if (network := _drawn(cast)) is None:
         raise InputError(
-            f"The layout 'wires' draws a ring or torus of 2 to {_MOST_NODES} nodes, with one rank in each. Give a "
-            'size, a network and a topology such as "torus-4x4".'
+            f"The layout 'wires' needs a size and a network: a ring or torus of up to {_MOST_NODES} nodes with one "
+            f"rank in each, or switches between several nodes with up to {_MOST_IN_A_ROW} ranks in all. It does not draw "
+            "switches that add or multicast."
         )
-    assert cast.topology and isinstance(torus := cast.topology.healthy, Torus)
-    floor = (_ring if len(torus.sides) == 1 else _grid)(cast, torus, width, height - _HEADING)
+    room = width, height - _FOOT
+    floor = (
+        torus_floor(cast, network, *room)
+        if isinstance(network, Torus)
+        else switched_floor(cast, network, *room)
+    )
     corners = (floor.centres - floor.card / 2).tolist()
     cards = [Card(rank, *corners[rank], 0) for rank in range(cast.ranks)]
     plan = furnished("wires", width, height, [frame(cast, *floor.card.tolist())], cards)
+    # Messages pass through other ranks, whose cards would be hidden by anything larger than a dot.
+    plan.packet = (0, 0)
     boxes = np.hstack([floor.centres, np.broadcast_to(floor.card / 2, floor.centres.shape)])
 
-    # A cable is known by the node and dimension that it leads up from, whichever way a link uses it.
-    cable_of, lanes, paths = {}, {}, {}
-    for link in torus.cables:
-        node, neighbour, dimension, way = torus.cable(link)
-        cable = cable_of[link] = (node if way > 0 else neighbour, dimension)
-        paths[cable] = resampled(floor.cable(*cable), 120)
-        lanes[link] = _beside(paths[cable][::way], 1.7 * plan.weight)
-    plan.scenery = [Line(_simplified(path), "wire", plan.weight * 1.3) for path in paths.values()]
+    paths, lanes = {}, {}
+    for link, (points, back) in floor.cables.items():
+        path = paths[link] = resampled(points, 120)
+        lanes[link], lanes[back] = (_beside(path[::way], 1.7 * plan.weight) for way in (1, -1))
+    plan.scenery = [
+        *(Line(_simplified(path), "wire", plan.weight * 1.4) for path in paths.values()),
+        *floor.furniture,
+    ]
 
     pairs = sorted(cast.pairs)
-    rows = torus.routes(*np.array(pairs, int).reshape(-1, 2).T).tolist()
+    rows = network.routes(*np.array(pairs, int).reshape(-1, 2).T).tolist()
+    if isinstance(network, LeafSpine):  # its rows give both NICs, and then the links to and from a spine
+        rows = [[out, *climb, into] for out, into, *climb in rows]
     routes = {pair: [link for link in row if link] for pair, row in zip(pairs, rows, strict=True)}
-    for pair, links in routes.items():
+    for (src, dst), links in routes.items():
         path = np.vstack([lanes[link] for link in links])
-        outside = path[~_inside(path, boxes[list(pair)], plan.weight).any(axis=1)]
-        plan.routes[route_key(0, *pair)] = Route(_simplified(outside if len(outside) > 1 else path), None)
+        ends = [np.linspace(floor.centres[rank], path[at], 20) for rank, at in [(src, 0), (dst, -1)]]
+        path = np.vstack([ends[0], path, ends[1][::-1]])
+        outside = path[~_inside(path, boxes[[src, dst]], plan.weight).any(axis=1)]
+        plan.routes[route_key(0, src, dst)] = Route(_simplified(outside if len(outside) > 1 else path), None)
 
     for moves in [[], *cast.moves]:
-        loads = Counter(link for move in moves for link in routes[move.src, move.dst])
-        busiest = {cable_of[link]: load for link, load in sorted(loads.items(), key=lambda item: item[1])}
-        shared = [(paths[cable], load) for cable, load in busiest.items() if load > 1]
-        marks = [shape for path, load in shared for shape in _crowding(path, load, boxes, plan.weight)]
-        plan.overlays.append([*marks, _verdict(max(loads.values(), default=0), plan)])
-    park(plan, cast)
+        crowding = _crowding(network, [(move.src, move.dst) for move in moves], routes)
+        worst = {
+            link: max(crowding.get(way, 0) for way in (link, back))
+            for link, (_, back) in floor.cables.items()
+        }
+        marks = [_marks(paths[link], load, boxes, plan.weight) for link, load in worst.items() if load > 1]
+        plan.overlays.append(
+            [*(shape for mark in marks for shape in mark), _verdict(max(worst.values()), plan)]
+        )
     return plan
 
 
-def _ring(cast: Cast, torus: Torus, width: float, height: float) -> _Floor:
-    card, track, stops = fit_ring(cast, torus.nodes, width, height, hub=False)
-    ends = [*stops, len(track) - 1]
-    # Smaller cards than the circle's leave more of each cable to be seen.
-    return _Floor(card * 0.8, track[stops], lambda node, _: track[ends[node] : ends[node + 1] + 1])
-
-
-def _grid(cast: Cast, torus: Torus, width: float, height: float) -> _Floor:
-    """Rows and columns; a third dimension is layers side by side. A cable that closes a ring runs back beside it."""
-    columns, rows, layers = (*torus.sides, 1)[:3]
-    pitch = np.array([width / (layers * (columns + 0.4 * (layers > 1)) + 0.1), height / (rows + 0.1)])
-    tall = min(pitch[1] * 0.54, pitch[0] * 0.6, TALLEST_CARD)
-    card = np.array([min(pitch[0] * 0.56, tall * max(cast.aspect, 2.2)), tall])
-    layer, row, column = np.unravel_index(np.arange(torus.nodes), (layers, rows, columns))
-    centres = np.column_stack([column + layer * (columns + 0.4), row]) * pitch
-    centres += (np.array([width, height]) - centres.max(axis=0)) / 2
-    clear = card / 2 + np.minimum((pitch - card) * 0.3, 16)
-
-    def cable(node: int, dimension: int) -> np.ndarray:
-        a, b = centres[node], centres[torus.neighbour(node, dimension, 1)]
-        if dimension == 2:
-            along = np.linspace(0, 1, 40)[:, None]
-            return (
-                a
-                + (b - a) * along
-                + np.sin(np.pi * along) ** 0.4 * (0, pitch[1] * (0.34 if b[0] > a[0] else 0.46))
+def _crowding(network: Topology, pairs: list[_Pair], routes: dict[_Pair, list[int]]) -> dict[int, float]:
+    """What each link's messages would send at full speed, over what it carries. Links to the spines are pooled."""
+    wanted: dict[int, float] = defaultdict(float)
+    for pair in pairs:
+        for link in routes[pair]:
+            wanted[link] += (
+                network.cluster.inside.bandwidth if network.is_local(*pair) else network.fabric_rate
             )
-        if b[dimension] > a[dimension]:
-            return np.array([a, b])
-        out, aside = clear * np.eye(2)[dimension], -clear * np.eye(2)[1 - dimension]
-        return _rounded(np.array([a, a + out, a + out + aside, b - out + aside, b - out, b]), 8)
-
-    return _Floor(card, centres, cable)
+    return {link: round(rate / float(network.capacity[link]), 1) for link, rate in wanted.items()}
 
 
 def _beside(path: np.ndarray, distance: float) -> np.ndarray:
@@ -114,14 +110,15 @@ def _beside(path: np.ndarray, distance: float) -> np.ndarray:
     return path + distance * heading[:, ::-1] * (-1, 1) / (np.hypot(*heading.T)[:, None] + 1e-9)
 
 
-def _crowding(path: np.ndarray, load: int, boxes: np.ndarray, weight: float) -> list[Shape]:
-    """A band that widens with the load, and the count beside it wherever the cards leave room."""
-    band = weight * 3.4 + 3 + 1.5 * np.log2(load)
-    size, text = min(9 + 2 * weight, 14), f"×{load}"
+def _marks(path: np.ndarray, load: float, boxes: np.ndarray, weight: float) -> list[Shape]:
+    """A band that widens with the load, and the figure beside it wherever the cards leave room."""
+    band = weight * 3.4 + 3 + 2 * np.log2(load)
+    size, text = min(9 + 2 * weight, 14), f"×{load:g}"
     half = np.array([text_width(text, size), size]) / 2
     middle = path[len(path) // 2 - 1 : len(path) // 2 + 2]
     normal = _beside(middle, 1)[1] - middle[1]
-    spots = middle[1] + np.outer([-1, 1], normal) * (band / 2 + np.abs(normal) @ half + 1)
+    reach = band / 2 + np.abs(normal) @ half + 1
+    spots = middle[1] + np.outer([-reach, reach, -reach - size, reach + size], normal)
     free = spots[~_inside(spots, boxes, half - 1).any(axis=1)][:1].tolist()
     return [
         Line(_simplified(path), "bad", float(band), fade=0.62),
@@ -129,10 +126,11 @@ def _crowding(path: np.ndarray, load: int, boxes: np.ndarray, weight: float) -> 
     ]
 
 
-def _verdict(most: int, plan: Arrangement) -> Label:
-    words = ["Each line is a cable, which carries both ways at once", "No two messages share a cable one way"]
-    text = words[most] if most < 2 else f"Up to {most} messages share a cable one way"
-    size = min(14, plan.width / text_width(words[0], 1))
+def _verdict(load: float, plan: Arrangement) -> Label:
+    text = "No cable is crowded" if load else "Each line is a cable, which carries both ways at once"
+    if crowded := load > 1:
+        text = f"The busiest cable gets {load:g} times the messages that it has room for"
+    size = min(14, plan.width / text_width(text, 1.1))
     return Label(
-        plan.width / 2, plan.height - _HEADING / 2, text, size, "bad" if most > 1 else "faint", bold=most > 1
+        plan.width / 2, plan.height - _FOOT / 2, text, size, "bad" if crowded else "faint", bold=crowded
     )
