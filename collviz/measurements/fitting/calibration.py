@@ -25,6 +25,7 @@ from collviz.measurements.curves import (
 )
 from collviz.measurements.devices import RACK, device_gpu, sign_of_a_rack
 from collviz.measurements.fitting import findings
+from collviz.measurements.fitting.least_squares import least_squares
 from collviz.measurements.fitting.model import model_seconds
 from collviz.measurements.fitting.parameters import NAMES, Prior, priors, rack_rate
 from collviz.measurements.fitting.result import Fit
@@ -157,8 +158,6 @@ def _calibrate(
     curves: Sequence[Curve], beliefs: dict[str, Prior], library: LibraryName, width: int
 ) -> tuple[dict[str, float], np.ndarray]:
     """The central parameters, and rows of others that explain the curves about as well."""
-    from scipy.optimize import least_squares
-
     medians, spreads, floors = np.array([beliefs[name] for name in NAMES]).T
 
     def values_of(rows: np.ndarray) -> np.ndarray:
@@ -205,17 +204,15 @@ def _calibrate(
     target, centre, spread = np.median(curves_of_crowd, axis=0), np.median(crowd, axis=0), crowd.std(axis=0)
     start = crowd[np.abs(curves_of_crowd - target).sum(axis=1).argmin()]
 
-    def misfit(row: np.ndarray) -> np.ndarray:
-        return np.append(everywhere(row[None])[0] - target, 0.05 * (row - centre) / (spread + 1e-3))
+    def misfit(rows: np.ndarray) -> np.ndarray:
+        return np.hstack([everywhere(rows) - target, 0.05 * (rows - centre) / (spread + 1e-3)])
 
-    best = least_squares(misfit, start, max_nfev=60).x
+    best = least_squares(misfit, start)
     return dict(zip(NAMES, values_of(best).tolist(), strict=True)), values_of(crowd[:_KEPT_SAMPLES])
 
 
 def _step_costs(runs: Sequence[LogRun]) -> tuple[float, float] | None:
     """α and 1/β of one machine, from built-in algorithms, whose steps and bytes are known exactly."""
-    from scipy.optimize import least_squares
-
     rows = []
     for run in runs:
         if (name := built_in(run)) and run.nodes == 1 and (about := (found := get_algorithm(name)).about):
@@ -228,8 +225,10 @@ def _step_costs(runs: Sequence[LogRun]) -> tuple[float, float] | None:
     start = np.log([(seconds / steps).min(), (seconds / traffic).min()])
 
     def misfit(costs: np.ndarray) -> np.ndarray:
-        errors = np.log((steps * np.exp(costs[0]) + traffic * np.exp(costs[1])) / seconds)
-        return np.append(errors, 0.01 * (costs - start))
+        errors = np.log(np.exp(costs) @ np.array([steps, traffic]) / seconds)
+        errors = np.hstack([errors, 0.01 * (costs - start)])
+        # Squared, these grow only linearly beyond a fifth, so that an outlier counts for little.
+        return errors * np.sqrt(2 / (1 + np.hypot(1, errors / 0.2)))
 
-    latency, per_byte = np.exp(least_squares(misfit, start, loss="soft_l1", f_scale=0.2).x)
+    latency, per_byte = np.exp(least_squares(misfit, start))
     return float(latency), float(1 / per_byte)
