@@ -50,7 +50,13 @@ class Checkup(Reported):
 
     @property
     def headline(self) -> str:
-        return "This machine can run the course" if self.ok else "Something that the course needs is missing"
+        if not self.ok:
+            return "Something that the course needs is missing"
+        return (
+            "This browser can run the core lessons"
+            if limits.IN_BROWSER
+            else "This machine can run the course"
+        )
 
     def report(self) -> Report:
         return Report(
@@ -63,17 +69,32 @@ class Checkup(Reported):
 
 def doctor() -> Checkup:
     """Try each part of collviz on this machine, and say how to get what is missing."""
+    if limits.IN_BROWSER:
+        return Checkup(_in_browser())
     findings = [
         _machine(),
         _ranks(),
-        _packages(
-            "Lessons and widgets", ["jupyterlab", "anywidget", "ipywidgets", "matplotlib", "scipy"], True
-        ),
+        _packages("Lessons and widgets", ["jupyterlab", "anywidget", "ipywidgets", "matplotlib"], True),
         *_torch(),
         _packages("GIF and MP4 export", ["av"], False),
         _packages("Films", ["manim", "typst"], False, INSTALL_MANIM),
     ]
     return Checkup(tuple(findings))
+
+
+def _in_browser() -> tuple[Finding, ...]:
+    from collviz.runtime.browser.host import setting
+
+    failure = _ring_failure("shm")
+    ranks = f"A ring allreduce gave the right sum, on {setting(2)}."
+    system = f"Python {platform.python_version()} in your browser, {count(limits.cores(), 'core')}."
+    elsewhere = "These need collviz on a computer of your own, or on Colab or Binder."
+    return (
+        Finding("Machine", True, system),
+        Finding("Ranks", not failure, failure or ranks, "Reload the page.", True),
+        _packages("Lessons and widgets", ["numpy", "anywidget", "ipywidgets"], True),
+        Finding("PyTorch, GPUs and films", False, "A browser has none of them.", elsewhere),
+    )
 
 
 def _machine() -> Finding:

@@ -13,6 +13,9 @@ from collviz.basics.errors import InputError
 from collviz.basics.units import format_size
 
 MAX_RANKS = 64
+IN_BROWSER = sys.platform == "emscripten"
+# A browser does not say what is free. Python there has 4 GiB of addresses, and a run copies its data twice.
+_BROWSER_BYTES = 1 << 30
 _ROOT = Path("/")
 # Asking the system takes longer than a small run does.
 _ALWAYS_AFFORDABLE = 8 << 20
@@ -22,6 +25,10 @@ _DESCRIPTORS_PER_RANK = 4
 
 def cores() -> int:
     """How many ranks can run at the same moment."""
+    if sys.platform == "emscripten":
+        from js import navigator
+
+        return int(navigator.hardwareConcurrency)
     count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     for group in _control_groups("cpu"):
         words = _words(group / "cpu.max") or [
@@ -35,6 +42,8 @@ def cores() -> int:
 
 def free_memory() -> tuple[int, str]:
     """The bytes that this process can still use, and a phrase for what sets that limit."""
+    if IN_BROWSER:
+        return _BROWSER_BYTES, "in a browser's tab"
     limits = [free_for_processes()]
     if (limit := address_limit()) is not None:
         # Shared vectors count in full, since a process may map those of every rank.

@@ -7,6 +7,12 @@ from typing import Any
 from collviz.basics.errors import InputError
 
 
+class Interrupted(KeyboardInterrupt):
+    def _render_traceback_(self) -> list[str]:
+        # IPython shows this in place of frames from inside collviz.
+        return [f"\x1b[31mKeyboardInterrupt\x1b[0m: {self}"]
+
+
 def load_ipython_extension(shell: Any) -> None:
     """Register `%%ranks`."""
     if getattr(shell.find_cell_magic("ranks"), "__module__", None) == __name__:
@@ -28,7 +34,13 @@ def load_ipython_extension(shell: Any) -> None:
         nonlocal session
         session = session or Session(shell.user_ns)
         if cell is not None:
-            session.run(line, cell)
+            try:
+                session.run(line, cell)
+            except KeyboardInterrupt:
+                raise Interrupted(
+                    "The cell was stopped. If its ranks did not stop in time, they have ended and lost their "
+                    "variables, so run the earlier %%ranks cells again."
+                ) from None
         elif line.strip() == "stop":
             session.stop()
         else:

@@ -12,9 +12,10 @@ from collviz.basics.errors import RunError
 from collviz.basics.wording import count
 from collviz.runtime import limits
 from collviz.runtime.processes.crew import Crew, Listener
-from collviz.runtime.rank.backends import Setup
+from collviz.runtime.rank.backends import Setup, setting
 from collviz.runtime.transports.memory import Arena, HostMemory, Place
 from collviz.runtime.world import jobs
+from collviz.runtime.world.run import Run
 
 # Private memory of one idle rank, by (portable, with torch), and of the libraries that forked ranks share.
 _RANK_BYTES = {
@@ -29,6 +30,9 @@ _TORCH_BYTES = 150 << 20
 class Host:
     def __init__(self, setup: Setup) -> None:
         self.setup, self.timeout = setup, setup.timeout
+        self.setting = (
+            f"{setup.ranks} process{'es' * (setup.ranks > 1)} on {setting(setup.backend, setup.ranks)}"
+        )
         self._crew: Crew | None = None
         self._memory: HostMemory | None = None
         self._vectors: list[tuple[np.ndarray, Place]] = []
@@ -79,6 +83,10 @@ class Host:
             raws = [self._memory.allocate(max(size, 1 << 16)) for _ in range(self.setup.ranks)]
             self._vectors = [(raw, place) for raw in raws if (place := self._memory.locate(raw))]
         return [(raw[:size], place) for raw, place in self._vectors]
+
+    def labelled(self, run: Run) -> Run:
+        """The Runner's words for a run's times are right for processes."""
+        return run
 
     def stop(self) -> None:
         crew, memory = self._crew, self._memory

@@ -10,7 +10,7 @@ import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import count as counter
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
 from collviz.algorithms.lookup import AlgorithmLike, get_algorithm
 from collviz.basics.errors import InputError
@@ -44,6 +44,8 @@ _uses = counter()
 class World(Reported):
     """`ranks` processes on this machine. They end on `close`, or when the World or its program does.
 
+    In a browser they are Web Workers or, if the page cannot share memory, take turns in one interpreter.
+
     backend: "shm" (shared memory), "gloo" (torch.distributed's messages) or "cuda" (GPUs).
     distributed: load torch on the ranks and set up torch.distributed, for `call`.
     timeout: how long a rank may wait for another before that is an error.
@@ -66,7 +68,6 @@ class World(Reported):
         self.ranks = whole_number(ranks, "ranks", most=limits.MAX_RANKS)
         self.backend = backends.backend_named(backend)
         seconds = timeout_seconds(timeout)
-        self._route = backends.setting(self.backend, self.ranks)
         self._emulation = None
         if network is not None:
             from collviz.runtime.rank.emulation import Emulation
@@ -74,11 +75,10 @@ class World(Reported):
             self._emulation = Emulation.of(network, self.ranks, slowdown, slow_ranks, slow_links)
         elif slowdown is not None or slow_ranks or slow_links:
             raise InputError('Only an emulated network can be slowed. Name one, as in network="tcp-10g".')
-        self._host = Host(
-            Setup(
-                self.ranks, backend, bool(distributed), starting.portable(), seconds, Arena(), self._emulation
-            )
+        setup = Setup(
+            self.ranks, backend, bool(distributed), starting.portable(), seconds, Arena(), self._emulation
         )
+        self._host = _host_for(setup)
         self._runner = Runner(self._host, self.setting)
         self._lock = threading.Lock()
         self._has_variables, self._last_use, self._owner = False, 0, os.getpid()
@@ -108,17 +108,17 @@ class World(Reported):
     @property
     def setting(self) -> str:
         """'4 processes on 2 cores, through shared memory'."""
-        return f"{self.ranks} process{'es' * (self.ranks > 1)} on {self._route}"
+        return self._host.setting
 
-    def run(self, algorithm: AlgorithmLike, arrays: Any, *, op: str = "sum") -> Run:
+    def run(self, algorithm: AlgorithmLike, arrays: Any = None, *, op: str = "sum") -> Run:
         """Run a collective on one NumPy array or torch tensor per rank. The arrays are left as they were.
 
         `op` is sum, prod, min, max or average. An algorithm that would hang is refused with the reason. One
-        that only computes the wrong thing runs, so that its numbers can be seen.
+        that only computes the wrong thing runs, so that its numbers can be seen. A barrier takes no arrays.
         """
         chosen, op = get_algorithm(algorithm), op_named(op)
         with self._in_use():
-            return self._runner.run(chosen, arrays, op)
+            return self._host.labelled(self._runner.run(chosen, arrays, op))
 
     def call(self, function: Callable[..., _T], /, *arguments: Any, **keywords: Any) -> list[_T]:
         """Call `function(rank, *arguments, **keywords)` on every rank at once, and return the results.
@@ -195,6 +195,14 @@ class World(Reported):
             self._require_open()
             self._last_use = next(_uses)
             yield
+
+
+def _host_for(setup: Setup) -> Host:
+    if not limits.IN_BROWSER:
+        return Host(setup)
+    from collviz.runtime.browser.host import BrowserHost
+
+    return cast(Host, BrowserHost(setup))
 
 
 def timeout_seconds(timeout: Quantity) -> float:
