@@ -66,6 +66,7 @@ from collviz.views.animation import race as race
 from collviz.views.exports import export as export
 from collviz.views.widgets.network_explorer import explore_networks as explore_networks
 from collviz.views.widgets.winner_map import map_winners as map_winners
+from collviz.views.figures.nccl_map import map_nccl as map_nccl
 from collviz.views.widgets.bucket_explorer import explore_buckets as explore_buckets
 from collviz.views.widgets.inference_explorer import explore_inference as explore_inference
 from collviz.views.widgets.log_box import log_box as log_box

@@ -10,7 +10,6 @@ from collviz.basics.units import whole_number
 from collviz.costs.forms import double_binary_tree
 from collviz.costs.traffic import Form, Round, Shape
 from collviz.hardware.cluster import Cluster
-from collviz.hardware.link import Link
 
 # Graham and others (ISC 2020) measured this share of the link with SHARP on InfiniBand HDR.
 _SHARP_SHARE = 0.95
@@ -85,11 +84,11 @@ def _sharp(s: Shape) -> Form:
     share = 1 / s.width
     local = Round(share, 0.0, repeat=s.width - 1)
     switched = Round(0.0, share * s.fabric_load(s.width, 0) / _SHARP_SHARE)
-    return Form.of([[local._replace(reduced=share), switched, local]], exact=False)
+    return Form.of([[local._replace(reduced=share), switched, local]], exact=False, switch="fabric")
 
 
 def _through_nvswitch(s: Shape) -> list[Round]:
-    """The least that NCCL takes. It has the switch read every rank's whole vector, and reaches only part of the link."""
+    """The least that NCCL takes. Its switch reads every rank's whole vector, at only part of the link's rate."""
     return [Round(share / _NVLS_SHARE, 0.0) for share in (1, 1 / s.width)] * (s.width > 1)
 
 
@@ -106,7 +105,11 @@ def _nvls(s: Shape, *, segments: int) -> Form:
 
     alone = share * (p - 1) / p
     ticks = [tick(alone, share / p, p - 1), tick(share, share / p, p, segments - 1), tick(alone, 0, p - 1)]
-    return Form.of([ticks, _through_nvswitch(s)], exact=s.is_flat and s.width == 1)
+    return Form.of(
+        [ticks, _through_nvswitch(s)],
+        exact=s.is_flat and s.width == 1,
+        switch="fabric" if s.nodes > 1 else "inside",
+    )
 
 
 def _nvls_tree(s: Shape, *, segments: int) -> Form:
@@ -120,7 +123,7 @@ def _nvls_tree(s: Shape, *, segments: int) -> Form:
         for _, fabric, reduced, posts, repeat in _between_nodes(s, segments, s.width)
     ]
     ends = [Round(share * others / s.width, 0.0, posts=others, repeat=2)]
-    return Form.of([both + ends, _through_nvswitch(s)], exact=False)
+    return Form.of([both + ends, _through_nvswitch(s)], exact=False, switch="inside" * bool(others))
 
 
 HARDWARE_FORMS: dict[str, Callable[..., Form]] = {
@@ -132,16 +135,11 @@ HARDWARE_FORMS: dict[str, Callable[..., Form]] = {
     "allreduce/nvls": _nvls,
     "allreduce/nvls_tree": _nvls_tree,
 }
-IN_SWITCH: dict[str, Callable[[Cluster], Link]] = {
-    "allreduce/sharp": lambda cluster: cluster.fabric,
-    "allreduce/nvls": lambda cluster: cluster.inside if cluster.ranks_per_domain > 1 else cluster.fabric,
-    "allreduce/nvls_tree": lambda cluster: cluster.inside,
-}
 
 
-def require_hardware(name: str, cluster: Cluster) -> None:
+def require_switch(name: str, form: Form, cluster: Cluster) -> None:
     """A link of no particular kind is a thought experiment, and may do anything."""
-    if name in IN_SWITCH and (link := IN_SWITCH[name](cluster)).kind and not link.in_switch:
+    if form.switch and (link := getattr(cluster, form.switch)).kind and not link.in_switch:
         raise Unsupported(
             f"{name} needs switches that can add, which {link.name or link} lacks. InfiniBand has them, and "
             "NVLink from its fourth generation; a Link of your own takes in_switch=True."

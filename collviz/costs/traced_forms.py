@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import lru_cache
-from itertools import cycle
 
 import numpy as np
 
@@ -16,6 +15,7 @@ from collviz.hardware.link import Link
 from collviz.schedule.record import TooLarge, record
 from collviz.simulator.engine import reduced_elements
 from collviz.simulator.simulation import play
+from collviz.simulator.switching import without_copies
 
 MAX_RANKS = 1_024
 MAX_VERBS = 300_000
@@ -39,7 +39,8 @@ def traced_form(version: Version, shape: Shape, length: int, itemsize: int) -> F
         ) from None
     # Where every message takes one second, the time at which it starts is the number of its round.
     topology = topology_of(_unit_cluster(shape), shape.ranks)
-    clocked = play(replace(schedule, ops=schedule.ops._replace(wire=0 * schedule.ops.wire)), 0, topology)
+    exact = replace(schedule, ops=schedule.ops._replace(wire=0 * schedule.ops.wire))
+    clocked = play(exact if schedule.lossy else schedule, 0, topology)
     messages, tick = schedule.messages, clocked.message_start.astype(np.int64)
     rounds = int(tick.max(initial=0)) + 1
 
@@ -53,18 +54,18 @@ def traced_form(version: Version, shape: Shape, length: int, itemsize: int) -> F
 
     share = np.maximum(schedule.message_bytes(itemsize) / itemsize / max(schedule.length, 1), _EMPTY)
     local = topology.is_local(messages.src, messages.dst)
-    routes = topology.routes(messages.src, messages.dst).T
-    # The columns lead out and in by turns. What a switch copies leaves once, and what it adds enters once.
-    ends = [(messages.src, schedule.leaves), (messages.dst, schedule.enters)]
-    loads = [(links, share * on / topology.capacity[links]) for links, (_, on) in zip(routes, cycle(ends))]
+    routes = topology.routes(messages.src, messages.dst)
+    routes = without_copies(routes, schedule, topology) if schedule.uses_switch else routes
     inside, fabric = (
-        np.max([busiest(tick, links, load * level) for links, load in loads], axis=0)
+        np.max([busiest(tick, links, share * level / topology.capacity[links]) for links in routes.T], axis=0)
         for level in (local, ~local)
     )
-    posts = np.maximum(*(busiest(tick, end, on.astype(float)) for end, on in ends))
+    ends = [(messages.src, schedule.leaves), (messages.dst, schedule.enters)]
+    posts = np.maximum(*(busiest(tick, end, counted.astype(float)) for end, counted in ends))
     last_tick = np.maximum(clocked.step_end.astype(np.int64) - 1, 0)
     reduced = busiest(last_tick, schedule.steps.rank, reduced_elements(schedule) / schedule.length)
-    return Form.of([map(Round, inside, fabric, reduced, posts)], exact=False)
+    switch = ("inside" if local[schedule.switched].all() else "fabric") * schedule.uses_switch
+    return Form.of([map(Round, inside, fabric, reduced, posts)], exact=False, switch=switch)
 
 
 def _unit_cluster(shape: Shape) -> Cluster:

@@ -140,10 +140,11 @@ class Form(NamedTuple):
 
     phases: tuple[tuple[np.ndarray, ...], ...]
     exact: bool
+    switch: str = ""  # "inside" or "fabric", if that link's switches must add and multicast
 
     @classmethod
-    def of(cls, *phases: Iterable[Iterable[Round]], exact: bool) -> Form:
-        return cls(tuple(tuple(_table(path) for path in phase) for phase in phases), exact)
+    def of(cls, *phases: Iterable[Iterable[Round]], exact: bool, switch: str = "") -> Form:
+        return cls(tuple(tuple(_table(path) for path in phase) for phase in phases), exact, switch)
 
     def terms(self, cluster: Cluster, sizes: np.ndarray, travelling: float = 1.0) -> np.ndarray:
         """Seconds of latency, of transfer and of reduction: three rows, with a column for each size.

@@ -51,7 +51,7 @@ def test_pat_sends_little_far_and_keeps_to_its_buffer(collective):
     messages = record(pat, 16, 16).messages
     apart = np.minimum((messages.dst - messages.src) % 16, (messages.src - messages.dst) % 16)
     assert set(messages.length * apart) == {8}
-    for most, steps in [(1, 10), (2, 6), (5, 4)]:
+    for most, steps in [(1, 10), (2, 7), (5, 4)]:
         bounded = pat.options(most_blocks=most)
         assert cv.check(bounded, [11]) and record(bounded, 11, 11).messages.length.max() == most
         for model in (cv.simulate, cv.estimate):

@@ -56,3 +56,11 @@ def test_an_estimate_is_exported_or_refused_with_the_reason(tmp_path):
         cv.animate(cv.estimate(size=np.array([8, 16]), **case))
     with pytest.raises(cv.InputError, match="no messages"):
         cv.animate(cv.estimate("allreduce/sharp", size=8, ranks=4, network="infiniband-ndr"))
+
+
+def test_the_map_of_nccls_choices_names_those_that_the_hardware_allows():
+    def key(network):
+        return {text.get_text() for text in cv.map_nccl(network=network, nodes=4).axes[0].get_legend().texts}
+
+    assert {"Ring LL", "Tree LL", "NVLS Simple", "NVLSTree Simple"} <= key("dgx-h100")
+    assert not any("NVLS" in name for name in key("dgx-a100"))

@@ -13,7 +13,7 @@ from collviz.algorithms.judging import Version, is_built_in, lengths_of
 from collviz.algorithms.lookup import NAMES, AlgorithmLike, get_algorithm
 from collviz.basics.errors import Unsupported, unknown_name
 from collviz.costs.forms import FORMS
-from collviz.costs.hardware_forms import HARDWARE_FORMS, require_hardware
+from collviz.costs.hardware_forms import HARDWARE_FORMS, require_switch
 from collviz.costs.libraries.library import Library, Times
 from collviz.costs.methods import stand_ins
 from collviz.costs.traced_forms import MAX_RANKS, traced_form
@@ -46,25 +46,31 @@ class Textbook(Library):
     def times(self, collective: str, sizes: np.ndarray, cluster: Cluster, ranks: int) -> Times:
         if (own := collective_of(self.algorithm).name) != collective:
             raise Unsupported(f"{self.algorithm} performs {own}, not {collective}.")
-        shape, title = Shape.of(cluster, ranks), [self.title] * len(sizes)
-        if isinstance(self.algorithm, str) and is_closed_form_only(self.algorithm):
-            require_hardware(self.algorithm, cluster)
-            form = _form(self.algorithm, shape)
-            return _times(form.terms(cluster, sizes), title, form.exact)
-        algorithm = on_cluster(get_algorithm(self.algorithm), cluster)
-        require_hardware(algorithm.name, cluster)
+        algorithm = self.algorithm
+        if not is_closed_form_only(algorithm):
+            algorithm = on_cluster(get_algorithm(algorithm), cluster)
         if (fixed := own_size(algorithm, ranks, self.itemsize)) is not None:
             sizes = np.full(len(sizes), float(fixed))
+        terms, exact = np.zeros((3, len(sizes))), True
+        for form, where, travelling in self._forms(algorithm, sizes, cluster, ranks):
+            require_switch(self.title, form, cluster)
+            terms[:, where] = form.terms(cluster, sizes[where], travelling)
+            exact &= form.exact and travelling == 1
+        return Times(terms[0], terms[1], terms[2], [self.title] * len(sizes), exact)
+
+    def _forms(
+        self, algorithm: AlgorithmLike, sizes: np.ndarray, cluster: Cluster, ranks: int
+    ) -> list[tuple[Form, np.ndarray | slice, float]]:
+        """Each closed form, the sizes that it stands for, and the share of the bytes that it must count."""
+        shape, everywhere = Shape.of(cluster, ranks), slice(None)
+        if isinstance(algorithm, str):
+            return [(_form(algorithm, shape), everywhere, 1.0)]
         if ranks == 1 or _has_formula(algorithm, cluster):
             form = (_form if _is_hashable(algorithm) else _form.__wrapped__)(algorithm, shape)
-            travelling = self._travelling(algorithm)
-            return _times(form.terms(cluster, sizes, travelling), title, form.exact and travelling == 1)
+            return [(form, everywhere, self._travelling(algorithm))]
         lengths = np.array(recorded_lengths(algorithm, ranks, sizes, self.itemsize))
-        terms = np.zeros((3, len(sizes)))
-        for length in sorted(set(lengths.tolist()), reverse=True):
-            form = traced_form(Version.of(algorithm), shape, length, self.itemsize)
-            terms[:, lengths == length] = form.terms(cluster, sizes[lengths == length])
-        return _times(terms, title, exact=False)
+        version, longest_first = Version.of(algorithm), sorted(set(lengths.tolist()), reverse=True)
+        return [(traced_form(version, shape, n, self.itemsize), lengths == n, 1.0) for n in longest_first]
 
     def _travelling(self, algorithm: Algorithm) -> float:
         """A long message's bytes on the wire over its bytes in memory."""
@@ -75,10 +81,6 @@ class Textbook(Library):
                 f"How a switch would round the sums of {algorithm} is not modelled. Leave out `wire`."
             )
         return float(wire_named(wire).bytes(_ELEMENTS_PER_RANK) / _ELEMENTS_PER_RANK / self.itemsize)
-
-
-def _times(terms: np.ndarray, choices: list[str], exact: bool) -> Times:
-    return Times(terms[0], terms[1], terms[2], choices, exact)
 
 
 def own_size(algorithm: AlgorithmLike, ranks: int, itemsize: int) -> int | None:
@@ -134,10 +136,9 @@ def contenders(collective: str, cluster: Cluster, ranks: int) -> list[AlgorithmL
             entries += [name] * (not one_node)
             continue
         algorithm = get_algorithm(name)
-        assert algorithm.about
-        if "ranks_per_node" in algorithm.settings if one_node else algorithm.about.peer_memory:
+        if "ranks_per_node" in algorithm.settings and (one_node or cluster.ranks_per_domain == 1):
             continue
-        if "ranks_per_node" in algorithm.settings and cluster.ranks_per_domain == 1:
+        if algorithm.about and algorithm.about.peer_memory and not one_node:
             continue
         if "segments" in algorithm.settings:
             entries += [algorithm.options(segments=segments) for segments in _SEGMENTS]

@@ -50,7 +50,7 @@ class SimulationOptions(NetworkOptions, total=False):
 
 @dataclass
 class Subject:
-    """An algorithm, a name, a Verdict, an Estimate, a Run, a Simulation or a Timeline; or, to race, a list or dict of them.
+    """An algorithm, name, Verdict, Estimate, Run, Simulation or Timeline; or, to race, a list or dict of them.
 
     Nothing is computed until it is asked for, since a trace needs only `timelines`, which have no size limit.
     """
