@@ -271,7 +271,7 @@ def estimate_inference(
         )
     cluster, ranks = place(network, _degree(ranks), options)
     device = device or cluster.gpu or GPUS["h100"]
-    if cluster.fit and not cluster.inside.kind:
+    if cluster.fit and cluster.inside == cluster.fit.cluster.inside:
         # A fit knows how long its library takes, but not what kind of link the other kernels would have.
         cluster = replace(cluster, inside=LINKS[device.link])
     bits = architecture.quantised_bits or 16 if weight_bits is None else weight_bits
