@@ -31,7 +31,7 @@ class Task(NamedTuple):
 
     def rounding(self, step: StepPlan) -> list[Action]:
         """What to do before anything else in a step: round what it sends in a lossy format."""
-        schedule, dtype = self.schedule, self.arithmetic.dtype
+        schedule, dtype = step.schedule, self.arithmetic.dtype
         sent = groupby((int(schedule.ops.wire[op]), schedule.spans(op)) for op in step.sends)
         return [
             (round_in_place, (WIRES[wire], dtype, [self.space.at(*span) for span in spans]))
