@@ -90,6 +90,9 @@ class AlgorithmExercise(Exercise):
     route: Route | None = None
     # Other settings of the options, each also proved, for the largest count.
     options: Sequence[Mapping[str, Any]] = ()
+    # Whether an answer may save bytes by rounding what it sends, or by having a switch add and copy.
+    lossy: bool = False
+    in_switch: bool = False
 
     def _judge(self, answer: Any) -> Outcome:
         collective = self.solution.collective.name
@@ -125,6 +128,12 @@ class AlgorithmExercise(Exercise):
                 # The checker explains it, in the smallest case that shows it.
                 strays.append((ranks, f"it goes wrong on a vector of {count(schedule.length, 'element')}"))
                 break
+            if schedule.lossy and not self.lossy:
+                return self._failed(
+                    "It rounds what it sends. Here the result must be exact, so leave out `wire`."
+                )
+            if schedule.uses_switch and not self.in_switch:
+                return self._failed("It uses a switch. Here each message has one sender and one receiver.")
             if self.route and (stray := self.route.left_by(schedule, model.settings)):
                 strays.append((ranks, f"{_and(model.settings)} {stray}".lstrip()))
 

@@ -37,6 +37,8 @@ class Outcome(Reported):
     message: str
     # The checker's verdict on an algorithm, which `collviz.animate` can play.
     verdict: Verdict | None = None
+    # How an answer that still has a `...` fails. The learner may have written beside it, and forgotten it.
+    so_far: Outcome | None = None
 
     def __bool__(self) -> bool:
         return self.status == "passed"
@@ -46,11 +48,14 @@ class Outcome(Reported):
         words = {"passed": "Solved", "failed": "Not yet", "unanswered": "Your turn"}
         return f"{words[self.status]}: {self.exercise.title}"
 
+    def _findings(self) -> list[Part]:
+        return [Prose(self.message), *(self.verdict.report().parts if self.verdict is not None else ())]
+
     def report(self) -> Report:
         exercise = self.exercise
-        parts: list[Part] = [Prose(self.message)]
-        if self.verdict is not None:
-            parts += self.verdict.report().parts
+        parts = self._findings()
+        if self.so_far is not None:
+            parts.append(Folded("What the check says so far", self.so_far._findings()))
         if self:
             code = exercise.solution_code().splitlines()
             parts += [
@@ -80,10 +85,13 @@ class Exercise(ABC):
 
     def check(self, answer: Any) -> Outcome:
         """Judge `answer`. A wrong one, even one that raises or never returns, gives an Outcome too."""
-        if answer is ... or answer is None:
+        if answer is ...:
             return self._unanswered()
+        if answer is None:
+            advice = "Is a `return` missing? To check a function, give its name without brackets."
+            return Outcome(self, "unanswered", f"The answer is `None`. {advice}")
         outcome = self._judge(answer)
-        return self._unanswered() if not outcome and _has_placeholder(answer) else outcome
+        return self._unanswered(outcome) if not outcome and _has_placeholder(answer) else outcome
 
     def solution_code(self) -> str:
         function = _function_in(self.solution)
@@ -101,8 +109,10 @@ class Exercise(ABC):
             chain = Folded(f"Hint {number} of {len(self.hints)}", [Prose(hint), chain])
         return chain
 
-    def _unanswered(self) -> Outcome:
-        return Outcome(self, "unanswered", "Replace every `...` in the cell above, and run it again.")
+    def _unanswered(self, so_far: Outcome | None = None) -> Outcome:
+        return Outcome(
+            self, "unanswered", "Replace every `...` in the cell above, and run it again.", so_far=so_far
+        )
 
     def _failed(self, message: str, verdict: Verdict | None = None) -> Outcome:
         return Outcome(self, "failed", message, verdict)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import numbers
+import traceback
 from collections.abc import Callable, Iterable
 from contextlib import closing
 from dataclasses import dataclass
@@ -63,7 +64,7 @@ def first_fault(
             except Mistake:
                 fault = "never returns, or takes too long. Does a loop fail to end, or try too many things?"
             except (Exception, SystemExit) as error:
-                fault = f"raises {type(error).__name__}: {error}"
+                fault = _raised(error, answer)
             if borrowed := theirs.beyond(ours):
                 advice = "It is a good way to check your result, but work the result out yourself."
                 return does_not_count(borrowed, advice)
@@ -72,6 +73,16 @@ def first_fault(
             if fault:
                 return f"`{getattr(answer, '__name__', 'f')}({', '.join(map(brief, arguments))})` {fault}"
     return ""
+
+
+def _raised(error: BaseException, answer: Callable[..., Any]) -> str:
+    file = getattr(getattr(answer, "__code__", None), "co_filename", None)
+    own = [
+        frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file and frame.line
+    ]
+    where = f", at `{own[-1].line}`" if own else ""
+    advice = " If another cell defines it, run that cell first." * isinstance(error, NameError)
+    return f"raises {type(error).__name__}: {str(error).rstrip('.')}{where}.{advice}"
 
 
 def brief(value: Any) -> str:
@@ -92,4 +103,4 @@ def _agree(got: Any, expected: Any, tolerance: float) -> bool:
         return same_length and all(_agree(a, b, tolerance) for a, b in zip(got, expected, strict=True))
     if isinstance(expected, float) and isinstance(got, numbers.Real):
         return bool(np.isclose(float(got), expected, rtol=tolerance, atol=0 if expected else 1e-12))
-    return (got == expected) is True
+    return isinstance(got, numbers.Number | type(expected)) and (got == expected) is True

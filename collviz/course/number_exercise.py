@@ -28,6 +28,7 @@ _READERS: dict[Dimension, tuple[Callable[[Quantity], float], str]] = {
     "bandwidth": (parse_bandwidth, "12 GB/s"),
     "number": (_parse_number, ""),
 }
+_BASE_UNITS = {"size": ("bytes", "B"), "time": ("seconds", "s"), "bandwidth": ("bytes per second", "B/s")}
 
 
 @dataclass(kw_only=True, eq=False)
@@ -46,9 +47,14 @@ class NumberExercise(Exercise):
         except InputError as error:
             return self._failed(str(error))
         if example and not split_quantity(answer, "", "")[1]:
-            unit = example.split()[1]
-            advice = f'Write it as text with its unit: `"{example}"`, or from a variable, `f"{{x}} {unit}"`.'
+            words, unit = _BASE_UNITS[self.dimension]
+            advice = (
+                f'Write it with its unit, like `"{example}"`. If `x` is in {words}, write `f"{{x}} {unit}"`.'
+            )
             return self._failed(f"{value:,.6g} of what? {advice}")
+
+        if isinstance(answer, float):
+            answer = f"{answer:.6g}"
 
         def near(other: float) -> bool:
             return math.isclose(value, other, rel_tol=self.tolerance)

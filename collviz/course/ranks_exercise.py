@@ -89,6 +89,9 @@ class RanksExercise(Exercise):
         wanted = self.expected(given)
         for rank, result in enumerate(results):
             if result.shape != wanted.shape or not result.allclose(wanted):
+                if budget is not None and result.shape == wanted.shape:
+                    i = int((~result.isclose(wanted)).nonzero()[0])
+                    return f"On rank {rank}, `x[{i}]` ends as {result[i]:g}, but should end as {wanted[i]:g}."
                 return (
                     f"Rank {rank} of {RANKS} begins with `{brief(given[rank].tolist())}` and ends with "
                     f"`{brief(result.tolist())}`, but should end with `{brief(wanted.tolist())}`."

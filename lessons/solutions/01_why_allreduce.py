@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from collviz.course import PuzzleExercise
 from collviz.course import FunctionExercise, Lesson, NumberExercise, Prediction, right, wrong
 
 
@@ -14,6 +15,32 @@ def some_shards(rng):
     workers, weights = rng.integers(2, 6), rng.integers(1, 4)
     gradients = [rng.integers(-9, 10, weights).astype(np.float64) for _ in range(workers)]
     return gradients, rng.integers(1, 9, workers).tolist()
+
+
+def shares(workers, helpers):
+    p = len(workers)
+
+    def most_within(seconds):
+        own = [max(seconds * speed - 1, 0) / (p - 2) for speed in workers]
+        return own + [seconds * speed / p for speed in helpers]
+
+    # Even a worker that serves nothing has to send its whole gradient.
+    low, high = 1 / min(workers), p / min(workers)
+    for _ in range(60):
+        middle = (low + high) / 2
+        low, high = (low, middle) if sum(most_within(middle)) >= 1 else (middle, high)
+    most = most_within(high)
+    return [share / sum(most) for share in most]
+
+
+def slowest_link(plan, workers, helpers):
+    p, speeds = len(workers), workers + helpers
+    if len(plan) != len(speeds):
+        raise ValueError(f"it needs a share for each of the {len(speeds)} machines.")
+    if min(plan) < -1e-9 or not abs(sum(plan) - 1) < 1e-6:
+        raise ValueError("the shares must add up to 1, and none may be negative.")
+    loads = [1 - share + (p - 1) * share for share in plan[:p]] + [p * share for share in plan[p:]]
+    return max(load / speed for load, speed in zip(loads, speeds, strict=True))
 
 
 lesson = Lesson(
@@ -94,6 +121,7 @@ lesson = Lesson(
                 "4.8 s": "That is the time to collect the gradients. The sum still has to go back out.",
                 "10.24 s": "The server does not send to itself, so there are 15 messages each way.",
                 "0.64 s": "That is one worker's time. The server's link carries all 15 workers' messages.",
+                "0.6 s": "That is the time if all 16 ranks shared the sending evenly. Here the server does half of it.",
                 "2.4 s": "Each of the billion entries takes 4 bytes.",
             },
             hints=[
@@ -102,6 +130,34 @@ lesson = Lesson(
             ],
             explanation="30 × 4 GB at 12.5 GB/s is 9.6 s (modelled), in every training step, with all 16 devices "
             "waiting. Shared evenly, the same bytes would take 0.6 s.",
+        ),
+        "many_servers": PuzzleExercise(
+            title="Many servers",
+            challenge=True,
+            solution=shares,
+            cases=[
+                ([1, 1, 1, 1], []),
+                ([2, 2, 3, 3], []),
+                ([1, 1, 1, 1], [1, 1]),
+                ([1, 4, 4, 4], []),
+                ([4, 5, 5, 6, 8, 8, 8, 10], [1, 2]),
+                ([3, 4, 4, 4, 4, 4, 4, 4], [2]),
+                ([2, 2, 2], [9, 9]),
+            ],
+            cost=slowest_link,
+            target=lambda *machines: 1.001 * slowest_link(shares(*machines), *machines),
+            measure="takes {} s (modelled)",
+            hints=[
+                "A worker with share s sends 1 − s of its gradient away, and its finished share to p − 1 others. A "
+                "helper sends its share to all p.",
+                "Turn the question round. If you are allowed T seconds, what is the largest share that each machine "
+                "could serve?",
+                "T is enough if those shares add up to 1 or more, and if the slowest worker can send one whole "
+                "gradient. Halve the range of T again and again, and never let a share fall below 0.",
+            ],
+            explanation="With equal links and no helpers, each worker serves 1/p and sends just under two vectors, "
+            "which is the ring's load. Helpers bring that down towards one vector. The ring's bound holds only "
+            "while the workers do all the adding.",
         ),
     },
 )

@@ -1,6 +1,7 @@
 """Questions, hints and solutions for "Build the ring"."""
 
 import collviz as cv
+from collviz.course import Route
 from collviz.course import RING, AlgorithmExercise, FunctionExercise, Lesson, Prediction, Target, right, wrong
 
 
@@ -46,6 +47,25 @@ def some_ring(rng):
 
 
 HALF_A_RING = Target(rounds=lambda p: p - 1, traffic=lambda p: (p - 1) / p)
+
+
+@cv.algorithm("allreduce")
+def both_ways(comm, data):
+    p, r = comm.size, comm.rank
+    chunk = data.split(p)
+    # Each chunk is collected from p // 2 ranks on its owner's left, and from the rest on its right.
+    reach = {+1: p // 2, -1: (p - 1) // 2}
+    for far in range(p // 2, 0, -1):
+        with comm.step("reduce-scatter"):
+            for way in (way for way in reach if far <= reach[way]):
+                comm.send(chunk[(r + way * far) % p], to=(r + way) % p)
+                comm.recv(chunk[(r + way * (far - 1)) % p], source=(r - way) % p, reduce=True)
+    for far in range(1, p // 2 + 1):
+        with comm.step("allgather"):
+            for way in (way for way in reach if far <= reach[way]):
+                comm.send(chunk[(r - way * (far - 1)) % p], to=(r + way) % p)
+                comm.recv(chunk[(r - way * far) % p], source=(r - way) % p)
+
 
 lesson = Lesson(
     predictions={
@@ -177,6 +197,30 @@ lesson = Lesson(
                 "A chunk has `n / p` bytes, and each of the two halves takes `p - 1` steps.",
             ],
             explanation="There are 2(p − 1) steps of n / p bytes each. The p above and the p below nearly cancel.",
+        ),
+        "both_ways": AlgorithmExercise(
+            title="Both ways round",
+            challenge=True,
+            solution=both_ways,
+            ranks=[1, 2, 3, 4, 5, 6, 7, 8, 13],
+            route=Route(
+                "a rank talks only to its two neighbours",
+                lambda source, to, p: (to - source) % p in (1, p - 1),
+            ),
+            target=Target(rounds=lambda p: 2 * (p // 2), traffic=lambda p: 2 * (p - 1) / p),
+            hints=[
+                "Two rings in opposite directions, with half the vector each, still take 2(p − 1) steps. No chunk "
+                "can afford a whole lap.",
+                "Follow chunk 0 on five ranks. Two partial sums can set out from the far side, from ranks 2 and 3, "
+                "and meet at rank 0.",
+                "Let `far` count down from `p // 2` to 1. Rank `r` sends chunk `r + far` to the right and chunk `r "
+                "- far` to the left. The allgather is the same film played backwards.",
+                "If `p` is even, one rank is just opposite the owner. Its contribution must go one way only, so one "
+                "direction sits out a step.",
+            ],
+            explanation="The same chunks cross as many links as before, but in two half laps at once. News from the "
+            "far side needs `p // 2` steps to arrive at all, so to do much better a rank must talk to more than its "
+            "neighbours. That is lesson 3.",
         ),
     },
 )

@@ -42,6 +42,29 @@ def folds_or_doubles(source, to, p):
     return abs(source - to) == q if max(source, to) >= q else differ_in_one_bit(source, to, p)
 
 
+@cv.algorithm("allreduce")
+def no_folding(comm, data):
+    p, r = comm.size, comm.rank
+    chunk = data.split(p)
+    distances = [2**k for k in range((p - 1).bit_length())]
+
+    def run_from(first, distance):
+        return [chunk[(first + i) % p] for i in range(min(distance, p - distance))]
+
+    for distance in reversed(distances):
+        with comm.step("reduce-scatter"):
+            comm.send(run_from(r + distance, distance), to=(r + distance) % p)
+            comm.recv(run_from(r, distance), source=(r - distance) % p, reduce=True)
+    for distance in distances:
+        with comm.step("allgather"):
+            comm.send(run_from(r, distance), to=(r - distance) % p)
+            comm.recv(run_from(r + distance, distance), source=(r + distance) % p)
+
+
+def twice_the_doublings(p):
+    return 2 * (p - 1).bit_length()
+
+
 lesson = Lesson(
     predictions={
         "smaller_vector": Prediction(
@@ -157,6 +180,27 @@ lesson = Lesson(
             ],
             explanation="Two more steps, each with a whole vector, however few ranks are spare. MPICH does the same, "
             "but pairs each spare rank with its neighbour.",
+        ),
+        "no_folding": AlgorithmExercise(
+            title="Thirteen ranks at no extra cost",
+            challenge=True,
+            solution=no_folding,
+            ranks=[1, 2, 3, 4, 5, 6, 7, 8, 13],
+            target=Target(
+                rounds=twice_the_doublings, messages=twice_the_doublings, traffic=lambda p: 2 * (p - 1) / p
+            ),
+            hints=[
+                "Pairs need a power of two, but a circle does not. Send to the rank `d` places one way, and receive "
+                "from the rank `d` places the other way.",
+                "Design the allgather first. Rank `r` has the `d` chunks from `r` on. Who has the next `d`?",
+                "Rank `r + d` has. So `d` doubles in each step, and in the last one only `p - d` chunks are still "
+                "missing.",
+                "Any allgather played backwards is a reduce-scatter: reverse the steps, swap each send with its "
+                "receive, and add.",
+            ],
+            explanation="The second half is Bruck's allgather, and the first is its mirror image. In our model it "
+            "beats both the ring and folding on 13 ranks. Its price is that most messages go to far-off ranks, "
+            "which the next lesson shows to matter.",
         ),
     },
 )

@@ -1,6 +1,9 @@
 """Questions, hints and solutions for "Interconnects"."""
 
 import collviz as cv
+from collviz.course import PuzzleExercise
+import numpy as np
+from collections import Counter
 from collviz.course import (
     AlgorithmExercise,
     FunctionExercise,
@@ -38,6 +41,42 @@ def half_speed_size(p, latency, bandwidth):
 
 def some_network(rng):
     return int(rng.integers(2, 1025)), int(rng.integers(1, 51)) * 1e-6, int(rng.integers(1, 51)) * 1e9
+
+
+def routes(flows, spines):
+    chosen = {}
+    for flow, (source, target) in enumerate(flows):
+        up = {chosen[f] for f in chosen if flows[f][0] == source}
+        down = {chosen[f] for f in chosen if flows[f][1] == target}
+        a, b = (min(set(range(spines)) - used) for used in (up, down))
+        # Spine a is free at the source, and b at the target. Swap the two along the chain of flows in the way.
+        chain, end, leaf, spine = [], 1, target, a
+        while in_the_way := [f for f in chosen if flows[f][end] == leaf and chosen[f] == spine]:
+            chain += in_the_way
+            end, spine = 1 - end, a + b - spine
+            leaf = flows[chain[-1]][end]
+        for f in chain:
+            chosen[f] = a + b - chosen[f]
+        chosen[flow] = a
+    return [chosen[flow] for flow in range(len(flows))]
+
+
+def full_fabric(leaves, spines, seed):
+    """Every leaf sends and receives as many flows as it has links, and none to itself."""
+    rng, flows = np.random.default_rng(seed), []
+    for _ in range(spines):
+        circle = rng.permutation(leaves).tolist()
+        flows += zip(circle, circle[1:] + circle[:1], strict=True)
+    return [flows[i] for i in rng.permutation(len(flows))], spines
+
+
+def flows_on_the_busiest_link(plan, flows, spines):
+    if len(plan) != len(flows) or not set(plan) <= set(range(spines)):
+        raise ValueError(f"each of the {len(flows)} flows needs a spine from 0 to {spines - 1}.")
+    links = Counter(
+        (end, flow[end], spine) for flow, spine in zip(flows, plan, strict=True) for end in (0, 1)
+    )
+    return max(links.values())
 
 
 lesson = Lesson(
@@ -115,6 +154,7 @@ lesson = Lesson(
             traps={
                 2.25: "One figure is in bytes and the other in bits, and one of them counts both directions.",
                 18: "The units agree now. But NVLink's 900 GB/s is both directions added.",
+                1 / 9: "That is the NIC's speed as a share of NVLink's. Turn it upside down.",
                 1.125: "The directions agree now. But 400 Gb/s is in bits.",
             },
             hints=["Turn both into GB/s in one direction.", "Halve the first, and divide the second by 8."],
@@ -146,6 +186,31 @@ lesson = Lesson(
             ],
             explanation="Each rank sends as many bytes as in one big ring, but most of them now go over NVLink, and "
             "the rest are shared among all the NICs. It takes fewer steps too. This is `allreduce/torus`.",
+        ),
+        "no_collisions": PuzzleExercise(
+            title="No collisions",
+            challenge=True,
+            solution=routes,
+            cases=[
+                full_fabric(leaves, spines, seed)
+                for leaves, spines in [(4, 2), (5, 3), (8, 4), (16, 7), (32, 8)]
+                for seed in range(3)
+            ],
+            cost=flows_on_the_busiest_link,
+            target=lambda flows, spines: 1,
+            measure="puts {} flows on one link",
+            hints=[
+                "Giving each flow the first spine that is free at both ends gets stuck. Find a small case in which "
+                "it does, and mend that by hand.",
+                "When you are stuck, some spine `a` is still free at the flow's source, and some other spine `b` at "
+                "its target. Can you free `a` at the target too?",
+                "Move the flow that reaches the target by `a` over to `b`. If that collides at its own source, move "
+                "the flow that it hits to `a`, and so on. The chain must end, and it never comes to the leaf that "
+                "your new flow leaves.",
+            ],
+            explanation="A fabric with no oversubscription can always carry such traffic with no collision: this is "
+            "König's theorem on colouring a graph's edges. But it takes a planner who knows every flow, where ECMP "
+            "sees one at a time. Training repeats the same flows in every step, so planning can pay.",
         ),
     },
 )

@@ -1,5 +1,8 @@
 """Questions, hints and solutions for "Buckets and overlap"."""
 
+from collviz.course import PuzzleExercise
+import numpy as np
+from itertools import accumulate, pairwise
 from collviz.course import FunctionExercise, Lesson, NumberExercise, Prediction, right, wrong
 
 
@@ -29,6 +32,34 @@ def pack(sizes, cap):
 
 def some_gradients(rng):
     return rng.integers(1, 10, rng.integers(2, 9)).tolist(), int(rng.integers(3, 12))
+
+
+def best_buckets(ready, transfer, overhead):
+    # For the first n gradients: the earliest time by which they can all be sent, and how.
+    best = [(0, [])]
+    for n in range(1, len(ready) + 1):
+        best.append(
+            min(
+                (max(free, ready[n - 1]) + overhead + sum(transfer[done:n]), [*counts, n - done])
+                for done, (free, counts) in enumerate(best)
+            )
+        )
+    return best[-1][1]
+
+
+def last_bucket_ends(counts, ready, transfer, overhead):
+    if sum(counts) != len(ready) or min(counts) < 1:
+        raise ValueError(f"the counts must be 1 or more, and add up to {len(ready)}.")
+    edges = list(pairwise([0, *accumulate(counts)]))
+    return finish_time(
+        [ready[end - 1] for _, end in edges], [overhead + sum(transfer[start:end]) for start, end in edges]
+    )
+
+
+def some_backward(gradients, overhead, seed):
+    rng = np.random.default_rng(seed)
+    gaps, transfer = rng.choice([1, 2, 3, 14], gradients), rng.choice([1, 1, 2, 12], gradients)
+    return gaps.cumsum().tolist(), transfer.tolist(), overhead
 
 
 lesson = Lesson(
@@ -127,6 +158,27 @@ lesson = Lesson(
             ],
             explanation="So the cap is really a floor: every bucket but the last is at least that large, and it can "
             "overshoot by a whole tensor.",
+        ),
+        "best_buckets": PuzzleExercise(
+            title="Better than any cap",
+            challenge=True,
+            solution=best_buckets,
+            cases=[
+                some_backward(gradients, overhead, seed)
+                for gradients, overhead in [(5, 3), (12, 4), (40, 6), (100, 9)]
+                for seed in range(3)
+            ],
+            cost=last_bucket_ends,
+            measure="ends at {} ms (modelled)",
+            hints=[
+                "Suppose that you knew where the last bucket begins. What would you want of the buckets before it?",
+                "Only that they finish as early as they can. That is the same puzzle, with fewer gradients.",
+                "So solve it for the first gradient, then the first two, and so on, and keep every answer. For "
+                "each, try every start of the last bucket.",
+            ],
+            explanation="The best buckets are not equal. When the network keeps up, they tend to shrink towards the "
+            "end: an early bucket is hidden however large it is, while the last is always exposed. One cap cannot "
+            "say that.",
         ),
     },
 )

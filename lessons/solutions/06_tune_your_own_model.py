@@ -1,6 +1,9 @@
 """Questions, hints and solutions for "Tune your own model"."""
 
 import collviz as cv
+from collviz.course import PuzzleExercise
+import numpy as np
+import math
 from collviz.course import RING, AlgorithmExercise, FunctionExercise, Lesson, Prediction, Target, right, wrong
 
 
@@ -23,6 +26,36 @@ def my_ring(comm, data):
         with comm.step("reduce-scatter" if adding else "allgather"):
             comm.send(chunk[(r - k - 1) % p], to=right)
             comm.recv(chunk[(r - k - 2) % p], source=left, reduce=adding)
+
+
+def to_compress(ready, sizes, deadline):
+    # For each number of MB that could be compressed among the buckets from k on, one way to do it.
+    ways = {0: []}
+    for k in reversed(range(len(sizes))):
+        ways = {mb + sizes[k]: [k, *chosen] for mb, chosen in ways.items()} | ways
+        # Bucket k and all that follow it must fit between ready[k] and the deadline.
+        needed = 2 * (ready[k] + sum(sizes[k:]) - deadline)
+        ways = {mb: chosen for mb, chosen in ways.items() if mb >= needed}
+    return ways[min(ways)]
+
+
+def compressed_in_time(chosen, ready, sizes, deadline):
+    chosen, free = set(chosen), 0
+    if not chosen <= set(range(len(sizes))):
+        raise ValueError(f"the buckets are numbered from 0 to {len(sizes) - 1}.")
+    for k, size in enumerate(sizes):
+        free = max(free, ready[k]) + (size / 2 if k in chosen else size)
+    if free > deadline:
+        raise ValueError(f"the last bucket ends at {free:g} ms (modelled), which is after the deadline.")
+    return sum(sizes[k] for k in chosen)
+
+
+def some_step(buckets, seed):
+    """The deadline is midway between compressing everything and nothing."""
+    rng = np.random.default_rng(seed)
+    ready, sizes = rng.integers(5, 60, buckets).cumsum().tolist(), rng.integers(20, 70, buckets).tolist()
+    ends = [max(ready[k] + share * sum(sizes[k:]) for k in range(buckets)) for share in (0.5, 1)]
+    return ready, sizes, math.ceil(sum(ends) / 2)
 
 
 lesson = Lesson(
@@ -116,6 +149,24 @@ lesson = Lesson(
             ],
             explanation="The chunk numbers fall by one in every step, straight through both halves. So one loop "
             "will do, which stops adding halfway.",
+        ),
+        "to_compress": PuzzleExercise(
+            title="Compress as little as you can",
+            challenge=True,
+            solution=to_compress,
+            cases=[some_step(buckets, seed) for buckets in (4, 8, 20, 50) for seed in range(3)],
+            cost=compressed_in_time,
+            measure="compresses {} MB",
+            hints=[
+                "Compressing a bucket gains nothing if the network then stands idle, waiting for a later one.",
+                "The deadline is met just when, for every k, bucket k and all those after it fit between `ready[k]` "
+                "and the deadline. So each k demands some number of compressed MB from k on.",
+                "Work backwards from the last bucket. Many choices give the same total, so keep a dict from each "
+                "total that is possible to one choice that gives it, and drop the totals that fall short.",
+            ],
+            explanation="A late bucket helps with every one of those demands, and an early one with few. So "
+            "compression is worth most at the end of backward, and whatever is sent before the network's last pause "
+            "can keep all its digits.",
         ),
     },
 )

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from collviz.course import PuzzleExercise
 from collviz.course import FunctionExercise, Lesson, NumberExercise, Prediction, right, wrong
 
 
@@ -20,6 +21,52 @@ def median_error(predicted, measured):
 
 def some_times(rng):
     return tuple(rng.integers(1, 20, (2, rng.integers(3, 7))).astype(float))
+
+
+def two_protocols(sizes, seconds):
+    def line(rows):
+        # Dividing each row by its time makes the errors relative.
+        terms = np.stack([1 / seconds[rows], sizes[rows] / seconds[rows]], axis=1)
+        return np.linalg.lstsq(terms / terms.max(0), np.ones(len(terms)))[0] / terms.max(0)
+
+    # Try the line through every two rows, and then every two of those lines.
+    lines = np.array([line([i, j]) for j in range(len(sizes)) for i in range(j)])
+    lines = lines[(lines > 0).all(1)]
+    ratios = np.log((lines[:, :1] + lines[:, 1:] * sizes) / seconds)
+    errors = np.minimum(ratios[:, None], ratios[None])
+    # A row that is far too slow costs a fixed fine. A row that is too fast has no excuse.
+    fines = np.minimum(errors**2, np.where(errors < 0, 0.04**2, np.inf)).sum(2)
+    one, other = np.unravel_index(fines.argmin(), fines.shape)
+    sound, first = abs(errors[one, other]) < 0.04, ratios[one] < ratios[other]
+    return [tuple(line(sound & first)), tuple(line(sound & ~first))]
+
+
+SIZES = 2.0 ** np.arange(3, 33)
+
+
+def faster_of(protocols):
+    return np.min([alpha + beta * SIZES for alpha, beta in protocols], axis=0)
+
+
+def made_up_log(seed):
+    """A cluster's true protocols, and its log: 1% of noise, a bump of three rows, and four stray ones."""
+    rng = np.random.default_rng(seed)
+    alpha, beta = rng.uniform(10e-6, 40e-6), 1 / rng.uniform(40e9, 200e9)
+    protocols = [(alpha, beta * rng.uniform(4, 6)), (alpha * rng.uniform(4, 8), beta)]
+    seconds = faster_of(protocols) * rng.normal(1, 0.01, len(SIZES))
+    bump = rng.integers(10, 15) + np.arange(3)
+    seconds[[*bump, *rng.choice(9, 3, replace=False), rng.integers(25, 29)]] *= rng.uniform(1.3, 6, 7)
+    return protocols, seconds
+
+
+LOGS = [made_up_log(seed) for seed in range(5)]
+
+
+def worst_error(protocols, sizes, seconds):
+    if np.shape(protocols) != (2, 2):
+        raise ValueError("it must be two pairs, each of a latency and a time per byte.")
+    truth = next(truth for truth, log in LOGS if np.array_equal(log, seconds))
+    return 100 * np.abs(faster_of(protocols) / faster_of(truth) - 1).max()
 
 
 lesson = Lesson(
@@ -130,6 +177,25 @@ lesson = Lesson(
             ],
             explanation="Ratios give a microsecond row the same say as a one-second row. With differences, only the "
             "longest vectors would count.",
+        ),
+        "two_protocols": PuzzleExercise(
+            title="Fit it yourself",
+            challenge=True,
+            solution=two_protocols,
+            cases=[(SIZES, seconds) for _, seconds in LOGS],
+            cost=worst_error,
+            target=lambda sizes, seconds: 4,
+            measure="is {}% out at its worst size",
+            hints=[
+                "Plain least squares sees only the longest vectors. Divide each row's equation by its measured "
+                "time, so that every error is relative.",
+                "One slow row drags a whole fit. But a fault only ever adds time: the true curve lies along the "
+                "bottom of the points.",
+                "Two sound rows fix a line. Try many pairs of such lines, and score each by its errors, with a "
+                "limit on what one slow row can cost. Then fit each line again, to all the rows that it explains.",
+            ],
+            explanation="You have written a small `cv.fit`: relative errors, a search for where the protocol "
+            "changes, and a rule for which rows to disbelieve. The rule is lopsided because the physics is.",
         ),
     },
 )

@@ -3,6 +3,7 @@
 import numpy as np
 
 import collviz as cv
+from collviz.course import PuzzleExercise
 from collviz.course import (
     AlgorithmExercise,
     FunctionExercise,
@@ -47,6 +48,44 @@ def crossover(p, alpha, beta):
 
 def some_node(rng):
     return int(rng.integers(3, 17)), int(rng.integers(1, 9)) / 1e6, int(rng.integers(1, 9)) / 1e12
+
+
+def deal_heads(heads, p, cache):
+    def fill(limit):
+        # For each set of groups, in its best order: the rank being filled, its time so far, and who got what.
+        best = [(0, 0, ())]
+        for chosen in range(1, 2 ** len(heads)):
+            endings = []
+            for g, left in enumerate(heads):
+                if chosen >> g & 1:
+                    r, used, dealt = best[chosen - 2**g]
+                    while left:
+                        if used + cache >= limit:
+                            r, used = r + 1, 0
+                        taken = min(left, limit - used - cache)
+                        left, used, dealt = left - taken, used + cache + taken, (*dealt, (r, g, taken))
+                    endings.append((r, used, dealt))
+            best.append(min(endings))
+        return best[-1]
+
+    limit = max(cache + 1, (sum(heads) + cache * len(heads)) // p)
+    while (filled := fill(limit))[0] >= p:
+        limit += 1
+    table = [[0] * len(heads) for _ in range(p)]
+    for r, g, taken in filled[2]:
+        table[r][g] = taken
+    return table
+
+
+def slowest_rank(table, heads, p, cache):
+    if len(table) != p or any(len(row) != len(heads) for row in table):
+        raise ValueError(f"it needs {p} rows of {len(heads)} numbers.")
+    table = np.array(table)
+    if (table < 0).any() or (table % 1).any() or (table.sum(0) != heads).any():
+        raise ValueError(
+            f"it must hold whole numbers, none negative, and its columns must add up to {heads}."
+        )
+    return (table.sum(1) + cache * (table > 0).sum(1)).max()
 
 
 lesson = Lesson(
@@ -197,6 +236,35 @@ lesson = Lesson(
             ],
             explanation="With 8 ranks, 3 µs and 400 GB/s that is about 230 kB, or 14 tokens of Qwen2.5-72B. More "
             "ranks bring it down, since one-shot's bytes grow with p and two-shot's hardly do.",
+        ),
+        "deal_heads": PuzzleExercise(
+            title="Heads that do not divide",
+            challenge=True,
+            solution=deal_heads,
+            cases=[
+                ([7, 7, 7, 7], 8, 2),
+                ([7, 7, 7, 7], 3, 2),
+                ([15, 16, 13, 7, 4], 2, 3),
+                ([8, 15, 10, 1, 14, 4], 4, 3),
+                ([6, 10, 4, 11, 14, 7, 10, 10], 3, 4),
+                ([16, 13, 2, 16, 8, 13, 14, 6, 12], 6, 4),
+                ([12, 3, 15, 4, 6, 13, 12, 16, 1, 16], 4, 5),
+                ([2, 10, 13, 6, 6, 8, 1, 7, 8, 13], 7, 5),
+            ],
+            cost=slowest_rank,
+            measure="gives its slowest rank a time of {}",
+            hints=[
+                "Fix a limit on the time, and ask whether the heads can be dealt within it. Then find the least "
+                "limit for which they can.",
+                "Take the groups in some order, and fill one rank to the limit before you start the next. Every "
+                "split costs one more `cache`. With the right order, this is the best that can be done.",
+                "There are too many orders to try. But once a set of groups is dealt, all that matters is how many "
+                "ranks it took, and how full the last one is. Keep the best for each set, and build larger sets "
+                "from smaller.",
+            ],
+            explanation="Splitting a group copies its keys and values, so the total work grows as you even it out. "
+            "Engines avoid the puzzle by insisting that the ranks divide the heads, which is why Qwen2.5-7B, with "
+            "28, is refused on 8 GPUs.",
         ),
     },
 )

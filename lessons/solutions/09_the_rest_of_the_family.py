@@ -38,6 +38,30 @@ def doublings(p):
     return (p - 1).bit_length()
 
 
+@cv.algorithm("broadcast")
+def tree_and_line(comm, data, *, root=0):
+    p, me = comm.size, (comm.rank - root) % comm.size
+    segment, bits = data.split(16), p.bit_length() - 1
+    # Every rank plays the whole game in its head, and makes only its own moves.
+    has = [set(range(16))] + [set() for _ in range(p - 1)]
+    for k in range(16 + bits - 1):
+        flip = 2 ** (k % bits)
+        offers = [min(k, 15)] + [max(held, default=None) for held in has[1:]]
+        sent = {r: s for r, s in enumerate(offers) if s is not None and s not in has[r ^ flip]}
+        peer = ((me ^ flip) + root) % p
+        with comm.step("swap"):
+            if me in sent:
+                comm.send(segment[sent[me]], to=peer)
+            if me ^ flip in sent:
+                comm.recv(segment[sent[me ^ flip]], source=peer)
+        for r, s in sent.items():
+            has[r ^ flip].add(s)
+
+
+def pipelined_tree_seconds(p):
+    return 1.02 * (16 + doublings(p) - 1) * (5e-6 + 2**18 / 12.5e9)
+
+
 lesson = Lesson(
     predictions={
         "chain": Prediction(
@@ -137,6 +161,30 @@ lesson = Lesson(
             ],
             explanation="Posting everything at once is what MPICH does for blocks of middling size, 32 peers at a "
             "time. For large blocks it takes one peer per step.",
+        ),
+        "tree_and_line": AlgorithmExercise(
+            title="The tree's depth at the line's speed",
+            challenge=True,
+            solution=tree_and_line,
+            ranks=[8, 16, 32],
+            options=[{"root": 5}],
+            target=Target(
+                seconds=pipelined_tree_seconds,
+                setting={"size": "4MiB", "latency": "5us", "bandwidth": "100Gb/s"},
+            ),
+            hints=[
+                "The root must send a new segment in every step, and nearly every other rank must both send and "
+                "receive one. In a tree, the leaves send nothing.",
+                "Pair the ranks as a butterfly does, going through the bits again and again. The root then hands "
+                "each segment to a different peer, which starts a binomial tree of its own.",
+                "In step k the root offers segment k, or the last one once it has run out. Every other rank offers "
+                "the highest segment that it has. Skip any offer that the peer has already.",
+                "You need no formula. Let every rank keep a table of who has what, play all the moves in it, and "
+                "call `send` and `recv` for its own.",
+            ],
+            explanation="The last segment leaves the root in step 16, and its holders can at best double in each "
+            "step, so no broadcast of 16 segments, one to a step, is shorter. The segments' trees share the links "
+            "with no clash, because a rank that is a leaf in one is busy in another.",
         ),
     },
 )

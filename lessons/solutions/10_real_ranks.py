@@ -31,6 +31,46 @@ def ring_by_hand(x):
         received.copy_(pass_on(sent, like=received))
 
 
+def sparse_sum(x):
+    p, r = dist.get_world_size(), dist.get_rank()
+    chunk = x.tensor_split(p)
+
+    def swap(outgoing, length):
+        incoming = torch.empty(length, dtype=outgoing.dtype)
+        sending = dist.isend(outgoing, dst=(r + 1) % p)
+        dist.recv(incoming, src=(r - 1) % p)
+        sending.wait()
+        return incoming
+
+    def pass_on(outgoing, like):
+        where = outgoing.nonzero().flatten().int()
+        # An entry with its position takes twice the bytes. No positions and all the values means dense.
+        where, values = (where, outgoing[where]) if 2 * len(where) < len(outgoing) else (where[:0], outgoing)
+        lengths = swap(torch.tensor([len(where), len(values)]), 2).tolist()
+        where, values = swap(where, lengths[0]), swap(values, lengths[1])
+        return values if len(values) > len(where) else torch.zeros_like(like).index_put_((where,), values)
+
+    for k in range(2 * (p - 1)):
+        sent, received = chunk[(r - k - 1) % p], chunk[(r - k - 2) % p]
+        arrived = pass_on(sent, like=received)
+        received.copy_(received + arrived if k < p - 1 else arrived)
+
+
+def sparse_gradients():
+    generator = torch.Generator().manual_seed(0)
+    dense = torch.randint(1, 100, (3, 6000), generator=generator).float()
+    sparse = dense * (torch.rand(3, 6000, generator=generator) < 0.01)
+    return {
+        "With 1% of the entries filled": (sparse, 3_000),
+        "With every entry filled": (dense, 32_500),
+        "With the first third filled, and 1% of the rest": (
+            torch.cat([dense[:, :2000], sparse[:, 2000:]], 1),
+            18_500,
+        ),
+        "With nothing on rank 1": (sparse * torch.tensor([[1], [0], [1]]), 3_000),
+    }
+
+
 lesson = Lesson(
     predictions={
         "own_memory": Prediction(
@@ -127,6 +167,24 @@ lesson = Lesson(
             },
             hints=["algbw is 1 GB divided by 0.05 s.", "Multiply it by 2(p − 1)/p, which is 1.75."],
             explanation="That is 280 Gb/s. On 400 Gb/s links, this allreduce would be using 70% of the wire.",
+        ),
+        "sparse_sum": RanksExercise(
+            title="Mostly zeros",
+            challenge=True,
+            solution=sparse_sum,
+            expected=lambda given: given.sum(0),
+            budgets=sparse_gradients,
+            hints=[
+                "Keep your ring, and change only `pass_on`. It can send the positions that are not zero, and their "
+                "values.",
+                "The receiver supplies the memory, and does not know how much. So send the lengths first, in a "
+                "message whose size is fixed.",
+                "Positions cost bytes too, and sums fill up as they go round. Decide afresh for each message "
+                "whether to send it sparse or whole, and let the first message say which. Your neighbour may decide "
+                "otherwise in the same step.",
+            ],
+            explanation="The price is extra messages in every step, and a wait for the lengths before the data can "
+            "be received. The gain shrinks as ranks are added, since a sum has an entry wherever any rank had one.",
         ),
     },
 )

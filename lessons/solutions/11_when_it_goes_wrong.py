@@ -1,5 +1,7 @@
 """Questions, hints and solutions for "When it goes wrong"."""
 
+import collviz as cv
+from collviz.course import AlgorithmExercise, Target
 from collviz.course import FunctionExercise, Lesson, NumberExercise, Prediction, right, wrong
 
 
@@ -28,6 +30,27 @@ def some_logs(rng):
 
 def held_up(p, q):
     return 1 - (1 - q) ** p
+
+
+@cv.algorithm("allreduce")
+def head_start(comm, data):
+    segment = data.split(64)
+    punctual = [r for r in range(comm.size) if r != 3]
+
+    def flow(line, label, adding):
+        """Every segment goes down the line, and is added in at the first `adding` stops after the start."""
+        # A rank passes on one segment while it takes the next. It may be in the line twice.
+        places = [place for place, r in enumerate(line) if r == comm.rank]
+        for k in range(len(segment) + len(line)):
+            with comm.step(label):
+                for place in places:
+                    if place + 1 < len(line) and 0 <= k - place < len(segment):
+                        comm.send(segment[k - place], to=line[place + 1])
+                    if place > 0 and 0 <= k - place + 1 < len(segment):
+                        comm.recv(segment[k - place + 1], source=line[place - 1], reduce=place <= adding)
+
+    flow(punctual, "add up the others", adding=len(punctual))
+    flow([punctual[-1], 3, *punctual], "add rank 3, and share", adding=1)
 
 
 lesson = Lesson(
@@ -151,6 +174,34 @@ lesson = Lesson(
             ],
             explanation="From 256 on, every 1 is rounded away, and three quarters of the ranks count for nothing. A "
             "tree adds 1 + 1, 2 + 2, 4 + 4 and so on, and gets exactly 1,024.",
+        ),
+        "head_start": AlgorithmExercise(
+            title="Use the wait",
+            challenge=True,
+            solution=head_start,
+            ranks=[6, 8],
+            target=Target(
+                seconds=lambda p: 18.7e-3,
+                setting={
+                    "size": "64MiB",
+                    "latency": "5us",
+                    "bandwidth": "100Gb/s",
+                    "late_ranks": {3: "12ms"},
+                },
+            ),
+            hints=[
+                "Nothing stops the others from adding up their own vectors while they wait. Who should hold that "
+                "sum when rank 3 arrives?",
+                "From then on there is time for each link to carry only about one vector. So the last addition and "
+                "the sharing must overlap: cut the vector into many segments, and have each rank pass one on while "
+                "it receives the next.",
+                "Use two lines. The first adds up the punctual ranks' vectors. The second starts at the end of the "
+                "first, goes to rank 3, which adds its own, and then carries the finished segments through everyone "
+                "else.",
+            ],
+            explanation="The wait is spent on the half of the allreduce that does not need rank 3. What remains is "
+            "about one vector's time, which no algorithm can avoid, since rank 3 has to send all its numbers. But "
+            "you must know beforehand who will be late.",
         ),
     },
 )

@@ -25,10 +25,17 @@ def test_form(name):
     lesson, prose, code = load_lesson(name), text_of(name, "markdown"), text_of(name, "code")
     assert 20 <= int(re.search(r"(\d+)\s+minutes", prose)[1]) <= 35
     assert "## What to remember" in prose and "## Read on" in prose
-    assert len(lesson.exercises) >= 2 and lesson.predictions
+    assert sum(not exercise.challenge for exercise in lesson.exercises.values()) >= 2 and lesson.predictions
     assert set(re.findall(r'lesson\.check\(\s*"(\w+)"', code)) == set(lesson.exercises)
     assert set(re.findall(r'lesson\.predict\("(\w+)"', code)) == set(lesson.predictions)
     assert all(exercise.hints for exercise in lesson.exercises.values())
+
+
+@pytest.mark.parametrize("name", NOTEBOOKS)
+def test_the_last_exercise_is_the_challenge(name):
+    *others, (key, last) = load_lesson(name).exercises.items()
+    assert last.challenge and not any(exercise.challenge for _, exercise in others)
+    assert "## Challenge" in text_of(name, "markdown") and f'lesson.check("{key}"' in text_of(name, "code")
 
 
 @pytest.mark.parametrize("name", NOTEBOOKS)
@@ -55,5 +62,5 @@ def test_run_all_on_the_untouched_lesson(name, tmp_path):
     assert faults_in_running(notebook, tmp_path) == []
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     shown = "\n".join(output.get("data", {}).get("text/plain", "") for output in outputs)
-    for exercise in load_lesson(name).exercises.values() if name in lesson_names() else ():
+    for exercise in load_lesson(name).exercises.values():
         assert f"Your turn: {exercise.title}" in shown

@@ -21,12 +21,10 @@ def of_kind(kind):
 def answer_to(name, body):
     """An algorithm of the learner's, with the exercise's options, that runs `body(comm, data, **options)`."""
     solution = EXERCISES[name].solution
-    forms = {
-        (): lambda comm, data: body(comm, data),
-        ("root",): lambda comm, data, *, root=0: body(comm, data, root=root),
-        ("per_node",): lambda comm, data, *, per_node=4: body(comm, data, per_node=per_node),
-    }
-    return cv.algorithm(solution.collective.name)(forms[tuple(solution.settings)])
+    defaults = "".join(f", {option}={value!r}" for option, value in solution.settings.items())
+    passed = "".join(f", {option}={option}" for option in solution.settings)
+    code = f"lambda comm, data{', *' * bool(defaults)}{defaults}: body(comm, data{passed})"
+    return cv.algorithm(solution.collective.name)(eval(code, {"body": body, "__name__": __name__}))
 
 
 def refusal(name, answer):
@@ -49,7 +47,7 @@ SAME_AS = {
 }
 
 
-@pytest.mark.parametrize("name", of_kind(AlgorithmExercise))
+@pytest.mark.parametrize("name", SAME_AS)
 def test_the_built_in_does_not_count_however_it_is_reached(name):
     built_in = cv.get_algorithm(SAME_AS[name])
 
@@ -62,6 +60,24 @@ def test_the_built_in_does_not_count_however_it_is_reached(name):
     for answer in (built_in, built_in.name, through(built_in), through(built_in.function)):
         assert f"the built-in `{built_in.name}`" in refusal(name, answer)
     assert "our solution" in refusal(name, answer_to(name, EXERCISES[name].solution))
+
+
+def test_rounding_and_switches_are_no_way_to_save_bytes():
+    def rounding(comm, data):
+        with comm.step():
+            comm.send(data, to=1 - comm.rank, wire="int8")
+            comm.recv(data, source=1 - comm.rank, reduce=True)
+
+    def multicasting(comm, data):
+        others = [peer for peer in range(comm.size) if peer != comm.rank]
+        with comm.step():
+            comm.send(data, to=others)
+            for peer in others:
+                comm.recv(data, source=peer, reduce=True)
+
+    assert "must be exact" in refusal("02/there_and_back", answer_to("02/there_and_back", rounding))
+    switching = answer_to("08/two_shot", multicasting)
+    assert "It uses a switch" in refusal("08/two_shot", switching)
 
 
 def test_a_built_in_of_another_collective_or_two_halves_do_not_count():
