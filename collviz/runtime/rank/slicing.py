@@ -12,11 +12,13 @@ from itertools import pairwise
 
 import numpy as np
 
+from collviz.runtime.transports.owners import has_owners
+from collviz.runtime.transports.plan import keeps_positions
 from collviz.schedule.collectives import Span, block
-from collviz.schedule.schedule import COPY, Ops, Schedule, Steps
+from collviz.schedule.schedule import Ops, Schedule, Steps
 
 # Up to this much over all ranks, a typical last-level cache holds the lot.
-_CACHED_BYTES = 32 << 20
+_CACHED_BYTES = 16 << 20
 _SLICE_BYTES = 2 << 20
 # Below this, a message's wait costs more than the cache saves.
 _MESSAGE_BYTES = 512 << 10
@@ -27,10 +29,7 @@ def slices_for(schedule: Schedule, width: int) -> int:
     size, messages, ops = schedule.length * width, schedule.messages, schedule.ops
     if size * schedule.ranks <= _CACHED_BYTES or not len(messages.length):
         return 1
-    # Slices are independent only if no element ever changes its position.
-    moved = (ops.kind == COPY).any() or (ops.piece[messages.send] != ops.piece[messages.recv]).any()
-    # Nor are they if elements are rounded by a scale that they share.
-    if moved or schedule.scratch.any() or schedule.lossy:
+    if not keeps_positions(schedule) or has_owners(schedule, width):
         return 1
     typical = int(np.median(messages.length)) * width
     return max(1, min(size // _SLICE_BYTES, typical // _MESSAGE_BYTES, _MOST_OPS // len(ops.kind)))

@@ -11,12 +11,17 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from collviz.runtime.transports.arithmetic import Action
 from collviz.runtime.transports.interface import Task
+from collviz.runtime.transports.owners import has_owners, owners_work
 from collviz.runtime.transports.plan import Move, Space, Spans, StepPlan, overlap
 from collviz.runtime.transports.signals import NEEDS_FENCE, Signals, awaited_word, count_word, fence
 from collviz.schedule.rounds import rounds_of
 from collviz.schedule.schedule import Schedule
+
+_AFTER_WAITING: list[Action] = [(fence, ())] if NEEDS_FENCE else []
 
 
 class _Line(NamedTuple):
@@ -99,9 +104,30 @@ class PeerMemoryRoute:
         return arrivals
 
     def bind(self, task: Task, space_of: Callable[[int], Space]) -> Callable[[], None]:
+        # A clocked run must show the steps as they were written.
+        on_host = isinstance(task.space.data, np.ndarray)
+        as_owner = on_host and not task.tick and has_owners(self._schedule, task.space.width)
+        lines = (self._owners_lines if as_owner else self._lines)(task, space_of)
+        # Plain tuples unpack faster than named ones.
+        return partial(
+            _execute, self._signals, count_word(self._signals.rank), [tuple(line) for line in lines]
+        )
+
+    def _owners_lines(self, task: Task, space_of: Callable[[int], Space]) -> list[_Line]:
+        """A count of 1 says that the vector is ready, and 2 that this rank has finished with everyone's."""
+        rank = self._signals.rank
+        spaces = {peer: space_of(peer) for peer in range(self._schedule.ranks) if peer != rank}
+        lines = []
+        for reached, actions in enumerate([[], owners_work(task, rank, spaces)], 1):
+            lines.append(
+                _Line(0, 0, actions + self._before_telling, reached, list(map(awaited_word, spaces)))
+            )
+            lines += [_Line(count_word(peer), reached, _AFTER_WAITING) for peer in spaces]
+        return lines
+
+    def _lines(self, task: Task, space_of: Callable[[int], Space]) -> list[_Line]:
         senders = {step.peer(op) for step, _ in self._moves for op in step.receives}
         spaces = {peer: space_of(peer) for peer in senders} | {self._signals.rank: task.space}
-        after_waiting: list[Action] = [(fence, ())] if NEEDS_FENCE else []
         lines: list[_Line] = []
         for step, arrivals in self._moves:
             if step.sends:
@@ -115,17 +141,14 @@ class PeerMemoryRoute:
                     lines.append(_Line(0, 0, actions))
                     continue
                 sender, _ = self._other_end(op)
-                actions = after_waiting + actions + self._before_telling
+                actions = _AFTER_WAITING + actions + self._before_telling
                 word, awaited = count_word(sender.rank), awaited_word(sender.rank)
                 lines.append(_Line(word, sender.opened, actions, step.read[op], [awaited]))
             for receiver, receive in map(self._other_end, step.sends):
-                lines.append(_Line(count_word(receiver.rank), receiver.read[receive], after_waiting))
+                lines.append(_Line(count_word(receiver.rank), receiver.read[receive], _AFTER_WAITING))
             if task.tick:
                 lines.append(_Line(0, 0, [*self._before_telling, (task.tick, ())]))
-        # Plain tuples unpack faster than named ones.
-        return partial(
-            _execute, self._signals, count_word(self._signals.rank), [tuple(line) for line in lines]
-        )
+        return lines
 
 
 def _execute(signals: Signals, own: int, lines: list[tuple[Any, ...]]) -> None:

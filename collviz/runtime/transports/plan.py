@@ -33,6 +33,13 @@ def overlap(some: Spans, others: Spans) -> bool:
     return any((n := bisect_right(starts, stop - 1)) and reach[n - 1] > start for start, stop in some)
 
 
+def keeps_positions(schedule: Schedule) -> bool:
+    """Whether parts of the vector are independent: no element changes its position, or shares a rounding scale."""
+    ops, messages = schedule.ops, schedule.messages
+    moved = (ops.kind == COPY).any() or (ops.piece[messages.send] != ops.piece[messages.recv]).any()
+    return not (moved or schedule.scratch.any() or schedule.lossy)
+
+
 def working_room(schedule: Schedule) -> int:
     """About how many elements all ranks together need besides their data, for refusing a run early."""
     longest = np.zeros(schedule.ranks, np.int64)
