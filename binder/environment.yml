@@ -1,5 +1,5 @@
-# Only what pip cannot supply well: manim needs Pango and Cairo, and conda-forge picks a CPU build
-# of PyTorch on a machine without a GPU. Everything else is listed in pyproject.toml.
+# Only what pip cannot supply well: manim's bindings to Pango and Cairo have no wheels for Linux, and conda-forge
+# picks a CPU build of PyTorch on a machine without a GPU. Everything else is listed in pyproject.toml.
 name: collviz
 channels:
   - conda-forge
@@ -7,5 +7,6 @@ channels:
 dependencies:
   - python=3.12
   - pip
-  - manim
+  - manimpango
+  - pycairo
   - pytorch

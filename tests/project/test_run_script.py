@@ -19,7 +19,7 @@ echo "chatter on standard output"
 [ "$FAIL" != create ]
 """
 PYTHON = """#!/bin/sh
-if [ "$2" = pip ]; then echo install >> "$LOG"; [ "$FAIL" != install ]; exit; fi
+if [ "$2" = pip ]; then echo "install${5#.}" >> "$LOG"; [ "$FAIL" != install ]; exit; fi
 printf '%s\\n' "$@"
 exit 7
 """
@@ -62,13 +62,13 @@ def test_arguments_output_and_status_pass_through(checkout):
 
 
 def test_reused_until_the_dependencies_change(checkout):
-    checkout.run("test")
+    checkout.run("lab")
     checkout.edit("pyproject.toml", "line-length = 110", "line-length = 90")
-    assert checkout.run("test") == []
+    assert checkout.run("lab") == []
     checkout.edit("pyproject.toml", '"rich>=13"', '"rich>=14"')
-    assert checkout.run("test") == ["install"]
+    assert checkout.run("lab") == ["install"]
     checkout.edit("binder/environment.yml", "3.12", "3.13")
-    assert checkout.run("test") == ["create", "install"]
+    assert checkout.run("lab") == ["create", "install"]
 
 
 @pytest.mark.parametrize(("stage", "rest"), [("create", ["create", "install"]), ("install", ["install"])])
@@ -77,6 +77,17 @@ def test_the_next_call_completes_a_broken_off_set_up(checkout, stage, rest):
     assert checkout.result.returncode == 1
     assert checkout.run("lab") == rest
     assert checkout.run("lab") == []
+
+
+def test_each_extra_arrives_when_it_is_first_used(checkout):
+    assert checkout.run("lab") == ["create", "install"]
+    assert checkout.run("collviz", "film") == checkout.run("collviz", "site") == []
+    assert checkout.run("collviz", "site", "-o", "my site", "--live") == ["install[live]"]
+    assert checkout.run("python", "-m", "ruff") == ["install[dev]"]
+    assert checkout.run("collviz", "film", "ring", fail="install") == ["install[video]"]
+    assert checkout.run("lab") == []
+    assert checkout.run("test") == ["install[dev,live,video]"]
+    assert checkout.run("collviz", "film", "ring") == checkout.run("setup", "dev") == []
 
 
 def test_a_moved_checkout_is_built_again(checkout):
