@@ -4,6 +4,8 @@ import base64
 import io
 import json
 import re
+import subprocess
+import sys
 from collections import defaultdict
 from itertools import pairwise
 from xml.etree import ElementTree
@@ -132,3 +134,12 @@ def test_the_command_refuses_clearly_and_writes_nothing(tmp_path, monkeypatch, a
     result = collviz("export", RING, *arguments)
     assert (result.status, list(tmp_path.iterdir())) == (2, [])
     assert message in result.err
+
+
+def test_in_a_browsers_python_the_player_shows_without_matplotlib():
+    code = (
+        "import sys, collviz; player = collviz.animate('allreduce/ring'); sys.platform = 'emscripten'\n"
+        "player._repr_mimebundle_(), player._saved_output(), player.html(whole_page=True)\n"
+        "sys.exit('matplotlib' in sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)

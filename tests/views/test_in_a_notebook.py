@@ -187,6 +187,6 @@ def test_an_exported_page_shows_a_still_and_how_to_play_it(page):
     inside = page.frame_locator(".jp-HTMLViewer iframe")
     expect(inside.locator("noscript svg")).to_be_visible()
     expect(inside.locator("noscript b")).to_have_text("Trust HTML")
-    page.locator(".jp-HTMLViewer").get_by_text("Trust HTML").click()
+    page.get_by_text("Trust HTML").click()
     expect(inside.locator(".cv-player")).to_be_visible()
     page.evaluate(f"{NOTEBOOK}.close()")
