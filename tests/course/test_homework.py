@@ -161,6 +161,16 @@ def test_a_class_from_canvas(tmp_path):
     assert "reach" not in pages["cy_13"].replace("reached", "") and "240" not in pages["cy_13"]
 
 
+def test_a_target_in_modelled_time_reaches_the_student(tmp_path):
+    timed = 'Target(seconds=lambda p: 0.25, setting={"size": "1GB", "latency": 0, "bandwidth": "100Gb/s"})'
+    text = EXAMPLE.replace("Target(rounds=rounds)", timed).replace("[2, 4, 8, 16]", "[8]")
+    assert assigned(tmp_path, text.replace("[11, 23]", "[]")).status == 0
+    assert "| modelled time | 250 ms |" in (tmp_path / "handout" / "hw1.ipynb").read_text(encoding="utf-8")
+    names = {}
+    exec(code_of(tmp_path)[0] + CHAIN, names)
+    assert "takes 560 ms" in names["lesson"].check("broadcast", names["broadcast"]).message
+
+
 def test_an_answer_cannot_bring_its_own_goal():
     idle = cv.algorithm("allreduce")(lambda comm, data: None)
     rigged = replace(idle, collective=copy.copy(idle.collective))

@@ -37,11 +37,12 @@ def test_the_site_works_with_the_network_blocked(site):
         page.on("pageerror", errors.append)
         page.goto((site / "index.html").as_uri())
         page.get_by_role("main").get_by_text("Build the ring").click()
+        page.wait_for_url("**/02_build_the_ring.html")
         # The earlier page has learnt of the later one, and links to none that is missing.
         assert page.get_by_role("main").get_by_role("link", name="Why allreduce?").count() == 0
         assert page.get_by_role("main").get_by_role("link", name="Trees and butterflies").count() > 0
         page.get_by_role("navigation").get_by_text("Trees and butterflies").click()
-        page.wait_for_load_state()
+        page.wait_for_url("**/03_trees_and_butterflies.html")
         unfold(page)
 
         player = page.locator(".cv-player").first

@@ -24,7 +24,7 @@ def write_leaderboard(standings: Standings, path: Path) -> None:
     out = "".join(f"<li><b>{escape(row.entrant)}:</b> {escape(row.note)}</li>" for row in standings.unranked)
     body = (
         f"<header><h1>{escape(standings.headline)}</h1><p>{escape(standings.setting)}</p></header>"
-        '<section class="board" tabindex="0" aria-label="Leaderboard"><table><thead><tr><th>Place<th>Entrant'
+        '<section class="board" tabindex="0" aria-label="Leaderboard"><table><thead><tr><th>#<th>Entrant'
         f"<th>Modelled time</thead><tbody>{rows}</tbody></table><p>{BOUND}</p>"
         f"{f'<h2>Not ranked</h2><ul>{out}</ul>' if out else ''}</section>"
         f'<section class="race" aria-label="Race">{_race(standings)}</section>'

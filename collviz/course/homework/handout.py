@@ -33,6 +33,7 @@ def public_part(exercise: Exercise) -> dict[str, Any]:
     options = list(map(dict, exercise.options))
     public |= {"collective": solution.collective.name, "ranks": ranks}
     public |= {"settings": solution.settings, "options": options}
+    public |= {"lossy": exercise.lossy, "in_switch": exercise.in_switch}
     cases = [*((p, {}) for p in ranks), *((max(ranks), each) for each in options)]
     if target := exercise.target:
         limits = {limit.name: getattr(target, limit.name) for limit in fields(target)}
@@ -151,7 +152,7 @@ def _exercise(collective: str = "", hints: Any = (), **public: Any) -> Exercise:
     solution = algorithm(collective)(blank)
     blank.__kwdefaults__ = settings
     if target := public.get("target"):
-        limits: dict[str, Any] = {k: v.get if isinstance(v, dict) else v for k, v in target.items()}
+        limits: dict[str, Any] = {k: v if k == "setting" else v.get for k, v in target.items()}
         public["target"] = Target(**limits)
     if route := public.get("route"):
         rule, masks = route[0], {case: int(mask, 16) for case, mask in route[1].items()}

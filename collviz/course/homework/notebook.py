@@ -6,6 +6,7 @@ import ast
 import inspect
 import re
 import textwrap
+from collections.abc import Callable
 from pprint import pformat
 from typing import Any
 
@@ -13,6 +14,7 @@ import nbformat
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from collviz.basics.errors import InputError
+from collviz.basics.units import format_time
 from collviz.basics.wording import number_list
 from collviz.course.algorithm_exercise import AlgorithmExercise
 from collviz.course.homework.handout import VERSION, public_part
@@ -21,7 +23,12 @@ from collviz.course.number_exercise import NumberExercise
 from collviz.schedule.algorithm import Algorithm
 
 _MARKER = re.compile(r"^([ \t]+)#\s*solution:?\s*$", re.IGNORECASE | re.MULTILINE)
-_LIMITS = {"rounds": "rounds", "messages": "messages, busiest rank", "traffic": "vectors moved, busiest rank"}
+_LIMITS: dict[str, tuple[str, Callable[[Any], str]]] = {
+    "rounds": ("rounds", str),
+    "messages": ("messages of the busiest rank", str),
+    "traffic": ("vectors moved by the busiest rank", "{:.3g}".format),
+    "seconds": ("modelled time", format_time),
+}
 _KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
 _SET_UP = """\
 # Run this cell first. It sets up the checks.
@@ -42,7 +49,7 @@ def students_notebook(homework: Homework) -> nbformat.NotebookNode:
         ast.literal_eval(tasks)
     except (ValueError, SyntaxError):
         raise InputError(
-            "Options and targets go into the notebook, so they must be numbers or text."
+            "Options and targets go into the notebook, so they must be numbers or text. Give a network by its name."
         ) from None
     set_up = _SET_UP.format(title=homework.title, tasks=tasks, version=VERSION)
     cells = [
@@ -78,15 +85,15 @@ def _question(task: Task, public: dict[str, Any]) -> str:
         lines.append(f"The check proves it for {number_list(ranks)} ranks.{more}")
     if route := public.get("route"):
         lines.append(f"Here {route[0]}.")
-    tables = {name: table for name, table in public.get("target", {}).items() if isinstance(table, dict)}
+    tables = {name: table for name, table in public.get("target", {}).items() if name in _LIMITS}
     if tables:
         rows = [["At most, for this many ranks", *map(str, next(iter(tables.values())))]]
         rows.append(["---"] * len(rows[0]))
-        rows += [
-            [_LIMITS.get(name, name), *(f"{v:.3g}" if v % 1 else f"{v:g}" for v in table.values())]
-            for name, table in tables.items()
-        ]
+        rows += [[_LIMITS[name][0], *map(_LIMITS[name][1], table.values())] for name, table in tables.items()]
         lines.append("\n".join(f"| {' | '.join(row)} |" for row in rows))
+    if setting := public.get("target", {}).get("setting"):
+        keywords = ", ".join(f"{name}={value!r}" for name, value in setting.items())
+        lines.append(f"The time is that of `cv.simulate({task.name}, ranks=p, {keywords})`.")
     return "\n\n".join(filter(None, lines))
 
 
