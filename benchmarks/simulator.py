@@ -6,6 +6,7 @@ leaves out compiling. Times are CPU seconds. Needs Linux and `apt install libsim
 
 import json
 import math
+import os
 import resource
 import subprocess
 import sys
@@ -39,10 +40,10 @@ def compare(algorithm: str, program: str, sides: tuple[int, ...]) -> bool:
     if len(sides) > 1:
         command.append(f"--topology={'x'.join(map(str, sides))}")
         platform = smpi.torus_platform(sides, LATENCY, BANDWIDTH)
-    start = cpu_seconds()
-    ours = json.loads(subprocess.check_output(command))
-    our_time = cpu_seconds() - start
-    memory = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        ours = json.load(process.stdout)
+        usage = os.wait4(process.pid, 0)[2]
+    our_time, memory = usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024
 
     with tempfile.TemporaryDirectory() as folder:
         smpi.build(Path(folder), program)
@@ -52,9 +53,7 @@ def compare(algorithm: str, program: str, sides: tuple[int, ...]) -> bool:
 
     speedup, error = their_time / our_time, abs(ours["seconds"] / theirs - 1)
     print(f"{algorithm}, {ours['messages']:,} messages: {ours['topology']}")
-    print(
-        f"collviz  modelled {ours['seconds'] * 1e3:.4f} ms in {our_time:5.1f} s; peak so far {memory / 1e6:.0f} MB"
-    )
+    print(f"collviz  modelled {ours['seconds'] * 1e3:.4f} ms in {our_time:5.1f} s and {memory / 1e6:.0f} MB")
     print(f"SMPI     modelled {theirs * 1e3:.4f} ms in {their_time:5.1f} s")
     print(f"{speedup:.1f}× as fast (target {LEAST_SPEEDUP}×); the answers differ by {error:.3%}\n")
     return speedup >= LEAST_SPEEDUP and memory < MOST_MEMORY and error < MOST_ERROR

@@ -36,7 +36,7 @@ class Engine:
         self._has_next[schedule.steps.first_of_rank[1:][np.diff(schedule.steps.first_of_rank) > 0] - 1] = (
             False
         )
-        self._open = np.zeros(steps, bool)
+        self._open, self._entry = np.zeros(steps, bool), np.empty(steps, np.int32)
 
         slowdown = topology.slowdown[schedule.steps.rank]
         overhead = topology.overhead(messages.src, messages.dst)
@@ -68,8 +68,11 @@ class Engine:
         self._advance(first[:-1][busy], rank_start[busy])
         while self._flows:
             arrived, time = self._flows.finish_next()
-            # A switch's copy loads only part of its route, yet is no faster than the whole.
-            times = np.maximum(time, self.message_start[arrived] + self._alone[arrived])
+            times = np.full(len(arrived), time)
+            if (
+                self._schedule.uses_switch
+            ):  # a copy loads only part of its route, yet is no faster than the whole
+                times = np.maximum(times, self.message_start[arrived] + self._alone[arrived])
             self._advance(*self._close(self._arrive(arrived, times)))
         if self._waiting.any():
             require_runnable(self._schedule)
@@ -87,11 +90,13 @@ class Engine:
             if shares.any():
                 self._flows.add(ready[shares], later[shares])
                 ready, later = ready[~shares], later[~shares]
+            if not len(ready) + len(only_copying):
+                return
             steps, times = self._close(np.concatenate([self._arrive(ready, later), only_copying]))
 
     def _matched(self, steps: np.ndarray) -> np.ndarray:
         """Post the steps, and return the messages that both ends have now posted, each once."""
-        incoming = self._by_receiver[_rows(self._first_received, steps)]
+        incoming = self._by_receiver[_rows(self._first_received, steps)].astype(np.intp)
         incoming = incoming[self._open[self._sender[incoming]]]
         self._open[steps] = True
         outgoing = _rows(self._first_sent, steps)
@@ -100,11 +105,13 @@ class Engine:
     def _arrive(self, messages: np.ndarray, times: np.ndarray) -> np.ndarray:
         """Returns the steps that have nothing left to wait for."""
         self.message_end[messages] = times
-        steps = np.concatenate([self._sender[messages], self._receiver[messages]])
+        steps = np.concatenate([self._sender[messages], self._receiver[messages]], dtype=np.intp)
         np.maximum.at(self.step_end, steps, np.concatenate([times, times]))
         np.subtract.at(self._waiting, steps, np.int32(1))
-        complete = np.sort(steps[self._waiting[steps] == 0])
-        return complete[np.diff(complete, prepend=-1) > 0]
+        complete = steps[self._waiting[steps] == 0]
+        # Of a step that is listed several times, one entry's number stays written.
+        self._entry[complete] = entries = np.arange(len(complete))
+        return complete[self._entry[complete] == entries]
 
     def _close(self, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Do the steps' adding, and return the steps that follow with their start times."""
@@ -141,7 +148,7 @@ def reduced_elements(schedule: Schedule) -> np.ndarray:
 
 def _rows(first: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """first[g], ..., first[g + 1] - 1 for every g in `groups`."""
-    stops = first[groups + 1]
+    stops = first[1:][groups]
     counts = stops - first[groups]
     ends = counts.cumsum()
     return np.arange(ends[-1]) + (stops - ends).repeat(counts)

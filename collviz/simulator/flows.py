@@ -31,7 +31,7 @@ def _share_out(routes: np.ndarray, capacity: np.ndarray) -> tuple[np.ndarray, in
     while len(unsettled):
         work += len(unsettled) + _WORK_PER_PASS
         users = np.bincount(links.ravel(), minlength=len(spare))
-        offers = spare[links] / users[links]
+        offers = (spare / np.maximum(users, 1))[links]
         least = offers.min(axis=0)
         # A link is a bottleneck once none of its flows is held lower elsewhere.
         passed_over = offers > least * (1 + _TIE)
@@ -41,8 +41,9 @@ def _share_out(routes: np.ndarray, capacity: np.ndarray) -> tuple[np.ndarray, in
         rates[unsettled] = least
         if settled.all():
             break
-        spare -= np.bincount(links[:, settled].ravel(), np.tile(least[settled], len(links)), len(spare))
-        links, unsettled = links[:, ~settled], unsettled[~settled]
+        taken = least[None, settled].repeat(len(links), axis=0)
+        spare -= np.bincount(links.compress(settled, axis=1).ravel(), taken.ravel(), len(spare))
+        links, unsettled = links.compress(~settled, axis=1), unsettled[~settled]
     return rates, work
 
 
@@ -65,7 +66,8 @@ class Flows:
         """Each message will start to flow at its time."""
         order = times.argsort()
         messages, times = messages[order], times[order]
-        edges = [0, *(np.flatnonzero(np.diff(times) > times[1:] * _TIE) + 1).tolist(), len(times)]
+        (gaps,) = (times[1:] - times[:-1] > times[1:] * _TIE).nonzero()
+        edges = [0, *(gaps + 1).tolist(), len(times)]
         for first, stop in pairwise(edges):
             heapq.heappush(self._queue, (float(times[first]), next(self._order), messages[first:stop]))
 
