@@ -5,8 +5,8 @@ from __future__ import annotations
 import _thread
 import ctypes
 import os
+import site
 import sys
-import sysconfig
 import time
 import traceback
 from types import CodeType
@@ -84,7 +84,7 @@ if sys.platform == "emscripten":
     _LIBRARIES = (
         os.path.dirname(os.path.dirname(__file__)),
         os.path.dirname(traceback.__file__),
-        sysconfig.get_path("purelib"),
+        *site.getsitepackages(),
         "<frozen",
     )
 

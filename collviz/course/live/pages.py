@@ -14,6 +14,7 @@ from string import Template
 from collviz.algorithms.lookup import catalogue
 from collviz.basics.wording import count
 from collviz.course.folder import notebooks
+from collviz.course.live.bytecode import PACKAGES, STDLIB, precompile
 from collviz.course.live.site import WHEEL, Site
 from collviz.course.live.starters import starters
 from collviz.hardware.clusters import CLUSTERS
@@ -62,7 +63,9 @@ def _fill(page: Path, **html: str) -> None:
 
 
 def _settings(site: Site) -> str:
-    files = {"runtime": site.runtime("../"), "wheel": f"../{WHEEL}", "packed": site.pyodide and _PACKED}
+    files = {"runtime": site.runtime("../"), "archive": f"../{WHEEL}", "packed": site.pyodide and _PACKED}
+    if precompile(site):
+        files |= {"archive": PACKAGES, "stdlib": STDLIB}
     networks = {"Links": list(LINKS), "Clusters": list(CLUSTERS)}
     return json.dumps({"files": files, "networks": networks, "starters": starters()}).replace("<", "\\u003c")
 

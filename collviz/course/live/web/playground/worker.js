@@ -13,9 +13,9 @@ async function download(address) {
 }
 const plainFetch = self.fetch.bind(self);
 
-async function start({ runtime, wheel, packed }) {
+async function start({ runtime, archive, packed, stdlib }) {
   const indexURL = new URL(runtime, self.location).href;
-  const collviz = download(wheel).then((response) => response.arrayBuffer());
+  const collviz = download(archive).then((response) => response.arrayBuffer());
   // Pyodide only logs a failure to fetch its interpreter, and then waits for ever.
   const interpreter = await download(packed ?? `${indexURL}pyodide.asm.wasm`);
   const body = packed ? interpreter.body.pipeThrough(new DecompressionStream("gzip")) : interpreter.body;
@@ -23,11 +23,13 @@ async function start({ runtime, wheel, packed }) {
   self.fetch = async (address, options) =>
     String(address).endsWith("pyodide.asm.wasm") ? wasm : plainFetch(address, options);
   const { loadPyodide } = await import(`${indexURL}pyodide.mjs`);
-  const python = await loadPyodide({ indexURL, packages: ["numpy"], env: { PYTHONDONTWRITEBYTECODE: "1" } });
+  // A site that has its own standard library, as bytecode, has NumPy in the archive too.
+  const parts = stdlib ? { stdLibURL: new URL(stdlib, self.location).href } : { packages: ["numpy"] };
+  const python = await loadPyodide({ indexURL, ...parts, env: { PYTHONDONTWRITEBYTECODE: "1" } });
   python.unpackArchive(await collviz, "zip", {
     extractDir: python.runPython("import site; site.getsitepackages()[0]"),
   });
-  answer = python.pyimport("collviz.course.live.playground").answer;
+  answer = python.pyimport("collviz.views.playground").answer;
   for (let owner = self; owner; owner = Object.getPrototypeOf(owner)) {
     for (const name of WITHHELD.split(" ")) delete owner[name];
   }
