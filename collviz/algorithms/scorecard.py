@@ -85,7 +85,8 @@ class Scorecards(Reported, tuple[Scorecard, ...]):
 
     def rows(self) -> list[tuple[str, ...]]:
         def share(amount: float) -> tuple[str, str]:
-            return format_size(amount), f"{amount / self[0].size:.2f}" if self[0].size else ""
+            has_vector = self[0].size and self[0].collective != "barrier"
+            return format_size(amount), f"{amount / self[0].size:.2f}" if has_vector else ""
 
         rows: list[tuple[str, ...]] = [
             (

@@ -111,6 +111,8 @@ class Comm:
             number = operator.index(rank)
         except TypeError:
             hint = "Ranks are whole numbers. Divide with //, not /."
+            if isinstance(rank, Iterable) and not isinstance(rank, str):
+                hint = "To reach several ranks through the switch, give them as a list of whole numbers."
             raise Mistake("bad_peer", f"{action} {rank!r}, which is not a rank.", hint) from None
         if not 0 <= number < self.size:
             known = f"the ranks are 0 to {self.size - 1}" if self.size > 1 else "the only rank is 0"

@@ -20,6 +20,10 @@ _LANDING_HINT = (
     "A message does not say which chunk it is: it lands wherever the receiver says. Compare the chunk that "
     "is sent in this step with the one that is received into: either may be the wrong one."
 )
+_SUMMING_HINT = (
+    "Receiving from a list of ranks adds what they send, so all must send the very chunk that is received into. "
+    "To get a different chunk from each, receive from each in turn."
+)
 
 
 class _Wrong(NamedTuple):
@@ -192,7 +196,8 @@ def _first_slip(schedule: Schedule) -> Problem | None:
         "Those are different elements of the vector" if hop.content.added else "It does not belong there"
     )
     what = f"{_action(schedule, hop)}. {outcome}."
-    return blame(schedule, "misplaced", what, _LANDING_HINT, hop.content.op, at=hop.position)
+    hint = _SUMMING_HINT if schedule.ops.fan[hop.content.op] > 1 else _LANDING_HINT
+    return blame(schedule, "misplaced", what, hint, hop.content.op, at=hop.position)
 
 
 def _lost_before_leaving(schedule: Schedule, wrong: _Wrong, end: _Hop) -> Problem | None:
@@ -326,6 +331,10 @@ def _lost(execution: Execution, wrong: _Wrong, missing: list[int]) -> Problem:
         what += f" The finished sum is on {numbered('rank', holders)}."
         if schedule.collective.wanted != "all":
             question = "This sum ends on the wrong rank. Does it start in the wrong place, or stop too soon?"
+    if schedule.collective.counts and missing == [wrong.rank]:
+        question = (
+            "A rank's block for itself has to move too, as the blocks before it change: use `comm.copy`."
+        )
     hint = f"In {schedule.collective.name.replace('_', '-')}, {schedule.collective.promise}. {question}"
     problem = Problem(
         "lost",

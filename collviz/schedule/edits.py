@@ -22,7 +22,7 @@ _OPERATORS: dict[type, tuple[type, ...]] = {
 }
 _COMPARISONS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE, ast.Eq, ast.NotEq)
 _STEP_ADVICE = (
-    "Outside a step, each verb waits for its peer before the next one starts. Put lines {} to {} in one "
+    "Outside a step, each verb waits for its peer before the next one starts. Put {} in one "
     "`with {}.step():` block, so that they are posted together."
 )
 
@@ -97,7 +97,10 @@ def _steps(block: ast.AST, lines: list[str], first_line: int) -> Iterator[Edit]:
                     " " * first.col_offset + f"with {comm}.step():",
                     *(" " + x for x in lines[start:stop]),
                 ]
-                advice = _STEP_ADVICE.format(first_line + start, first_line + stop - 1, comm)
+                top, bottom = first_line + start, first_line + stop - 1
+                advice = _STEP_ADVICE.format(
+                    f"lines {top} to {bottom}" if top < bottom else f"line {top}", comm
+                )
                 yield Edit(first_line + start, advice, "\n".join([*lines[:start], *inside, *lines[stop:]]), 0)
 
 

@@ -18,6 +18,7 @@ from collviz.basics.units import whole_number
 from collviz.schedule.algorithm import Algorithm
 from collviz.schedule.collectives import block
 from collviz.schedule.comm import Comm
+from collviz.schedule.lockstep import in_lockstep
 from collviz.schedule.piece import PieceTable
 from collviz.schedule.problem import Mistake, Problem
 from collviz.schedule.rounds import NEVER, rounds_of
@@ -70,13 +71,13 @@ def record(
     collective, length = algorithm.collective.fitted(ranks, length, settings)
     root = whole_number(settings.get("root", 0), "root", least=0, most=ranks - 1) if collective.rooted else 0
 
-    tape = Tape(ranks, length)
+    tape = in_lockstep(algorithm, ranks, length, max_verbs) or Tape(ranks, length)
     data = tape.table.piece([(0, length)])
     printed: dict[int, str] = {}
     faults: dict[int, Problem] = {}
     lightest = max_verbs
     with nullcontext(shared) if shared else closing(Watchdog()) as watchdog:
-        for rank in range(ranks):
+        for rank in range(tape.rank, ranks):
             output, before = _Printed(), tape.verbs
             try:
                 with redirect_stdout(output), watchdog:
@@ -199,6 +200,10 @@ def _hint_for(error: BaseException) -> str:
         return (
             "Chunks are numbered from 0. If this number is meant to go round a ring, take it `% comm.size`."
         )
+    if isinstance(error, NameError):
+        return "Check its spelling. If another cell defines it, run that cell first."
+    if isinstance(error, TypeError) and "'method' object does not support the context" in str(error):
+        return "Write `with comm.step():`, with the brackets."
     if isinstance(error, TypeError) and "Comm." in str(error):
         return (
             "The verbs are comm.send(piece, to=rank), comm.recv(piece, source=rank, reduce=False) and "

@@ -97,7 +97,8 @@ class _Search:
         return (cpu_seconds() - self._start) / CPU_SECONDS
 
     def _advised(self, problem: Problem, site: Site, edit: Edit, cured: set[int]) -> Problem:
-        scope = rank_counts(cured) + " at this length" * (self._length is not None)
+        one_length = self._length is not None and not self._algorithm.collective.is_barrier
+        scope = rank_counts(cured) + " at this length" * one_length
         hint = f"{edit.advice} The checker tried this change, and it works for {scope}."
         if problem.site and problem.site != site and problem.kind != "lost":
             shows = f"line {problem.site.line}" + f" of {problem.site.source.name}" * (

@@ -6,12 +6,14 @@ import inspect
 import re
 import textwrap
 from dataclasses import dataclass
+from functools import cache
 from pathlib import PurePath
 from types import CodeType
 
 _CELL_FILE = re.compile(r"ipykernel_\d+|<ipython-input")
 # The file name of code that collviz compiled itself, which has no source to look for.
 NO_FILE = "<collviz>"
+_BUILT_IN = str(PurePath(__file__).parent.parent / "algorithms")
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,12 @@ class Source:
     def of(cls, code: CodeType) -> Source:
         if code.co_filename == NO_FILE:
             return cls(code.co_name, "", 1, ())
+        return (
+            _built_in(code, code.co_filename) if code.co_filename.startswith(_BUILT_IN) else cls._read(code)
+        )
+
+    @classmethod
+    def _read(cls, code: CodeType) -> Source:
         try:
             lines, first = inspect.getsourcelines(code)
         except (OSError, SyntaxError, TypeError):
@@ -38,6 +46,12 @@ class Source:
         )
         text = textwrap.dedent("".join(lines[skip:]))
         return cls(code.co_name, file, max(first, 1) + skip, tuple(text.splitlines()))
+
+
+@cache
+def _built_in(code: CodeType, file: str) -> Source:
+    """Reading a function takes longer than a small recording. Equal code may stand in two files."""
+    return Source._read(code)
 
 
 @dataclass(frozen=True)

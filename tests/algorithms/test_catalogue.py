@@ -70,10 +70,11 @@ def lockstep_cost(schedule):
     """Rounds, and vectors moved and added, if each round lasts as long as its busiest rank needs."""
     rounds, ops = rounds_of(schedule), schedule.ops
     moved, added = np.zeros((rounds.count, 2, schedule.ranks)), np.zeros((rounds.count, schedule.ranks))
+    on_link = (ops.peer >= 0) & ops.leads & (not schedule.collective.is_barrier)
     for op, elements in enumerate(schedule.piece_lengths[ops.piece]):
         tick = rounds.moves[op] if ops.peer[op] >= 0 else rounds.done[ops.step[op]] - 1
-        moved[tick, int(ops.kind[op] == RECV), ops.rank[op]] += elements * (ops.peer[op] >= 0)
-        added[tick, ops.rank[op]] += elements * ops.reduce[op]
+        moved[tick, int(ops.kind[op] == RECV), ops.rank[op]] += elements * on_link[op]
+        added[tick, ops.rank[op]] += elements * schedule.adds[op]
     return (
         rounds.count,
         moved.max(axis=(1, 2)).sum() / schedule.length,

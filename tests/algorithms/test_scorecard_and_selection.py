@@ -20,7 +20,8 @@ def test_the_ring_meets_the_bound_on_bytes_and_doubling_that_on_rounds():
 def test_no_built_in_beats_the_bound_on_bytes_or_differs_in_bits(name):
     card = cv.scorecard(name, 8 if "recursive_doubling" in name else 6)
     assert card.correct and card.same_bits
-    assert card.busiest_bytes >= card.min_bytes - 1e-6
+    # Even with a switch that adds, each rank must send its vector.
+    assert card.busiest_bytes >= (card.size if card.in_switch else card.min_bytes - 1e-6)
 
 
 def test_adding_own_data_first_gives_ranks_different_bits():

@@ -233,6 +233,10 @@ def test_endless_loops(loop, monkeypatch):
         (lambda comm, data: comm.group([1]).rank, "not in"),
         (lambda comm, data: comm.group([0, 0]), "twice"),
         (lambda comm, data: (comm.step().__enter__(), comm.step().__enter__()), "inside another step"),
+        (lambda comm, data: comm.send(data, to=1, wire="float8"), "'bfloat16' and 'int8'"),
+        (lambda comm, data: data.split([len(data), 1]), "add up to at most"),
+        (lambda comm, data: eval("undefined"), "run that cell first"),
+        (lambda comm, data: exec("with comm.step: pass"), "with the brackets"),
     ],
 )
 def test_misused_verbs(body, words):

@@ -87,7 +87,7 @@ class Emulation:
         return self.topology.cluster
 
     def fitted(self, algorithm: Algorithm) -> Algorithm:
-        return on_cluster(algorithm, self.cluster)
+        return on_cluster(algorithm, self.cluster, self.topology.ranks)
 
     def forecast(self, schedule: Schedule, width: int) -> Forecast:
         model = play(schedule, width, self.topology)
