@@ -35,10 +35,13 @@ def load_algorithm(name: str, options: list[str] | None = None) -> Algorithm:
 def load_algorithms(names: list[str], options: list[str] | None = None) -> list[Algorithm]:
     """Several algorithms, each given those options that it has. Every option must suit at least one."""
     algorithms, parsed = [load_algorithm(name) for name in names], parse_options(options)
-    known = {name for algorithm in algorithms for name in algorithm.settings}
+    known = {"wire", *(name for algorithm in algorithms for name in algorithm.settings)}
     for name in parsed.keys() - known:
         raise unknown_name("option", name, sorted(known))
-    return [a.options(**{name: parsed[name] for name in parsed.keys() & a.settings}) for a in algorithms]
+    return [
+        a.options(**{name: parsed[name] for name in parsed.keys() & {"wire", *a.settings}})
+        for a in algorithms
+    ]
 
 
 def parse_options(options: list[str] | None) -> dict[str, Any]:

@@ -13,7 +13,7 @@ import typer
 from collviz.basics.errors import CollvizError, InputError, RunError
 from collviz.basics.files import check_writable
 from collviz.basics.units import dtype_name, element_count
-from collviz.cli.arguments import Alg, Dtype, Json, Options, Size, load_algorithm, load_algorithms
+from collviz.cli.arguments import Alg, Dtype, Json, Options, load_algorithm, load_algorithms
 from collviz.cli.network_arguments import Layout, Network, with_network_options
 from collviz.cli.output import print_json, show
 
@@ -34,7 +34,9 @@ _PLOT_FORMATS = (".png", ".svg", ".pdf")
 @with_network_options
 def run(
     alg: Alg,
-    size: Size,
+    size: Annotated[
+        str | None, typer.Option(help="Bytes of the whole vector, such as 4096 or 25MiB. A barrier has none.")
+    ] = None,
     ranks: RanksHere = None,
     backend: Backend = None,
     op: Annotated[str, typer.Option(help="sum, prod, min, max or average.")] = "sum",
@@ -51,7 +53,9 @@ def run(
     from collviz.runtime.transports.arithmetic import op_named
 
     algorithm, dtype, op = load_algorithm(alg, option), dtype_name(dtype), op_named(op)
-    length = element_count(size, dtype)
+    if size is None and algorithm.collective.needs_size(algorithm.settings):
+        raise InputError("Give the size of the vector with --size, such as --size 25MiB.")
+    length = element_count(size or 0, dtype)
     with _world(ranks, backend, network, slowdown, layout) as world:
         if world:
             outcome = once.on_world(world, algorithm, length, dtype, op)

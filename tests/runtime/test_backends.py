@@ -7,16 +7,15 @@ import pytest
 import torch
 
 import collviz as cv
+from collviz.schedule.collectives import COLLECTIVES
 from tests.support import rank_code
 from tests.support.reference import expected_outputs
-from tests.support.runs import large_integers, matches_numpy
+from tests.support.runs import matches_numpy, with_inputs
 
 OPS = ["sum", "prod", "min", "max", "average"]
 
 
-@pytest.mark.parametrize(
-    "collective", ["allreduce", "reduce_scatter", "allgather", "broadcast", "reduce", "alltoall"]
-)
+@pytest.mark.parametrize("collective", COLLECTIVES)
 def test_every_catalogue_algorithm_matches_numpy(shared_world, backend, collective):
     rng = np.random.default_rng(1)
     for algorithm in cv.catalogue(collective):
@@ -24,9 +23,9 @@ def test_every_catalogue_algorithm_matches_numpy(shared_world, backend, collecti
         for ranks in (1, 2, 3, 4, 6, 7, 8) if backend == "shm" else (3, 4):
             rooted = algorithm.options(root=ranks - 1) if algorithm.collective.rooted else algorithm
             for length in (0, 2, 1001):
-                inputs = large_integers(collective, ranks, length, rng)
+                chosen, inputs = with_inputs(rooted, ranks, length, rng)
                 try:
-                    run = shared_world(ranks, backend).run(rooted, inputs)
+                    run = shared_world(ranks, backend).run(chosen, inputs)
                 except cv.Unsupported:
                     continue
                 ran += 1

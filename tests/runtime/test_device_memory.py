@@ -9,7 +9,7 @@ import torch
 
 import collviz as cv
 from tests.support import rank_code
-from tests.support.runs import large_integers, matches_numpy
+from tests.support.runs import matches_numpy, with_inputs
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the stand-in needs forked ranks")
 
@@ -43,9 +43,9 @@ def test_the_catalogue(world):
     rng = np.random.default_rng(5)
     for algorithm in cv.catalogue():
         for length in (0, 2, 2000):
-            inputs = large_integers(algorithm.collective.name, 3, length, rng)
+            chosen, inputs = with_inputs(algorithm, 3, length, rng)
             try:
-                assert matches_numpy(world.run(algorithm, inputs), inputs), algorithm
+                assert matches_numpy(world.run(chosen, inputs), inputs), algorithm
             except cv.Unsupported:
                 break
 
@@ -54,6 +54,17 @@ def test_the_catalogue(world):
 def test_arithmetic(world, op, wanted):
     inputs = [torch.full((5,), value, dtype=torch.bfloat16) for value in (1, 2, 6)]
     assert world.run("allreduce/ring", inputs, op=op).outputs[1].tolist() == [wanted] * 5
+
+
+@pytest.mark.parametrize("wire", ["bfloat16", "int8"])
+def test_lossy_messages_round_as_on_the_host(world, shared_world, wire):
+    ring = cv.get_algorithm("allreduce/ring").options(wire=wire)
+    inputs = np.random.default_rng(0).standard_normal((3, 500), np.float32)
+    np.testing.assert_array_equal(world.run(ring, inputs).outputs, shared_world(3).run(ring, inputs).outputs)
+
+
+def test_tokens_go_to_their_experts_and_back(world):
+    assert world.call(rank_code.route_tokens, tensors=True) == [True] * 3
 
 
 def test_buffers_and_bench(world):

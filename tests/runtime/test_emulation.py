@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import collviz as cv
-from tests.support.runs import large_integers, matches_numpy
+from tests.support.runs import matches_numpy, with_inputs
 
 LINK = cv.Link(latency="10us", bandwidth="1GB/s")
 RING_SECONDS = 6 * (10e-6 + 2000 / 1e9)
@@ -50,8 +50,8 @@ def test_overruns_are_reported_and_results_stay_right():
     rng = np.random.default_rng(6)
     with cv.World(4, network="nvlink4", slowdown=0.001, slow_links={(0, 1): 50}) as world:
         for algorithm in cv.catalogue():
-            inputs = large_integers(algorithm.collective.name, 4, 100, rng)
-            assert matches_numpy(world.run(algorithm, inputs), inputs), algorithm
+            chosen, inputs = with_inputs(algorithm, 4, 100, rng)
+            assert matches_numpy(world.run(chosen, inputs), inputs), algorithm
         run = world.run("allreduce/ring", np.ones((4, 4_000_000)))
     assert run.overruns
     assert "missed" in str(run)

@@ -73,11 +73,13 @@ def mutate(program, length, rng):
 
 
 def test_the_checker_and_real_ranks_agree_on_mutants(shared_world, backend):
-    rng, algorithms, seen = np.random.default_rng(4), cv.catalogue(), Counter()
+    rng, seen = np.random.default_rng(4), Counter()
+    # A barrier leaves no values to compare, and a mutant takes no counts.
+    algorithms = [a for a in cv.catalogue() if a.collective.name not in ("barrier", "alltoallv")]
     for _ in range(600 if backend == "shm" else 200):
         algorithm, ranks = algorithms[rng.integers(len(algorithms))], int(rng.choice([3, 4]))
         inputs = large_integers(algorithm.collective.name, ranks, int(rng.integers(3, 14)), rng)
-        length = sum(map(len, inputs)) if algorithm.collective.name == "allgather" else len(inputs[0])
+        length = sum(map(len, inputs)) if algorithm.collective.given == "block" else len(inputs[0])
         try:
             original = record(algorithm, ranks, length)
         except cv.Unsupported:

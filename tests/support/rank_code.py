@@ -85,3 +85,21 @@ def torch_s_own_sum(rank):
 
     dist.all_reduce(total := torch.full((3,), rank.rank + 1.0, device=rank.device))
     return total.tolist(), dist.get_backend()
+
+
+def route_tokens(rank, *, tensors):
+    """Three steps of expert routing, each with other counts. True if every token came back from its expert."""
+    rng, right = np.random.default_rng(rank.rank), True
+    for tokens in (40, 0, 7 * rank.rank):
+        experts, values = np.sort(rng.integers(rank.size, size=tokens)), rng.random((tokens, 5))
+        rows, table = values, np.zeros((rank.size, rank.size), int)
+        table[rank.rank] = np.bincount(experts, minlength=rank.size)
+        if tensors:
+            import torch
+
+            rows, table = (torch.tensor(array, device=rank.device) for array in (rows, table))
+        rank.run("allgather/ring", table)
+        arrived = rank.run("alltoallv/scattered", rows, counts=table)
+        back = rank.run("alltoallv/scattered", arrived + rank.rank, counts=table.T)
+        right &= type(back) is type(rows) and back.tolist() == (values + experts[:, None]).tolist()
+    return right

@@ -15,11 +15,20 @@ def large_integers(collective, ranks, length, rng):
     """Inputs whose sums cannot come out right by chance."""
     length *= ranks if collective == "alltoall" else 1
     vectors = list(rng.integers(-(2**55), 2**55, (ranks, length)))
-    return np.array_split(vectors[0], ranks) if collective == "allgather" else vectors
+    return np.array_split(vectors[0], ranks) if collective in ("allgather", "gather") else vectors
+
+
+def with_inputs(algorithm, ranks, length, rng):
+    """The algorithm, with counts if it needs them, and large integers for it."""
+    if algorithm.collective.name != "alltoallv":
+        return algorithm, large_integers(algorithm.collective.name, ranks, length, rng)
+    counts = rng.integers(0, length + 1, (ranks, ranks))
+    return algorithm.options(counts=counts), [rng.integers(-(2**55), 2**55, row.sum()) for row in counts]
 
 
 def matches_numpy(run, inputs):
-    expected = expected_outputs(run.schedule.collective.name, inputs, op=run.op, root=run.schedule.root)
+    collective, root = run.schedule.collective, run.schedule.root
+    expected = expected_outputs(collective.name, inputs, op=run.op, root=root, counts=collective.counts)
     return all(
         wanted is None if got is None else np.array_equal(got, wanted)
         for got, wanted in zip(run.outputs, expected, strict=True)

@@ -17,6 +17,7 @@ from collviz.runtime.benchmarks import measuring
 from collviz.runtime.benchmarks.progress_bar import progress_bar
 from collviz.runtime.rank.engine import Order
 from collviz.runtime.transports.plan import working_room
+from collviz.runtime.world.run import unmeasured
 from collviz.runtime.world.world import World
 from collviz.schedule.timeline import Basis
 
@@ -47,6 +48,8 @@ class Benchmark(Reported):
     kind: Basis
     setting: str
     dtype: str
+    # What limits the verification or the times.
+    notes: tuple[str, ...] = ()
 
     def __iter__(self) -> Iterator[Row]:
         return iter(self.rows)
@@ -88,6 +91,7 @@ class Benchmark(Reported):
             f"{count(self.rows[0].ranks, 'rank')}, {self.dtype}, {self.kind}",
             [
                 Aside(f"{'Every result was verified. ' * self.correct}{self.setting}."),
+                *self.notes,
                 Picture("bench.figure", self, alt, [self.table()]) if several_sizes else self.table(),
             ],
             [self.warning],
@@ -96,9 +100,8 @@ class Benchmark(Reported):
 
     def __str__(self) -> str:
         """A log, which `fit` reads."""
-        return "\n".join(
-            [*[f"# ✗ {self.warning}"] * (not self.correct), f"# {self.title}", str(self.table())]
-        )
+        comments = [*[f"✗ {self.warning}"] * (not self.correct), *self.notes, self.title]
+        return "\n".join([*(f"# {comment}" for comment in comments), str(self.table())])
 
 
 def bench(
@@ -133,7 +136,7 @@ def bench(
                 launcher.nodes(),
                 progress and not rank.rank,
             )
-            return Benchmark(rows, "measured", launcher.setting(rank), dtype)
+            return Benchmark(rows, "measured", launcher.setting(rank), dtype, _notes(cases))
         if world is None:
             if ranks is None:
                 raise InputError("Say how many ranks to start, as in ranks=4 or --ranks 4.")
@@ -223,5 +226,19 @@ def _on_world(world: World, sweep: _Sweep, progress: bool) -> Benchmark:
             with suppress(CollvizError):
                 world._do(measuring.release)
     if emulation:
-        return Benchmark(rows, "emulated", emulation.cluster.describe(world.ranks), sweep.dtype)
-    return Benchmark(rows, "measured", world.setting, sweep.dtype)
+        return Benchmark(
+            rows,
+            "emulated",
+            emulation.cluster.describe(world.ranks),
+            sweep.dtype,
+            _notes(cases, measured=False),
+        )
+    return Benchmark(rows, "measured", world.setting, sweep.dtype, _notes(cases))
+
+
+def _notes(cases: list[tuple[Order, bool]], *, measured: bool = True) -> tuple[str, ...]:
+    schedules = [order.schedule for order, _ in cases]
+    notes = [f"{schedule.name} is right only up to rounding." for schedule in schedules if schedule.lossy]
+    if measured:
+        notes += [note for schedule in schedules for note in unmeasured(schedule)]
+    return tuple(dict.fromkeys(notes))

@@ -16,7 +16,7 @@ from collviz.runtime import launcher, limits
 from collviz.runtime.benchmarks import measuring
 from collviz.runtime.benchmarks.pattern import Pattern
 from collviz.runtime.rank.engine import Order
-from collviz.runtime.world.run import NO_SAVING
+from collviz.runtime.world.run import unmeasured
 from collviz.runtime.world.world import World
 from collviz.schedule.algorithm import Algorithm
 from collviz.schedule.record import record
@@ -65,7 +65,7 @@ def on_world(world: World, algorithm: Algorithm, length: int, dtype: str, op: st
         algorithm = algorithm.options(counts=counts)
     run = world.run(algorithm, [pattern.given(rank) for rank in range(world.ranks)], op=op)
     wrong = sum(pattern.wrong(rank, output) for rank, output in enumerate(run.outputs))
-    notes = [note for note in (run.loss, run.lateness) if note]
+    notes = run.notes
     if problem := run.timeline.problem:
         notes.append(f"The checker says: {problem.message}")
     return Outcome(list(run.pids), run.seconds, wrong, run.timeline.kind, run.timeline.setting, notes)
@@ -81,6 +81,4 @@ def under_launcher(
         call()  # connections are made on first use
         seconds, wrong = measuring.verified_run(rank, order, vector, call, op)
         pids = rank.run("allgather/ring", np.full(rank.size, os.getpid())).tolist()
-        return Outcome(
-            pids, seconds, wrong, "measured", launcher.setting(rank), [NO_SAVING] * order.schedule.lossy
-        )
+        return Outcome(pids, seconds, wrong, "measured", launcher.setting(rank), unmeasured(order.schedule))

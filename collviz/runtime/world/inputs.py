@@ -138,6 +138,6 @@ def _require_blocks(name: str, lengths: list[int], shapes: list[tuple[int, ...]]
     spans = [block(sum(lengths), len(lengths), rank) for rank in range(len(lengths))]
     if (wanted := [stop - start for start, stop in spans]) != lengths:
         raise InputError(
-            f"The blocks of {'an' if name == 'allgather' else 'a'} {name} must be cut as numpy.array_split cuts them, which gives "
+            f"In {name}, the blocks must be cut as numpy.array_split cuts them, which gives "
             f"{join([f'{n:,}' for n in wanted])} elements, but {_by_value(lengths)}."
         )

@@ -16,7 +16,17 @@ from collviz.schedule.schedule import Schedule
 from collviz.schedule.timeline import Timeline
 
 _RANKS_SHOWN, _VALUES_SHOWN = 8, 6
-NO_SAVING = "Real ranks move the rounded values at full width, so a measured time shows no saving."
+
+
+def unmeasured(schedule: Schedule) -> list[str]:
+    """What this Schedule would save on real hardware, and a measured time cannot show."""
+    reasons = {
+        "move the rounded values at full width": schedule.lossy,
+        "do the switch's adding and copying themselves": schedule.uses_switch,
+    }
+    return [
+        f"Real ranks {why}, so a measured time shows no saving." for why, holds in reasons.items() if holds
+    ]
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -62,12 +72,14 @@ class Run(Reported):
         )
 
     @property
-    def loss(self) -> str:
-        """A sentence on what lossy messages did, if there were any."""
-        if self.error is None:
-            return ""
-        text = f"The results are off by {self.error * 100:.2g}% (root mean square, against float64)."
-        return f"{text} {NO_SAVING}" if self.timeline.kind == "measured" else text
+    def notes(self) -> list[str]:
+        """Sentences on rounding, on what the time leaves out, and on overruns. Usually there are none."""
+        notes = unmeasured(self.schedule) if self.timeline.kind == "measured" else []
+        if self.error is not None:
+            notes.insert(
+                0, f"The results are off by {self.error * 100:.2g}% (root mean square, against float64)."
+            )
+        return [*notes, self.lateness] if self.overruns else notes
 
     def report(self) -> Report:
         schedule, timeline = self.schedule, self.timeline
@@ -84,8 +96,7 @@ class Run(Reported):
             Aside(f"{what}; {timeline.setting}."),
             Table(["rank", "process id", *shown], rows, "rr" + "l" * len(shown)),
             schedule.ranks > len(rows) and Aside(f"and {schedule.ranks - len(rows)} more, in .outputs"),
-            self.loss,
-            self.lateness,
+            *self.notes,
         ]
         return timeline.judged(
             Report(f"{schedule.name}: {format_time(self.seconds)}, {timeline.kind}", parts)
