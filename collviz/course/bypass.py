@@ -9,7 +9,7 @@ from collviz.views import palette
 _PLACES = ("GPU's memory", "program's buffer", "kernel's buffer", "NIC")
 # Each way's name, and the places at which the data stops.
 _WAYS = {"TCP": (0, 1, 2, 3), "RDMA": (0, 1, 3), "GPUDirect RDMA": (0, 3)}
-_LEFT, _WIDTH, _TOP, _HEIGHT, _PITCH = 34, 140, 34, 30, 62
+_LEFT, _WIDTH, _TOP, _HEIGHT, _PITCH = 10, 140, 34, 30, 62
 _MIDDLE = _LEFT + _WIDTH / 2
 
 
@@ -21,7 +21,7 @@ class Bypass:
 
     def _repr_html_(self) -> str:
         panels = "".join(map(_panel, _WAYS))
-        return f'<div style="display:flex;flex-wrap:wrap;gap:8px 12px;margin:8px 0">{panels}</div>'
+        return f'<div style="display:flex;flex-wrap:wrap;gap:8px;margin:8px 0">{panels}</div>'
 
 
 def kernel_bypass() -> Bypass:
@@ -48,7 +48,7 @@ def _panel(way: str) -> str:
         _text(_MIDDLE, wire + 44, _copies(way), 'font-weight="bold"'),
     ]
     return (
-        f'<svg role="img" aria-label="{_in_words(way)}" viewBox="0 0 250 306" width="250" height="306" '
+        f'<svg role="img" aria-label="{_in_words(way)}" viewBox="0 0 228 306" width="228" height="306" '
         f'font-size="13" fill="currentColor">{"".join(parts)}</svg>'
     )
 
@@ -69,7 +69,7 @@ def _hop(start: int, end: int) -> str:
     is_copy = _PLACES[end] != "NIC"
     colour = palette.VERMILION if is_copy else palette.GREEN
     if end == start + 1:
-        words = ("copy", "system call and copy", "the NIC reads it")[start]
+        words = ("copy", "system call, copy", "the NIC reads it")[start]
         y = _top(start) + _HEIGHT
         arrow = _arrow(f"M{_MIDDLE} {y}v24", f"M{_MIDDLE} {_top(end)}l-6 -9h12z", colour)
         return arrow + _text(_MIDDLE + 12, y + 16, words, anchor="start")

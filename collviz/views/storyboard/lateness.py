@@ -30,7 +30,8 @@ def _held_up(step: Step, cause: str, delay: float) -> Step:
     who = numbered("rank", held) if len(held) <= _MOST_NAMED else count(len(held), "rank")
     until = format_time(min(move.start for move in step.moves if move.start >= delay))
     return replace(
-        step, caption=f"{sentence(cause)}, so {who} cannot send before {until}. The others go ahead."
+        step,
+        caption=f"{sentence(cause)}, so {who} cannot send in this step until {until}. The rest go ahead.",
     )
 
 
