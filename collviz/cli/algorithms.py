@@ -80,8 +80,14 @@ def trace(
     schedule = require_runnable(record(algorithm, ranks, length, max_verbs=MAX_TRACED_VERBS))
     unchecked = is_too_large(schedule)
     problems = () if unchecked else explain(schedule)
+    sizes, ops = schedule.message_bytes(width), schedule.ops
+
+    def receiver(send: int, recv: int) -> str:
+        verb = "hears" if schedule.collective.is_barrier else "adds" if ops.reduce[recv] else "keeps"
+        return verb + " (summed in the switch)" * bool(ops.fan[recv]) + " (multicast)" * bool(ops.fan[send])
+
     send_recv_src_dst = (column.tolist() for column in schedule.messages[:4])
-    columns = zip(*send_recv_src_dst, schedule.message_bytes(width).tolist(), strict=True)
+    columns = zip(*send_recv_src_dst, sizes.tolist(), strict=True)
     messages = [
         {
             "step": step_number(schedule, send),
@@ -91,6 +97,7 @@ def trace(
             "bytes": round(sent),
             "piece": schedule.describe(schedule.spans(send)),
             "reduce": bool(schedule.ops.reduce[recv]),
+            "receiver": receiver(send, recv),
         }
         for send, recv, src, dst, sent in columns
     ]
@@ -103,11 +110,12 @@ def trace(
         warning = (
             f"{algorithm} was not checked: {schedule.case} is too large a case for the checker." * unchecked
         )
-    show(Report("", _message_table(messages), [warning], figures, "bad" if problems else "plain"), json)
+    table = _message_table(messages, round(sizes[schedule.leaves].sum()))
+    show(Report("", table, [warning], figures, "bad" if problems else "plain"), json)
     raise typer.Exit(1 if problems else 0)
 
 
-def _message_table(messages: list[dict[str, Any]]) -> list[Part]:
+def _message_table(messages: list[dict[str, Any]], sent: int) -> list[Part]:
     rows = [
         (
             m["step"],
@@ -116,14 +124,14 @@ def _message_table(messages: list[dict[str, Any]]) -> list[Part]:
             m["dst"],
             m["piece"],
             f"{m['bytes']:,}",
-            "adds" if m["reduce"] else "keeps",
+            m["receiver"],
         )
         for m in messages[:MAX_TABLE_ROWS]
     ]
     cut = f" The first {MAX_TABLE_ROWS:,} are shown; --json gives all." if len(messages) > len(rows) else ""
     return [
         Table(["step", "phase", "from", "to", "piece", "bytes", "receiver"], rows, "rlrrlrl"),
-        f"{count(len(messages), 'message')}, {format_size(sum(m['bytes'] for m in messages))} in all.{cut}",
+        f"{count(len(messages), 'message')}, {format_size(sent)} in all.{cut}",
     ]
 
 

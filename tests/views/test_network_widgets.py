@@ -127,6 +127,6 @@ def test_the_bucket_slider_reaches_the_best_cap():
 def test_the_refusal_of_a_wrong_algorithm_lies_beside_the_curve():
     figure = curve_figure(cv.tune("resnet-50", network="tcp-25g", ranks=4, algorithm=lazy))
     figure.canvas.draw()
-    (refusal,) = (text for text in figure.axes[0].texts if text.get_text().startswith("✗"))
+    (refusal,) = (text for text in figure.axes[0].texts if text.get_text().startswith("No cap"))
     box = refusal.get_window_extent()
     assert figure.axes[0].bbox.x1 < box.x0 < box.x1 < figure.bbox.x1

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from textwrap import fill
 from typing import Any
 
 from matplotlib.artist import Artist
@@ -43,7 +42,7 @@ class CapCurve:
         )
         axes.add_collection(self._near, autolim=False)
         # It takes the place of the landmarks' names.
-        look: dict[str, Any] = {"transform": axes.transAxes, "va": "top", "weight": "bold"}
+        look: dict[str, Any] = {"transform": axes.transAxes, "va": "top", "weight": "bold", "wrap": True}
         self._refusal = style.write(axes, 1.03, 0.98, "", theme.ink(palette.VERMILION), **look)
         self._curve = axes.plot([], [], color=theme.curve(0), linewidth=2)[0]
         self._floor = axes.axhline(0, color=theme.faint, linewidth=0.9, linestyle=(0, (4, 3)))
@@ -143,7 +142,7 @@ class CapCurve:
         self._floor_label.set_y(compute + 0.015 * self._axes.viewLim.height)
         edges = [(low / 1.08, high * 1.08) for low, high in tuning.near_ranges]
         self._near.set_verts([[(low, 0), (low, 1), (high, 1), (high, 0)] for low, high in edges])
-        self._refusal.set(text=fill(f"✗ {tuning.headline}.", 24), visible=bool(tuning.obstacle))
+        self._refusal.set(text=tuning.headline, visible=bool(tuning.obstacle))
         for artist in self._advice:
             artist.set_visible(not tuning.obstacle)
         for name, (cap, time) in marks.items():
