@@ -131,7 +131,7 @@ lesson = Lesson(
             ),
             right(
                 "It grows in the ring, and hardly in two-shot.",
-                "The ring rounds a partial sum again at every hop. Two-shot rounds twice, however many ranks there are.",
+                "The ring rounds a partial sum again at every hop. Two-shot always rounds twice.",
             ),
             wrong(
                 "It grows as fast in both.",
@@ -168,6 +168,7 @@ lesson = Lesson(
             title="Let the switch do it",
             solution=in_the_switch,
             in_switch=True,
+            ranks=[1, 2, 3, 5, 8],
             target=Target(rounds=lambda p: 2, traffic=lambda p: 1),
             hints=[
                 "In the first step, receive this rank's own chunk once, from the whole list, with `reduce=True`.",

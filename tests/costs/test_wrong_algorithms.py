@@ -99,7 +99,7 @@ def test_a_wrong_entrant_neither_wins_nor_sets_the_ratio():
         return cv.race(entrants, size="4kB", **LINK).subject.story
 
     story = race(half_a_ring, RING, "allreduce/tree")
-    assert story.results == ["wrong; 6 ms modelled", "12 ms modelled", "20 ms modelled, 1.67×"]
+    assert story.results == ["wrong; 6 ms modelled", "12 ms modelled", "20 ms modelled, 1.67× as long"]
     assert story.caption.startswith("Of those that are right, ring finishes first")
     assert race(idle, RING).caption.startswith("Only ring is right")
     assert "no winner" in race(half_a_ring, idle).caption

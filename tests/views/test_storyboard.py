@@ -36,7 +36,8 @@ def test_the_last_step_shows_what_numpy_computes(algorithm, ranks):
         schedule, numbers=Numbers(lambda rank, start, stop: vectors[rank, start:stop]), stage=(960, 430)
     )
     inputs = [vectors[rank, slice(*schedule.input_span(rank))] for rank in range(ranks)]
-    for rank, expected in enumerate(expected_outputs(algorithm.collective.name, inputs)):
+    goal = schedule.collective
+    for rank, expected in enumerate(expected_outputs(goal.name, inputs, counts=goal.counts)):
         looks = [board.look(holding) for holding in board.holdings_at(board.last)[rank]]
         shown = [number for look in looks if look.finished for number in look.numbers]
         wanted = [] if expected is None else list(map(str, expected))

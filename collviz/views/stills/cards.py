@@ -118,10 +118,7 @@ def _stripe(rect: Rect, rank: int, text: str, flaw: str) -> list[Shape]:
     size = min(height * 0.78, (width - 2) / text_width(text.replace("→", "->") or " ", 1), 15)
     if text and size >= 8.5:
         shapes.append(Label(x + width / 2, y + height / 2, text, size, f"on-{colour}", bold=bool(flaw)))
-    elif (
-        "→" in text
-        and (size := min(height / 3.2, (width - 1) / text_width(max(text.split("→"), key=len), 1), 13)) >= 8.5
-    ):
+    elif "→" in text and (size := min(height / 3.2, (width - 1) / _upright_width(text), 13)) >= 8.5:
         for line, word in enumerate(text.replace("→", " ↓ ").split()[:3], -1):
             shapes.append(
                 Label(x + width / 2, y + height / 2 + line * size * 1.05, word, size, f"on-{colour}")
@@ -130,6 +127,11 @@ def _stripe(rect: Rect, rank: int, text: str, flaw: str) -> list[Shape]:
         corners = [(x, y), (x + width, y + height), (x + width, y), (x, y + height)]
         shapes += [Line(corners[:2], f"on-{colour}", 1.2), Line(corners[2:], f"on-{colour}", 1.2)]
     return shapes
+
+
+def _upright_width(text: str) -> float:
+    """Over the font's size. The arrow is wider than a digit."""
+    return max(0.86, *(text_width(word, 1) for word in text.split("→")))
 
 
 def _numbers(numbers: tuple[str, ...], rect: Rect, size: float) -> list[Shape]:

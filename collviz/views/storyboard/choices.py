@@ -119,5 +119,5 @@ def _small_enough(ranks: int, width: int) -> tuple[int, int]:
         return ranks, min(width, ranks)
     if ranks <= width:
         return 8, 8
-    nodes, width = min(-(-ranks // width), 8 if width == 1 else 4), min(width, 4)
+    nodes, width = (8, 1) if width == 1 else (3, min(width, 3))
     return min(nodes, ranks // width) * width, width

@@ -13,7 +13,7 @@ from collviz.hardware.torus import Torus
 from collviz.views.storyboard.frames import Cast
 from collviz.views.storyboard.placing import TALLEST_CARD
 from collviz.views.storyboard.rings import fit_ring
-from collviz.views.storyboard.routing import _rounded
+from collviz.views.storyboard.routing import rounded
 from collviz.views.storyboard.shapes import Box, Label, Line, Shape, text_width
 
 
@@ -68,7 +68,7 @@ def _grid(cast: Cast, torus: Torus, width: float, height: float) -> _Nodes:
             return np.array([a, b])
         out = (card / 2 + gap * 0.4) * np.eye(2)[dimension]
         aside = -(card / 2 + gap * 0.18) * np.eye(2)[1 - dimension]
-        return _rounded(np.array([a, a + out, a + out + aside, b - out + aside, b - out, b]), 8)
+        return rounded(np.array([a, a + out, a + out + aside, b - out + aside, b - out, b]), 8)
 
     return card, centres, cable
 
@@ -102,7 +102,13 @@ def switched_floor(cast: Cast, fabric: LeafSpine, width: float, height: float) -
                 else np.mean([at[each][0] for each in below[place]])
             )
             at[place] = np.array([x, heights[kind]])
-            furniture += _junction(_title(place, fabric), *at[place].tolist(), width / len(places) - 4, kind)
+            furniture += _junction(
+                _title(place, fabric),
+                *at[place].tolist(),
+                width / len(places) - 4,
+                kind,
+                1 if x > width / 2 else -1,
+            )
     wires = [Line([tuple(at[end].tolist()) for end in feed], "wire", 1.5) for feed in feeds]
     cables = {link: (np.array([at[end] for end in ends]), link + 1) for link, ends in joins.items()}
     return Floor(card, centres, cables, [*wires, *furniture])
@@ -118,13 +124,18 @@ def _title(place: Place, fabric: LeafSpine) -> str:
     }[kind]
 
 
-def _junction(title: str, x: float, y: float, room: float, kind: str) -> list[Shape]:
+def _junction(title: str, x: float, y: float, room: float, kind: str, outwards: int) -> list[Shape]:
     """A small box, with its name where no cable runs: over a spine, beside a leaf, and under a node's switch."""
     half = 5 if kind == "nic" else 8
     size = min(12, room / text_width(title or " ", 2.4 if kind == "leaf" else 1))
     box = Box(x - half, y - half, 2 * half, 2 * half, "slot", "faint", 1, 2)
     if kind == "leaf":
-        return [box, Label(x - half - 6, y, title, size, "faint", "right", bold=True)]
+        return [
+            box,
+            Label(
+                x + outwards * (half + 6), y, title, size, "faint", "left" if outwards > 0 else "right", True
+            ),
+        ]
     return [box, Label(x, y + (-17 if kind == "spine" else 17), title, size, "faint", bold=True)][
         : 1 + bool(title)
     ]

@@ -49,7 +49,7 @@ def connect(arrangement: Arrangement, cast: Cast, guides: Guides | None = None, 
         lane = 2.6 * arrangement.weight * (key in crossing)
         paths[key] = _best(options, boxes, ends, lane, arrangement)
     for key, path in paths.items():
-        arrangement.routes[route_key(*key)] = Route(_simplified(path), None)
+        arrangement.routes[route_key(*key)] = Route(simplified(path), None)
     if len(paths) <= 4 * len(arrangement.cards):
         wires = {(key[0], *sorted(key[1:])) if key not in crossing else key: key for key in paths}
         for key in wires.values():
@@ -73,7 +73,7 @@ def _keys_by_step(arrangement: Arrangement, cast: Cast) -> set[frozenset[Key]]:
     return set(map(frozenset, steps))
 
 
-def _inside(points: np.ndarray, boxes: np.ndarray, margin: float | np.ndarray) -> np.ndarray:
+def in_boxes(points: np.ndarray, boxes: np.ndarray, margin: float | np.ndarray) -> np.ndarray:
     """For each point and box."""
     return (np.abs(points[:, None] - boxes[:, :2]) < boxes[:, 2:] + margin).all(axis=2)
 
@@ -93,18 +93,18 @@ def _candidates(ends: np.ndarray, channel: float) -> Iterator[np.ndarray]:
             lean = np.sign(b - a) * ends[0, 2:] * 0.45 * np.eye(2)[1 - axis]
             corners = np.array([a + lean, a + lean, b - lean, b - lean])
             corners[1:3, axis] = a[axis] + side * (ends[0, 2 + axis] + channel)
-            yield _rounded(corners, channel)
+            yield rounded(corners, channel)
     for axis in np.flatnonzero(np.abs(a - b) > 2 * ends[0, 2:] + channel):
         # Along the gap between two lines of cards, keeping to one side of it.
         corners = np.array([a, a, b, b])
         corners[1:3, axis] = (a[axis] + b[axis]) / 2 + np.sign(a[axis] - b[axis]) * channel * 0.6
         corners[:, 1 - axis] += np.sign(b[axis] - a[axis]) * ends[0, 3 - axis] * 0.3
-        yield _rounded(corners, channel)
+        yield rounded(corners, channel)
     for bend in (0.25, -0.25, 0.45, -0.45, 0.7, -0.7):
         yield a + (b - a) * t + normal * bend * 4 * t * (1 - t)
 
 
-def _rounded(corners: np.ndarray, radius: float) -> np.ndarray:
+def rounded(corners: np.ndarray, radius: float) -> np.ndarray:
     points, t = [corners[:1]], np.linspace(0, 1, 6)[:, None]
     for before, corner, after in zip(corners, corners[1:], corners[2:], strict=False):
         a, b = (
@@ -129,11 +129,11 @@ def _best(
         if lane:
             heading = np.gradient(path, axis=0)
             path = path + lane * heading[:, ::-1] * (1, -1) / (np.hypot(*heading.T)[:, None] + 1e-9)
-        path = path[~_inside(path, boxes[ends], stage.weight).any(axis=1)]
+        path = path[~in_boxes(path, boxes[ends], stage.weight).any(axis=1)]
         if len(path) < 2:
             continue
         probes = path[::4]
-        strays = _inside(probes, others, 3).sum() + 9 * ((probes < 2) | (probes > size - 2)).sum()
+        strays = in_boxes(probes, others, 3).sum() + 9 * ((probes < 2) | (probes > size - 2)).sum()
         if strays < least:
             best, least = path, strays
         if not strays:
@@ -141,14 +141,14 @@ def _best(
     return best
 
 
-def _simplified(path: np.ndarray) -> list[Point]:
+def simplified(path: np.ndarray) -> list[Point]:
     """The same path to within a third of a pixel, by Douglas and Peucker's method."""
     chord, offsets = path[-1] - path[0], path - path[0]
     distances = np.abs(offsets[:, 0] * chord[1] - offsets[:, 1] * chord[0]) / (np.hypot(*chord) + 1e-9)
     furthest = int(distances.argmax())
     if distances[furthest] < 0.33:
         return [(round(float(x), 1), round(float(y), 1)) for x, y in (path[0], path[-1])]
-    return _simplified(path[: furthest + 1])[:-1] + _simplified(path[furthest:])
+    return simplified(path[: furthest + 1])[:-1] + simplified(path[furthest:])
 
 
 def park(arrangement: Arrangement, cast: Cast) -> None:
@@ -184,7 +184,7 @@ def park(arrangement: Arrangement, cast: Cast) -> None:
         points = np.vstack([paths[key][[0, -1]], *(paths[other] for other in company[key])])
         lines = np.hstack([points, np.zeros_like(points)])
         lines[:2, 2:] = 16 if cast.waits else 11
-        blocked = _inside(spots, boxes, half + 3).any(axis=1) | _inside(spots, lines, half + 2).any(axis=1)
+        blocked = in_boxes(spots, boxes, half + 3).any(axis=1) | in_boxes(spots, lines, half + 2).any(axis=1)
         blocked |= ((spots < half + 2) | (spots > size - half - 2)).any(axis=1)
         if not blocked.all():
             x, y = spots[blocked.argmin()].tolist()

@@ -14,6 +14,7 @@ from collviz.basics.errors import InputError, unknown_name
 from collviz.basics.units import Quantity, element_count, itemsize, whole_number
 from collviz.costs.estimates import Estimate
 from collviz.hardware.presets import NetworkOptions
+from collviz.hardware.wiring import LEAF_SPINE, stated_sides, wiring_named
 from collviz.schedule.algorithm import Algorithm
 from collviz.schedule.checker import Verdict
 from collviz.schedule.judgement import Judgement
@@ -142,7 +143,9 @@ class Subject:
         size = (
             self.size if self.length is None else whole_number(self.length, "length") * itemsize(self.dtype)
         )
-        ranks = DEFAULT_RANKS if self.ranks is None and "nodes" not in self.network_options else self.ranks
+        options = self.network_options
+        filled = "nodes" in options or stated_sides(wiring_named(options.get("topology") or LEAF_SPINE))
+        ranks = DEFAULT_RANKS if self.ranks is None and not filled else self.ranks
         return simulate(
             what, ranks=ranks, size=size, network=network, dtype=self.dtype, **self.network_options
         )

@@ -14,7 +14,7 @@ from collviz.views.storyboard.floors import switched_floor, torus_floor
 from collviz.views.storyboard.frames import Cast, frame
 from collviz.views.storyboard.model import Arrangement, Card, Route, route_key
 from collviz.views.storyboard.placing import furnished
-from collviz.views.storyboard.routing import _inside, _simplified, resampled
+from collviz.views.storyboard.routing import in_boxes, resampled, simplified
 from collviz.views.storyboard.shapes import Label, Line, Shape, text_width
 
 _Pair = tuple[int, int]
@@ -65,7 +65,7 @@ def wires(cast: Cast, width: float, height: float) -> Arrangement:
         path = paths[link] = resampled(points, 120)
         lanes[link], lanes[back] = (_beside(path[::way], 1.7 * plan.weight) for way in (1, -1))
     plan.scenery = [
-        *(Line(_simplified(path), "wire", plan.weight * 1.4) for path in paths.values()),
+        *(Line(simplified(path), "wire", plan.weight * 1.4) for path in paths.values()),
         *floor.furniture,
     ]
 
@@ -78,8 +78,8 @@ def wires(cast: Cast, width: float, height: float) -> Arrangement:
         path = np.vstack([lanes[link] for link in links])
         ends = [np.linspace(floor.centres[rank], path[at], 20) for rank, at in [(src, 0), (dst, -1)]]
         path = np.vstack([ends[0], path, ends[1][::-1]])
-        outside = path[~_inside(path, boxes[[src, dst]], plan.weight).any(axis=1)]
-        plan.routes[route_key(0, src, dst)] = Route(_simplified(outside if len(outside) > 1 else path), None)
+        outside = path[~in_boxes(path, boxes[[src, dst]], plan.weight).any(axis=1)]
+        plan.routes[route_key(0, src, dst)] = Route(simplified(outside if len(outside) > 1 else path), None)
 
     for moves in [[], *cast.moves]:
         crowding = _crowding(network, [(move.src, move.dst) for move in moves], routes)
@@ -119,9 +119,9 @@ def _marks(path: np.ndarray, load: float, boxes: np.ndarray, weight: float) -> l
     normal = _beside(middle, 1)[1] - middle[1]
     reach = band / 2 + np.abs(normal) @ half + 1
     spots = middle[1] + np.outer([-reach, reach, -reach - size, reach + size], normal)
-    free = spots[~_inside(spots, boxes, half - 1).any(axis=1)][:1].tolist()
+    free = spots[~in_boxes(spots, boxes, half - 1).any(axis=1)][:1].tolist()
     return [
-        Line(_simplified(path), "bad", float(band), fade=0.62),
+        Line(simplified(path), "bad", float(band), fade=0.62),
         *(Label(x, y, text, size, "bad", bold=True) for x, y in free),
     ]
 

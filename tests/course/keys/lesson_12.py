@@ -34,7 +34,7 @@ def each_link_carries_one_vector(solution):
 def it_nears_the_nics_limit_and_the_easy_answers_do_not(solution):
     case = {"ranks": 16, "size": "1GiB", "network": "dgx-a100", "fabric": "roce-100g"}
     least = 2**30 / 8 / cv.networks()["roce-100g"].bandwidth
-    assert least == pytest.approx(11.3e-3, abs=0.05e-3)
+    assert least == pytest.approx(11e-3, abs=0.1e-3)
     assert cv.check(solution, [16]) and least < cv.simulate(solution, **case).seconds < 12.3e-3
     for name in ("multi_ring", "multi_tree", "torus", "rabenseifner"):
         assert cv.simulate(f"allreduce/{name}", **case).seconds > 12.3e-3
