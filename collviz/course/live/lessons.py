@@ -21,12 +21,14 @@ from collviz.course.live.site import Site
 _KERNEL = "@jupyterlite/pyodide-kernel-extension"
 _EXTENSIONS = [_KERNEL, "@jupyter-widgets/jupyterlab-manager", "anywidget"]
 _IMPORTS_TORCH = re.compile(r"^(import|from) torch\b", re.MULTILINE)
+_SCRIPTS = b'<script src="../../isolation.js"></script><script src="../kernel/waiting.js"></script>'
 _PREFERENCES = {
     "@jupyterlab/docmanager-extension:plugin": {
         "autosaveInterval": 10,
         "defaultViewers": {"markdown": "Markdown Preview"},
     },
     "@jupyterlab/apputils-extension:themes": {"adaptive-theme": True},
+    "@jupyterlab/filebrowser-extension:browser": {"showLastModifiedColumn": False},
 }
 
 
@@ -53,9 +55,7 @@ def build_lessons(site: Site) -> dict[str, str]:
     write_runtime(site, folder / "kernel", extensions[0])
     (folder / "kernel" / "elsewhere.json").write_text(json.dumps(places))
     page = folder / "lab" / "index.html"
-    page.write_bytes(
-        page.read_bytes().replace(b"<head>", b'<head><script src="../../isolation.js"></script>', 1)
-    )
+    page.write_bytes(page.read_bytes().replace(b"<head>", b"<head>" + _SCRIPTS, 1))
     return {
         name: f"lessons/lab/index.html?path={name}.ipynb"
         for name, notebook in lessons.items()
@@ -84,7 +84,7 @@ def _adapted(notebook: dict[str, Any], place: str) -> dict[str, Any]:
             f"**This lesson needs PyTorch**, which a browser does not have. Read it here, and run it {place}."
         )
     else:
-        line = "This runs in your browser, which [keeps your work](About.md). **Shift+Enter** runs a cell."
+        line = "This runs in your browser, which [keeps your work](About.md)."
     first, *others = notebook["cells"]
     title, _, rest = "".join(first["source"]).partition("\n")
     kernel = {"name": "python", "display_name": "Python (Pyodide)", "language": "python"}

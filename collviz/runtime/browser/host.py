@@ -111,7 +111,9 @@ class BrowserHost:
             timeline = replace(timeline, setting=timeline.setting.replace("real processes", ranks))
         elif self._took_turns:
             timeline = replace(timeline, kind="emulated", setting=setting(self.setup.ranks, in_turn=True))
-        return replace(run, timeline=timeline)
+        return replace(
+            run, timeline=timeline, pids=(os.getpid(),) * len(run.pids) if self._took_turns else run.pids
+        )
 
     def stop(self) -> None:
         if self._workers:

@@ -12,7 +12,7 @@ import sys
 import sysconfig
 from importlib.util import MAGIC_NUMBER, cache_from_source, source_hash
 from pathlib import Path
-from types import CodeType
+from types import ModuleType
 from zipfile import ZIP_DEFLATED, ZipFile
 
 LIBRARY, PACKAGES = "library.zip", "bytecode.zip"
@@ -33,14 +33,14 @@ def compile_imports() -> list[str]:
     _import_as_a_lesson_does()
     site = Path(sysconfig.get_path("purelib"))
     library = next(entry for entry in sys.path if entry.endswith(".zip"))
-    files = {vars(module).get("__file__") or "" for module in list(sys.modules.values())}
+    modules = [module for module in sys.modules.values() if type(module) is ModuleType]
+    files = {vars(module).get("__file__") or "" for module in modules}
     shutil.copy(library, LIBRARY)
     with ZipFile(LIBRARY, "a", ZIP_DEFLATED) as standard, ZipFile(PACKAGES, "w", ZIP_DEFLATED) as packages:
         for file in sorted(Path(file) for file in files if file.endswith(".py")):
             if file.is_relative_to(site):
                 packages.writestr(cache_from_source(file.relative_to(site)), _pyc(file, file.read_bytes()))
-            elif file.is_relative_to(library):
-                name = str(file.relative_to(library))
+            elif (name := str(file).removeprefix(f"{library}/")) in standard.namelist():
                 standard.writestr(f"{name}c", _pyc(file, standard.read(name)))
     return [LIBRARY, PACKAGES]
 
@@ -53,12 +53,14 @@ def _import_as_a_lesson_does() -> None:
     from collviz.course.live.lite.kernel import prepare
 
     prepare("{}")
+    # There is no page to print to, or to send widgets to.
     sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__
+    sys.modules["pyodide_kernel"].ipython_shell.send_comm = lambda *_: None
     for result in (doctor(), cv.check("allreduce/ring", ranks=2), cv.scorecard("allreduce/ring", ranks=2)):
         result._repr_html_()
     cv.animate("allreduce/ring", size="1MiB", network="tcp-10g")
 
 
 def _pyc(file: Path, source: bytes) -> bytes:
-    code: CodeType = compile(source, file, "exec", dont_inherit=True)
+    code = compile(source, file, "exec", dont_inherit=True)
     return MAGIC_NUMBER + _CHECKED_HASH + source_hash(source) + marshal.dumps(code)

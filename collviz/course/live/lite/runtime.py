@@ -25,7 +25,7 @@ _KERNEL = ["ipykernel", "piplite", "pyodide_kernel"]
 
 def write_runtime(site: Site, folder: Path, kernel_extension: Path) -> None:
     folder.mkdir()
-    for script in [Path(__file__).with_name("python.js"), *Path(browser.__file__).parent.glob("*.js")]:
+    for script in [*Path(__file__).parent.glob("*.js"), *Path(browser.__file__).parent.glob("*.js")]:
         shutil.copy(script, folder)
     _write_packages(folder / "packages.zip", kernel_extension / "static" / "pypi")
     archives = [f"../../{site.wheel.name}", "packages.zip"]
