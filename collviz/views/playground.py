@@ -61,7 +61,7 @@ def _updates(code: str, ranks: int, network: str, size: str, rival: str) -> Iter
     try:
         yield from _shown(verdict, rivals, ranks, network, size)
     except CollvizError as error:
-        yield {"time": card(Report("This case cannot be shown", [str(error)], tone="warning"))}
+        yield {"time": _warning("This case cannot be shown", error)}
     if verdict.ok:
         yield from _other_rank_counts(algorithm, ranks)
 
@@ -112,15 +112,26 @@ def _shown(verdict: Verdict, rivals: list[str], ranks: int, network: str, size: 
         length -= length % ranks
     nbytes = length * itemsize("float32")
     subject = Subject(entrants if rivals else verdict.algorithm, ranks, nbytes, network=network)
-    times = [(each.schedule.name, format_time(each.seconds)) for each in subject.timelines]
-    case = f"{format_size(subject.timelines[0].size)} on {count(ranks, 'rank')} of {network}"
-    warnings = list(dict.fromkeys(each.warning for each in subject.timelines))
-    report = Report(f"Modelled time for {case}", [Table([], times)], warnings, tone="note")
-    yield {"time": card(report), "scorecard": card(scorecard(entrants, ranks, nbytes).report())}
+    try:
+        timelines = subject.timelines
+    except InputError as error:
+        # This network or this rival is not for the case, but the algorithm itself can still be shown.
+        entrants, subject = entrants[:1], Subject(verdict.algorithm, ranks)
+        time = _warning("There is no time for this case", error)
+    else:
+        times = Table([], [(each.schedule.name, format_time(each.seconds)) for each in timelines])
+        case = f"{format_size(timelines[0].size)} on {count(ranks, 'rank')} of {network}"
+        warnings = list(dict.fromkeys(each.warning for each in timelines))
+        time = card(Report(f"Modelled time for {case}", [times], warnings, tone="note"))
+    yield {"time": time, "scorecard": card(scorecard(entrants, ranks, nbytes).report())}
     try:
         yield {"player": data(subject.story, View())}
     except InputError as error:
-        yield {"time": card(Report("There is no picture", [str(error)], tone="warning")) + card(report)}
+        yield {"time": _warning("There is no picture", error) + time}
+
+
+def _warning(title: str, error: CollvizError) -> str:
+    return card(Report(title, [str(error)], tone="warning"))
 
 
 def _other_rank_counts(algorithm: Algorithm, chosen: int) -> Iterator[Update]:

@@ -20,8 +20,8 @@ def built(monkeypatch, tmp_path):
     return lambda pyodide=None, repository=None: build.build_live_site(tmp_path, pyodide, repository, print)
 
 
-def answered(code, ranks=4):
-    request = {"code": code, "ranks": ranks, "network": "dgx-h100", "size": "1 KiB", "rival": ""}
+def answered(code, network="dgx-h100"):
+    request = {"code": code, "ranks": 4, "network": network, "size": "1 KiB", "rival": ""}
     return {key: value for each in answer(json.dumps(request)) for key, value in json.loads(each).items()}
 
 
@@ -66,6 +66,11 @@ def test_each_starter_scores_as_its_built_in():
             copy = [each for each in names.values() if isinstance(each, cv.Algorithm)][-1]
             ours, theirs = (vars(cv.scorecard(each, 4)) | {"algorithm": ""} for each in (copy, name))
             assert ours == theirs and ours["correct"], name
+
+
+def test_a_network_that_cannot_run_it_takes_away_only_the_time():
+    result = answered(starters()["allreduce/nvls"], network="pcie4")
+    assert "no time for this case" in result["time"] and {"player", "scorecard"} <= result.keys()
 
 
 def test_an_algorithm_that_suits_only_the_chosen_ranks_is_not_called_correct():
