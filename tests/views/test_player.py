@@ -112,6 +112,8 @@ def test_stripes_take_the_colours_of_the_ranks_that_are_in(page):
         ("allreduce/rabenseifner", 6, {}),
         ("allreduce/double_binary_tree", 5, {}),
         ("alltoall/bruck", 4, {}),
+        ("allreduce/nvls", 4, {}),
+        ("allreduce/multi_tree", 4, {}),
         ("allreduce/torus", 36, {}),
         (BY_KIND["deadlock"], 3, {}),
         (BY_KIND["doubled"], 4, {}),

@@ -135,7 +135,11 @@ function drawStripe(painter, [x, y, width, height], rank, name, flaw) {
 }
 
 function drawUpright(painter, [x, y, width, height], words, fill) {
-  const size = Math.min(height / 3.2, (width - 1) / Math.max(...words.map((word) => painter.textWidth(word, 1))), 13);
+  const size = Math.min(
+    height / 3.2,
+    (width - 1) / Math.max(0.86, ...words.map((word) => painter.textWidth(word, 1))),
+    13,
+  );
   if (size < 8.5) return;
   words.slice(0, 3).forEach((word, line) => {
     painter.label(x + width / 2, y + height / 2 + (line - 1) * size * 1.05, word, size, { fill });
