@@ -5,6 +5,8 @@ import pytest
 
 import collviz as cv
 
+WITH_GPU_TESTS = {f"test_{name}.py" for name in ("backends", "family", "lossy", "mutations", "on_gpu")}
+
 
 @pytest.fixture(scope="session")
 def shared_world():
@@ -29,7 +31,7 @@ def shared_world():
 def pytest_ignore_collect(collection_path, config):
     """A GPU machine may have only torch and NumPy, so `-m gpu` must not import the other tests."""
     if config.option.markexpr == "gpu" and collection_path.name.startswith("test_"):
-        return collection_path.name not in ("test_backends.py", "test_mutations.py", "test_on_gpu.py") or None
+        return collection_path.name not in WITH_GPU_TESTS or None
     return None
 
 

@@ -5,8 +5,6 @@ import io
 import json
 from typing import NamedTuple
 
-from collviz.cli import main
-
 
 class Result(NamedTuple):
     status: int
@@ -19,6 +17,8 @@ class Result(NamedTuple):
 
 
 def collviz(*arguments):
+    from collviz.cli import main  # late, since the GPU tests are collected without typer
+
     out, err, status = io.StringIO(), io.StringIO(), 0
     with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
         try:
