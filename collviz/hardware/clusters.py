@@ -106,6 +106,7 @@ class Networks(Reported):
                 "orders of magnitude."
             ),
             Table(header, clusters, "llrlrrl"),
+            Prose("Any of them can be wired as rails, a ring or a torus, with `topology=` or `--topology`."),
             Prose('`cv.networks()["NAME"]` or `collviz networks NAME` gives the source of each figure.'),
         ]
         return Report("Built-in networks", parts)

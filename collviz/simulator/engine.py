@@ -121,7 +121,7 @@ class Engine:
 
     def _may_share(self, links: int) -> np.ndarray:
         """Messages on a link cannot overlap if all have one rank at the same end, each in a step of its own."""
-        messages, shared = self._schedule.messages, np.ones(links, bool)
+        messages, shared = self._schedule.messages, np.arange(links) > 0
         for rank, step, first in [
             (messages.src, self._sender, self._first_sent),
             (messages.dst, self._receiver, self._first_received),
@@ -132,10 +132,12 @@ class Engine:
                 owner[column] = rank
             for column in self.routes.T:
                 crowded[column[owner[column] != rank]] = True
-            uses = np.sort(step[together, None].astype(np.int64) * links + self.routes[together], axis=None)
+            used = self.routes.take(together, axis=0)
+            in_doubt = (shared & ~crowded)[used]
+            uses = step[together].astype(np.int64).repeat(in_doubt.sum(axis=1)) * links + used[in_doubt]
+            uses.sort()
             crowded[uses[1:][uses[1:] == uses[:-1]] % links] = True
             shared &= crowded
-        shared[0] = False
         return reduce(np.logical_or, (shared[column] for column in self.routes.T)) & (self.sizes > 0)
 
 

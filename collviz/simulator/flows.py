@@ -99,8 +99,8 @@ class Flows:
             new = np.concatenate(starting)
             self._flowing = np.concatenate([self._flowing, new])
             self._left = np.concatenate([self._left, self._sizes[new]])
-        if starting or self._stale:
-            self._rates, work = _share_out(self._routes[self._flowing], self._capacity)
+        if len(self._flowing) and (starting or self._stale):
+            self._rates, work = _share_out(self._routes.take(self._flowing, axis=0), self._capacity)
             self._stale = False
             self._work += work
             # Each distinct time of arrival will need the rates again, so a hopeless case shows at once.

@@ -32,7 +32,10 @@ def test_a_ring_in_one_rack_runs_at_nvlinks_speed():
     assert "18 nodes of 4 ranks, all in one NVLink domain" in result.setting
 
 
-@pytest.mark.parametrize("algorithm", cv.catalogue(), ids=str)
+# That one needs all ranks in one domain.
+@pytest.mark.parametrize(
+    "algorithm", [each for each in cv.catalogue() if each.name != "allreduce/nvls"], ids=str
+)
 def test_a_domain_is_timed_as_one_wide_node_by_both_models(algorithm):
     tiers = cv.Cluster(**TIERS, nodes_per_leaf=4, oversubscription=4)
     wide = cv.Cluster(

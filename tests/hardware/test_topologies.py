@@ -133,3 +133,8 @@ def test_files_and_the_command_line(tmp_path):
     for network in ([f"--network={path}"], ["--network=nvlink4", "--topology=4x2"]):
         answer = collviz("simulate", "allreduce/swing", f"--size={SIZE}", "--json", *network).json
         assert answer["seconds"] == expected and "4 × 2 torus" in answer["topology"]
+
+
+def test_a_torus_has_no_switch_to_add_in():
+    with pytest.raises(InputError, match="no switches"):
+        seconds("allreduce/nvls", "torus-4")

@@ -44,8 +44,8 @@ def wires(cast: Cast, width: float, height: float) -> Arrangement:
     if (network := _drawn(cast)) is None:
         raise InputError(
             f"The layout 'wires' needs a size and a network: a ring or torus of up to {_MOST_NODES} nodes with one "
-            f"rank in each, or switches between several nodes with up to {_MOST_IN_A_ROW} ranks in all. It does not draw "
-            "switches that add or multicast."
+            f"rank in each, or switches between several nodes with up to {_MOST_IN_A_ROW} ranks in all. "
+            "It does not draw switches that add or multicast."
         )
     room = width, height - _FOOT
     floor = (
@@ -119,6 +119,9 @@ def _marks(path: np.ndarray, load: float, boxes: np.ndarray, weight: float) -> l
     normal = _beside(middle, 1)[1] - middle[1]
     reach = band / 2 + np.abs(normal) @ half + 1
     spots = middle[1] + np.outer([-reach, reach, -reach - size, reach + size], normal)
+    # Of the two sides, the one that is clearly farther from the cards comes first.
+    clearance = np.linalg.norm(spots[:2, None] - boxes[:, :2], axis=2).min(axis=1)
+    spots = spots[[1, 0, 3, 2]] if clearance[1] > clearance[0] + 2 else spots
     free = spots[~in_boxes(spots, boxes, half - 1).any(axis=1)][:1].tolist()
     return [
         Line(simplified(path), "bad", float(band), fade=0.62),
