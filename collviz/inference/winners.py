@@ -10,7 +10,7 @@ import numpy as np
 from collviz.basics.report import Table
 from collviz.inference.phases import title
 
-MAP_TOKENS = 2 ** np.arange(16)
+MAP_TOKENS = 2 ** np.arange(16, dtype=np.int64)
 
 
 class MapRow(NamedTuple):
