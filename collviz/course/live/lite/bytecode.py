@@ -9,7 +9,6 @@ import marshal
 import shutil
 import subprocess
 import sys
-import sysconfig
 from importlib.util import MAGIC_NUMBER, cache_from_source, source_hash
 from pathlib import Path
 from types import ModuleType
@@ -31,7 +30,7 @@ def write_bytecode(folder: Path) -> bool:
 def compile_imports() -> list[str]:
     """Runs in Pyodide, and returns the files that it wrote."""
     _import_as_a_lesson_does()
-    site = Path(sysconfig.get_path("purelib"))
+    site = Path(__file__).parents[4]
     library = next(entry for entry in sys.path if entry.endswith(".zip"))
     modules = [module for module in sys.modules.values() if type(module) is ModuleType]
     files = {vars(module).get("__file__") or "" for module in modules}
@@ -48,17 +47,19 @@ def compile_imports() -> list[str]:
 def _import_as_a_lesson_does() -> None:
     import piplite  # noqa: F401
 
-    import collviz as cv
-    from collviz.course import doctor
+    from collviz.algorithms.checking import check
+    from collviz.algorithms.scorecard import scorecard
+    from collviz.course.checkup import doctor
     from collviz.course.live.lite.kernel import prepare
+    from collviz.views.animation import animate
 
     prepare("{}")
     # There is no page to print to, or to send widgets to.
     sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__
     sys.modules["pyodide_kernel"].ipython_shell.send_comm = lambda *_: None
-    for result in (doctor(), cv.check("allreduce/ring", ranks=2), cv.scorecard("allreduce/ring", ranks=2)):
+    for result in (doctor(), check("allreduce/ring", ranks=2), scorecard("allreduce/ring", ranks=2)):
         result._repr_html_()
-    cv.animate("allreduce/ring", size="1MiB", network="tcp-10g")
+    animate("allreduce/ring", size="1MiB", network="tcp-10g")
 
 
 def _pyc(file: Path, source: bytes) -> bytes:

@@ -17,6 +17,9 @@ async function start(role, options) {
     import(`${indexURL}pyodide.mjs`),
     fetched(`${indexURL}pyodide-lock.json`).then((response) => response.json()),
   ]);
+  // These serve IPython's terminal, which the kernel does without.
+  const { ipython } = lock.packages;
+  ipython.depends = ipython.depends.filter((name) => !/^(prompt.toolkit|wcwidth)$/.test(name));
   const pyodide = await runtime.loadPyodide({
     ...options,
     indexURL,
