@@ -172,4 +172,5 @@ class _Everyone(Comm):
         self._tape.note(peers)
         return int(peers[0])
 
-    _peers = _diverge
+    def _peers(self, ranks: Sequence[Any], action: str) -> list[int]:
+        _diverge()

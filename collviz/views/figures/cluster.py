@@ -98,7 +98,8 @@ def _torus_figure(cluster: Cluster) -> style.ShownFigure:
         _lines(
             axes, [first + along * (side - 1) * step + bulge for first in firsts] * (side > 2), _FABRIC, 0.6
         )
-    axes.scatter(*(places @ steps).T, s=110, color=_THEME.curve(1), zorder=3)
+    x, y = (places @ steps).T
+    axes.scatter(x, y, s=110, color=_THEME.curve(1), zorder=3)
     axes.margins(0.06, 0.6 if len(sides) == 1 else 0.1)
     words = [
         torus_title(cluster.topology, cluster.nodes)

@@ -136,6 +136,5 @@ def _junction(title: str, x: float, y: float, room: float, kind: str, outwards: 
                 x + outwards * (half + 6), y, title, size, "faint", "left" if outwards > 0 else "right", True
             ),
         ]
-    return [box, Label(x, y + (-17 if kind == "spine" else 17), title, size, "faint", bold=True)][
-        : 1 + bool(title)
-    ]
+    above = -17 if kind == "spine" else 17
+    return [box, Label(x, y + above, title, size, "faint", bold=True)] if title else [box]

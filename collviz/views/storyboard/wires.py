@@ -54,7 +54,7 @@ def wires(cast: Cast, width: float, height: float) -> Arrangement:
         else switched_floor(cast, network, *room)
     )
     corners = (floor.centres - floor.card / 2).tolist()
-    cards = [Card(rank, *corners[rank], 0) for rank in range(cast.ranks)]
+    cards = [Card(rank, x, y, 0) for rank, (x, y) in enumerate(corners[: cast.ranks])]
     plan = furnished("wires", width, height, [frame(cast, *floor.card.tolist())], cards)
     # Messages pass through other ranks, whose cards would be hidden by anything larger than a dot.
     plan.packet = (0, 0)
