@@ -104,7 +104,8 @@ def switched_floor(cast: Cast, fabric: LeafSpine, width: float, height: float) -
             at[place] = np.array([x, heights[kind]])
             furniture += _junction(
                 _title(place, fabric),
-                *at[place].tolist(),
+                float(x),
+                heights[kind],
                 width / len(places) - 4,
                 kind,
                 1 if x > width / 2 else -1,
