@@ -224,7 +224,7 @@ def estimate(
     collective = collective_of(algorithm)
     cluster, ranks = place(network, ranks, options)
     if (fixed := own_size(algorithm, ranks, itemsize(dtype))) is not None:
-        size = fixed if np.ndim(size) == 0 else np.full(np.shape(size), fixed)
+        size = fixed if size is None else np.full(_sizes(size).shape, fixed)
         collective = collective.fitted(ranks, 0, getattr(algorithm, "settings", {}))[0]
     if size is None:
         raise InputError('Give the size of the vector, such as size="25MiB".')
