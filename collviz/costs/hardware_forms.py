@@ -116,7 +116,9 @@ def _nvls_tree(s: Shape, *, segments: int) -> Form:
     if s.ranks % s.width:
         raise Unsupported("allreduce/nvls_tree needs equal nodes. Use allreduce/multi_tree.")
     if s.nodes == 1:
-        return _nvls(s, segments=segments)
+        raise Unsupported(
+            "allreduce/nvls_tree joins several nodes or NVLink domains. In one, use allreduce/nvls."
+        )
     share, others = 1 / whole_number(segments, "segments") * (s.width > 1), s.width - 1
     both = [
         Round(share, fabric, reduced + share / s.width, posts + s.width * bool(others), repeat)

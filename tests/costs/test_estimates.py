@@ -133,7 +133,8 @@ def test_the_best_is_no_slower_than_any_and_keeps_peer_memory_inside_a_node():
         assert any("shot" in name for name in best.algorithm) == (ranks == 8)
         assert len(set(best.algorithm)) > 1
         for algorithm in cv.catalogue("allreduce"):
-            if ranks == 8 or not (algorithm.about.peer_memory or algorithm.name == "allreduce/nvls"):
+            unsuited = "allreduce/nvls_tree" if ranks == 8 else "allreduce/nvls"
+            if algorithm.name != unsuited and (ranks == 8 or not algorithm.about.peer_memory):
                 assert (best.seconds <= cv.estimate(algorithm, **case).seconds * (1 + 1e-6)).all()
 
 
