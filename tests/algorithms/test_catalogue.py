@@ -70,7 +70,7 @@ def lockstep_cost(schedule):
     """Rounds, and vectors moved and added, if each round lasts as long as its busiest rank needs."""
     rounds, ops = rounds_of(schedule), schedule.ops
     moved, added = np.zeros((rounds.count, 2, schedule.ranks)), np.zeros((rounds.count, schedule.ranks))
-    on_link = (ops.peer >= 0) & ops.leads & (not schedule.collective.is_barrier)
+    on_link = (ops.peer >= 0) & ops.leads
     for op, elements in enumerate(schedule.piece_lengths[ops.piece]):
         tick = rounds.moves[op] if ops.peer[op] >= 0 else rounds.done[ops.step[op]] - 1
         moved[tick, int(ops.kind[op] == RECV), ops.rank[op]] += elements * on_link[op]
