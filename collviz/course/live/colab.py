@@ -6,6 +6,8 @@ import json
 import re
 from typing import Any
 
+from nbformat.v4 import new_code_cell
+
 from collviz.course.folder import notebooks
 from collviz.course.live.site import Repository, Site
 
@@ -35,8 +37,7 @@ def _for_colab(notebook: dict[str, Any], repository: Repository) -> dict[str, An
             "source": _LINK_TO_A_LESSON.sub(lambda link: repository.colab(link[0]) or link[0], source)
         }
 
-    install = {"cell_type": "code", "id": "install", "metadata": {}, "execution_count": None, "outputs": []}
-    install |= {"source": _INSTALL.format(requirement=repository.requirement)}
+    install = new_code_cell(_INSTALL.format(requirement=repository.requirement), id="install")
     code = "".join("".join(cell["source"]) for cell in notebook["cells"] if cell["cell_type"] == "code")
     # Colab lends a GPU to a notebook that asks for one, and rations them.
     wants = {"accelerator": "GPU"} if "cuda.is_available" in code else {}

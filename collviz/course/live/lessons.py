@@ -114,6 +114,7 @@ def _build_jupyterlite(site: Site, source: Path, folder: Path, extensions: list[
     }
     page = {
         "appName": "collviz",
+        "faviconUrl": "./../icon.svg",
         "exposeAppInBrowser": True,
         # Its service worker would take the pages from the site's own, which isolates them.
         "disabledExtensions": ["@jupyterlite/application-extension:service-worker-manager"],

@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 import pickle
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count as counter
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -34,7 +34,8 @@ _PYTHON_BYTES = 120 << 20
 _worker_numbers = counter(1)
 
 
-class _Steps(NamedTuple):
+@dataclass
+class _Steps:
     """A Route whose steps are given."""
 
     work: int

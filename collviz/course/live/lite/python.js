@@ -29,7 +29,9 @@ async function start(role, options) {
     packages: settings.packages[role],
   });
   const extractDir = pyodide.runPython("__import__('sysconfig').get_path('purelib')");
-  for (const archive of await archives) pyodide.unpackArchive(archive, "zip", { extractDir });
+  for (const [index, archive] of (await archives).entries()) {
+    pyodide.unpackArchive(archive, settings.archives[index].endsWith(".tgz") ? "gztar" : "zip", { extractDir });
+  }
   const wheels = onDemand(settings.packages.later, lock.packages).flatMap(({ imports, file_name, sha256 }) =>
     imports.map((name) => [name, [new URL(file_name, indexURL).href, sha256]]),
   );
