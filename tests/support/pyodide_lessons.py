@@ -9,7 +9,11 @@ PATIENCE = 280_000
 def open_lesson(page, address):
     """Returns once its cells can be run, which is before Python has started."""
     page.goto(address, timeout=PATIENCE, wait_until="commit")
-    page.wait_for_function(f"{_NOTEBOOK}?.sessionContext?.session?.kernel", timeout=PATIENCE, polling=100)
+    # The page reloads once, to be isolated.
+    ready = (
+        f"crossOriginIsolated && {_NOTEBOOK}?.context?.isReady && {_NOTEBOOK}.sessionContext.session?.kernel"
+    )
+    page.wait_for_function(f"Boolean({ready})", timeout=PATIENCE, polling=100)
 
 
 def set_cells(page, sources):
