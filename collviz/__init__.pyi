@@ -55,6 +55,10 @@ from collviz.training.ddp.curve import Tuning as Tuning
 from collviz.training.ddp.comparison import compare as compare
 from collviz.training.ddp.comparison import Comparison as Comparison
 from collviz.training.ddp.hook import ddp_hook as ddp_hook
+from collviz.training.parallel.running.splitting import train_split as train_split
+from collviz.training.parallel.running.result import SplitTraining as SplitTraining
+from collviz.training.parallel.estimates import estimate_training as estimate_training
+from collviz.training.parallel.planning import plan as plan
 
 from collviz.inference.estimates import estimate_inference as estimate_inference
 from collviz.inference.estimates import InferenceEstimate as InferenceEstimate

@@ -23,6 +23,7 @@ _MODULES = [
     "logs",
     "measurements",
     "training",
+    "plan",
     "inference",
     "exporting",
     "films",

@@ -16,7 +16,7 @@ class Weight(NamedTuple):
 
     name: str
     shape: tuple[int, ...]
-    # "embedding" (a table that is looked up), "matrix" (multiplied by every token), "bias" or "norm".
+    # "embedding" (a table that is looked up), "matrix" (multiplied by every token), "bias", "norm" or "experts".
     kind: str
     # The decoder layer that it belongs to, if any.
     layer: int | None = None
@@ -28,7 +28,7 @@ class Weight(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Architecture:
-    """A dense decoder. `family` is Hugging Face's `model_type`, or "chatglm2" for ChatGLM2 and later."""
+    """A decoder. `family` is Hugging Face's `model_type`, or "chatglm2" for ChatGLM2 and later."""
 
     name: str
     family: str
@@ -39,6 +39,8 @@ class Architecture:
     head_size: int
     intermediate: int
     vocabulary: int
+    experts: int = 0  # MLPs in each layer, each `intermediate` wide, or 0 in a dense model
+    top_k: int = 1  # how many of them a token visits
     tied: bool = False  # the output projection is the embedding table
     qkv_bias: bool = False
     output_bias: bool = False  # on the attention output
@@ -151,15 +153,26 @@ def _llama_block(m: Architecture) -> Iterator[Weight]:
     if m.family == "qwen3":
         yield from _norm(m, "self_attn.q_norm", m.head_size)
         yield from _norm(m, "self_attn.k_norm", m.head_size)
+    yield from _experts(m) if m.experts else _gated_mlp(m)
+    extra = ["pre_feedforward", "post_feedforward"] if m.family == "gemma2" else []
+    for place in ["input", "post_attention", *extra]:
+        yield from _norm(m, f"{place}_layernorm")
+
+
+def _gated_mlp(m: Architecture) -> Iterator[Weight]:
     if m.family in ("phi3", "glm"):
         yield from _linear("mlp.gate_up_proj", m.hidden, 2 * m.intermediate, m.mlp_bias)
     else:
         yield from _linear("mlp.gate_proj", m.hidden, m.intermediate, m.mlp_bias)
         yield from _linear("mlp.up_proj", m.hidden, m.intermediate, m.mlp_bias)
     yield from _linear("mlp.down_proj", m.intermediate, m.hidden, m.mlp_bias)
-    extra = ["pre_feedforward", "post_feedforward"] if m.family == "gemma2" else []
-    for place in ["input", "post_attention", *extra]:
-        yield from _norm(m, f"{place}_layernorm")
+
+
+def _experts(m: Architecture) -> Iterator[Weight]:
+    """The router, and all the experts' matrices in two stacks."""
+    yield from _linear("mlp.gate", m.hidden, m.experts, False)
+    yield Weight("mlp.experts.gate_up_proj", (m.experts, 2 * m.intermediate, m.hidden), "experts")
+    yield Weight("mlp.experts.down_proj", (m.experts, m.hidden, m.intermediate), "experts")
 
 
 def _gpt2_block(m: Architecture) -> Iterator[Weight]:

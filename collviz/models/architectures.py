@@ -62,27 +62,27 @@ def named_architecture(name: str) -> Architecture | None:
     return _BY_KEY.get(_key(name))
 
 
-def get_architecture(model: ModelLike) -> Architecture:
-    """The Architecture for a built-in's name or for a Hugging Face config."""
+def get_architecture(model: ModelLike, *, experts: bool = False) -> Architecture:
+    """The Architecture for a built-in's name or for a Hugging Face config. With `experts`, it may have them."""
     if isinstance(model, Architecture):
         return model
     if isinstance(model, Mapping):
-        return from_config(model)
+        return from_config(model, experts=experts)
     if hasattr(model, "model_type") and hasattr(model, "to_dict"):
-        return from_config(model.to_dict())
+        return from_config(model.to_dict(), experts=experts)
     if not isinstance(model, str | os.PathLike):
         raise InputError(
             f'A model is a name such as "qwen2.5-7b" or the path of a config.json, not {type(model).__name__}.'
         )
     text = os.fspath(model)
     if text.lstrip("\ufeff \t\r\n").startswith("{"):
-        return parse_config(text)
+        return parse_config(text, experts=experts)
     path, named = os.path.expanduser(text), named_architecture(text)
     # A folder that merely shares a built-in's name does not hide it.
     if named and not (os.path.isfile(path) or os.path.isfile(os.path.join(path, "config.json"))):
         return named
     if os.path.exists(path) or text.lower().endswith(".json"):
-        return read_config(text)
+        return read_config(text, experts=experts)
     user_path(text)
     error = unknown_name("built-in model", text.lower(), ARCHITECTURES)
     raise InputError(f"{error} For any other model, give the path of its Hugging Face config.json.")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from collviz.basics.errors import InputError
@@ -19,9 +20,12 @@ _LLAMA_LIKE = ("llama", "mistral", "qwen2", "qwen3", "gemma", "gemma2", "phi3", 
 _WINDOWED = ("mistral", "phi3", "gemma2")
 _LENGTHS = ("max_position_embeddings", "seq_length", "max_sequence_length")
 _COVERED = f"Covered are the dense decoders whose model_type is {', '.join(_LLAMA_LIKE)}, chatglm or gpt2."
+_COVERED += " `collviz plan` also takes mixtral and qwen3_moe."
 # Markdown fences, comment lines and commas that end a list. None of these can be inside a JSON string.
 _HAND_EDITS = re.compile(r"^[ \t]*(```|//|#).*|,(?=[ \t]*\n\s*[}\]])", re.MULTILINE)
 _EXPERT_FIELDS = ("num_local_experts", "num_experts", "n_routed_experts", "moe_num_experts")
+# Mixtures of experts, each with the dense family whose attention it has.
+_MIXTURES = {"mixtral": "mistral", "qwen3_moe": "qwen3"}
 _OTHER_DESIGNS = {
     "kv_lora_rank": "a model with latent attention",
     "vision_config": "a model that also reads images",
@@ -42,16 +46,18 @@ _NOT_MODELLED = (
 )
 
 
-def read_config(path: PathLike) -> Architecture:
+def read_config(path: PathLike, *, experts: bool = False) -> Architecture:
     """The architecture in a `config.json`, or in the folder that holds one."""
     file = user_path(path)
     file = file / "config.json" if file.is_dir() else file
     text = read_text(file, max_bytes=_MAX_BYTES)
     name = file.resolve().parent.name if file.name == "config.json" else file.stem
-    return parse_config(text, label=str(file), name=name)
+    return parse_config(text, label=str(file), name=name, experts=experts)
 
 
-def parse_config(text: str, *, label: str = "the config", name: str = "") -> Architecture:
+def parse_config(
+    text: str, *, label: str = "the config", name: str = "", experts: bool = False
+) -> Architecture:
     """The architecture in the text of a config. `label` is what errors call it."""
     # Text copied from a web page has no-break spaces for its indentation.
     text = text.replace("\u00a0", " ").strip("\ufeff\u200b\x1a \t\r\n")
@@ -70,12 +76,16 @@ def parse_config(text: str, *, label: str = "the config", name: str = "") -> Arc
         ) from None
     if not isinstance(values, dict):
         raise InputError(f"{label} must hold a JSON object, with fields such as 'hidden_size'.")
-    return from_config(values, label=label, name=name)
+    return from_config(values, label=label, name=name, experts=experts)
 
 
-def from_config(values: Mapping[str, Any], *, label: str = "the config", name: str = "") -> Architecture:
-    """The architecture in a config that is already parsed."""
+def from_config(
+    values: Mapping[str, Any], *, label: str = "the config", name: str = "", experts: bool = False
+) -> Architecture:
+    """The architecture in a config that is already parsed. With `experts`, the caller can model them."""
     fields = Fields(values, label)
+    if experts and str(values.get("model_type")) in _MIXTURES:
+        return _mixture(fields, name)
     family = _family(values, label)
     shape = {"gpt2": _gpt2, "chatglm": _chatglm}.get(family, _llama_like)(fields, family)
     if shape["heads"] % shape["kv_heads"]:
@@ -95,6 +105,18 @@ def from_config(values: Mapping[str, Any], *, label: str = "the config", name: s
         **shape,
     )
     return quantised(model, fields)
+
+
+def _mixture(f: Fields, name: str) -> Architecture:
+    if f.values.get("mlp_only_layers") or f.number("decoder_sparse_step", default=1) > 1:
+        raise InputError(f"{f.label} mixes dense layers with layers of experts, which is not covered.")
+    family, experts = f.values["model_type"], f.number(*_EXPERT_FIELDS)
+    dense = {key: value for key, value in f.values.items() if key not in _EXPERT_FIELDS} | {
+        "model_type": _MIXTURES[family],
+        "intermediate_size": f.number("moe_intermediate_size", "intermediate_size"),
+    }
+    model = from_config(dense, label=f.label, name=name or family)
+    return replace(model, experts=experts, top_k=f.number("num_experts_per_tok", most=experts))
 
 
 def _is_stretched(values: Mapping[str, Any]) -> bool:

@@ -64,7 +64,8 @@ def too_large(overlap: Overlap) -> str:
     return (
         f"{profile.name} would not fit under DDP. Every rank holds the weights, gradients, buckets and Adam's two "
         f"moments: {format_size(needed)} before any activations, and the device has {format_size(memory)}. "
-        "Such models are trained with FSDP or DeepSpeed, which ignore this cap."
+        "Such models are trained with FSDP or DeepSpeed, which ignore this cap. `collviz plan` finds a "
+        "layout that fits."
     )
 
 

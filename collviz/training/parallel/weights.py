@@ -1,0 +1,67 @@
+"""The parameters that one rank works with, and the ranks that hold copies of them."""
+
+from __future__ import annotations
+
+import math
+from functools import lru_cache
+from typing import NamedTuple
+
+from collviz.models.architecture import Architecture
+from collviz.models.splitting import kv_heads_each
+from collviz.training.parallel.groups import Group
+from collviz.training.parallel.layout import Job
+
+# Of a weight, and of its gradient.
+WEIGHT_BYTES = 2
+
+
+class Held(NamedTuple):
+    """Parameters that ZeRO divides among `shards`. Each shard has copies on `replicas`."""
+
+    parameters: float
+    shards: Group
+    replicas: Group
+
+    @property
+    def own(self) -> float:
+        return self.parameters / self.shards.ranks
+
+
+def layer_weights(job: Job) -> list[Held]:
+    model, tensor, expert = job.model, job.layout.tensor, job.layout.expert
+    dense, experts, _ = _counts(model)
+    copied_heads = kv_heads_each(model, tensor) - model.kv_heads / tensor
+    dense_here = dense / tensor + copied_heads * 2 * model.head_size * model.hidden
+    if expert == 1:
+        return [_held(dense_here + experts / tensor, job.data, job.shards, tensor)]
+    # Experts are spread whole over a stage's ranks, so fewer ranks hold copies of each.
+    copies = job.data * tensor // expert
+    shards = copies // math.gcd(copies, job.data // job.shards) if job.layout.zero else 1
+    return [_held(dense_here, job.data, job.shards, tensor), _held(experts / expert, copies, shards, expert)]
+
+
+def outer_weights(job: Job, stage: int) -> list[Held]:
+    """The embedding and the head. The last stage of a pipeline has its own copy of a tied table."""
+    model, last = job.model, job.layout.pipeline - 1
+    outer, table = _counts(model)[2], model.vocabulary * model.hidden
+    first = outer - table * (last > 0 and not model.tied)
+    parameters = first if stage == 0 else table * (stage == last)
+    return [_held(parameters / job.layout.tensor, job.data, job.shards, job.layout.tensor)]
+
+
+def stage_weights(job: Job, stage: int) -> list[Held]:
+    layers = sum(len(job.layers_in(chunk)) for chunk in job.chunks_on(stage))
+    inner = [held._replace(parameters=layers * held.parameters) for held in layer_weights(job)]
+    return inner + outer_weights(job, stage)
+
+
+def _held(parameters: float, copies: int, shards: int, stride: int) -> Held:
+    return Held(parameters, Group(shards, stride), Group(copies // shards, stride * shards))
+
+
+@lru_cache(maxsize=16)
+def _counts(model: Architecture) -> tuple[int, int, int]:
+    """The parameters of one layer without its experts, of those experts, and outside the layers."""
+    layer = [weight for weight in model.weights if weight.layer == 0]
+    whole, experts = sum(w.elements for w in layer), sum(w.elements for w in layer if w.kind == "experts")
+    return whole - experts, experts, model.parameters - model.layers * whole
