@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from collviz.algorithms.allreduce.swing import require_sides
 from collviz.algorithms.patterns import doubling_distances, is_power_of_two
 from collviz.basics.errors import Unsupported
 from collviz.basics.units import whole_number
@@ -227,6 +228,7 @@ def _bidirectional_ring(s: Shape) -> Rounds:
 @_form("allreduce/swing", _flat)
 def _swing(s: Shape, *, sides: object) -> Rounds:
     """Rabenseifner's messages, between partners 1, 1, 3, 5, 11, ... apart."""
+    require_sides(sides, s.ranks)
 
     def swing(step: int, reduce: bool) -> Round:
         """Even ranks go one way and odd ranks the other, so half of those near each end of a node leave it."""

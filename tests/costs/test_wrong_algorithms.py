@@ -147,3 +147,9 @@ def test_a_built_in_without_a_formula_does_not_break_the_choice_of_the_best(monk
     few, many = (cv.estimate("auto", ranks=ranks, **case) for ranks in (16, 4096))
     assert [few.seconds, many.seconds] == before
     assert not few.warning and "allreduce/tree" in many.warning
+
+
+@pytest.mark.parametrize("timing", [cv.simulate, cv.estimate])
+def test_swing_on_a_torus_of_other_ranks_has_no_time(timing):
+    with pytest.raises(cv.Unsupported, match="must multiply to 8"):
+        timing(cv.get_algorithm("allreduce/swing").options(sides=(2, 2)), ranks=8, size="1MiB", **LINK)

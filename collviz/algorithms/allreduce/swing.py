@@ -18,13 +18,7 @@ from collviz.algorithms.folding import fold_by_halves, unfold
     layout="circle",
 )
 def swing_allreduce(comm: Comm, data: Piece, *, sides: Sequence[int] | None = None) -> None:
-    require(
-        sides is None
-        or (
-            isinstance(sides, Sequence) and math.prod(positive(side, "A side") for side in sides) == comm.size
-        ),
-        f"The sides of the torus must multiply to {comm.size}, the number of ranks, unlike {sides!r}.",
-    )
+    require_sides(sides, comm.size)
     members = fold_by_halves(comm, data)
     if comm.rank in members:
         group, kept, trail = comm.group(members), data, []
@@ -39,6 +33,14 @@ def swing_allreduce(comm: Comm, data: Piece, *, sides: Sequence[int] | None = No
                 group.send(kept, to=peer)
                 group.recv(given, source=peer)
     unfold(comm, data, members)
+
+
+def require_sides(sides: object, ranks: int) -> None:
+    require(
+        sides is None
+        or (isinstance(sides, Sequence) and math.prod(positive(side, "A side") for side in sides) == ranks),
+        f"The sides of the torus must multiply to {ranks}, the number of ranks, unlike {sides!r}.",
+    )
 
 
 def swings(rank: int, sides: Sequence[int]) -> Iterator[tuple[int, int]]:
