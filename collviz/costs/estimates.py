@@ -16,7 +16,7 @@ from collviz.basics.errors import InputError
 from collviz.basics.report import Aside, Part, Report, Reported, Strong, Table
 from collviz.basics.units import Quantity, format_bandwidth, format_size, format_time, itemsize, parse_size
 from collviz.basics.wording import count, join
-from collviz.costs.libraries.choosing import Fitted, LibraryLike, get_library, library_for
+from collviz.costs.libraries.choosing import Fitted, LibraryLike, evened_out, get_library, library_for
 from collviz.costs.libraries.library import Library
 from collviz.costs.libraries.mpi import Mpi
 from collviz.costs.libraries.nccl import Explanation, Nccl
@@ -98,16 +98,20 @@ class Estimate(Judged, Reported):
             if self._nccl
             else ()
         )
-        return (*fitted, *doubts, *[missing] * bool(self.left_out))
+        uneven = evened_out(self.collective.name, self.cluster, self.ranks) if self._is_fitted else ()
+        return (*fitted, *doubts, *uneven, *[missing] * bool(self.left_out))
 
     @property
     def notes(self) -> list[str]:
         """That a textbook algorithm leaves NICs idle, and that NCCL's time differs."""
-        fitted = isinstance(self.algorithm, str) and self.algorithm == Fitted.title
-        if self._nccl or fitted:
+        if self._nccl or self._is_fitted:
             return []
         named = self.library.title if isinstance(self.library, Textbook) else ""
         return idle_nics(named, self.cluster, self.ranks) + nccl_differs(self.collective.name, self.cluster)
+
+    @property
+    def _is_fitted(self) -> bool:
+        return isinstance(self.algorithm, str) and self.algorithm == Fitted.title
 
     @property
     def _nccl(self) -> Nccl | None:

@@ -37,6 +37,9 @@ class Fitted(Protocol):
     @property
     def warnings(self) -> tuple[str, ...]: ...
 
+    @property
+    def no_fabric(self) -> str: ...
+
     def with_fabric(self, link: Link | str) -> Fitted: ...
 
 

@@ -225,6 +225,8 @@ def _require_room(cluster: Cluster, ranks: int | None) -> None:
         cluster.is_one_node
         and (cluster.nodes_for(ranks) if ranks else cluster.nodes or 1) > cluster.nodes_per_domain
     ):
+        if cluster.fit:
+            raise InputError(cluster.fit.no_fabric)
         raise InputError(
             f"{cluster.fabric.name or 'This link'} joins ranks inside one node. For several nodes, name a cluster "
             "such as dgx-h100, or also give the link between them as the fabric. If NVLink does join the nodes, "

@@ -14,6 +14,7 @@ from collviz.basics.errors import InputError, unknown_name
 from collviz.costs.libraries.library import Library, Times
 from collviz.costs.libraries.mpi import Mpi
 from collviz.costs.libraries.nccl import Nccl
+from collviz.costs.libraries.nccl.job import Job
 from collviz.costs.libraries.textbook import Fastest, Textbook, leaves_choice_open
 from collviz.hardware.cluster import Cluster
 
@@ -44,6 +45,15 @@ def library_for(algorithm: AlgorithmLike, itemsize: int = 4) -> Library:
 
 def runs_nccl(cluster: Cluster) -> bool:
     return cluster.gpu is not None
+
+
+def evened_out(collective: str, cluster: Cluster, ranks: int) -> list[str]:
+    """A warning where a fit's prediction, which spreads the ranks evenly, is too hopeful."""
+    unit = "rack" if cluster.nodes_per_domain > 1 else "node"
+    return [
+        f"The last {unit} is part empty, so its few NICs may set a far slower pace. This time is for ranks spread "
+        f"evenly over the {unit}s, with all NICs in use."
+    ] * Job(collective, cluster, ranks).is_held_back
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from collviz.basics.units import (
     whole_number,
 )
 from collviz.basics.wording import count
+from collviz.costs.libraries.choosing import evened_out
 from collviz.hardware.cluster import MAX_RANKS
 from collviz.measurements.curves import Job, median_error, usable_runs
 from collviz.measurements.fitting import findings
@@ -180,6 +181,7 @@ def forecast(
     job = fit.job(collective, _sizes(fit, sizes), ranks, nodes)
     seconds = fit.seconds(collective, job.size, ranks, nodes)
     down, up = _band(fit, job)
+    cluster = replace(fit.cluster, ranks_per_node=-(-ranks // nodes))
     return Forecast(
         collective=collective,
         ranks=ranks,
@@ -188,9 +190,9 @@ def forecast(
         seconds=seconds,
         low=seconds * np.exp(-down),
         high=seconds * np.exp(up),
-        setting=replace(fit.cluster, ranks_per_node=-(-ranks // nodes)).describe(ranks),
+        setting=cluster.describe(ranks),
         notes=tuple(_caveats(fit, job)),
-        warnings=tuple(_warnings(fit, nodes)),
+        warnings=(*_warnings(fit, nodes), *evened_out(collective, cluster, ranks)),
     )
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from collviz.basics.report import Aside, Bullets, Folded, Report, Reported, Strong, Table
@@ -98,10 +98,10 @@ class Explanation(Reported):
                 job.nodes > 2 and job.cluster.nodes_per_domain > 1
             ),
             f"The last node is part empty, and with {count(job.nics, 'NIC')} in use it sets the pace for all.": (
-                job.nodes > 1
-                and job.collective not in POINT_TO_POINT
-                and job.nics < replace(job, ranks=job.width).nics
+                job.is_held_back
             ),
+            "A fit's latencies already hold the library's own waits, so this time may be many times too long. "
+            "To get the time that the fit predicts, name no library.": job.cluster.fit is not None,
         }
         return [doubt for doubt, applies in doubts.items() if applies]
 

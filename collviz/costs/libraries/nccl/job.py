@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from collviz.costs.traffic import Shape
@@ -87,6 +87,12 @@ class Job:
         last = self.ranks - (self.nodes - 1) * self.width
         hosts, rest = divmod(min(last, _MOST_SENDERS), cluster.ranks_per_node)
         return hosts * cluster.nics + min(cluster.nics, rest * -(-cluster.nics // cluster.ranks_per_node))
+
+    @property
+    def is_held_back(self) -> bool:
+        """Whether the last node uses fewer NICs than the others."""
+        full = replace(self, ranks=self.width)
+        return self.nodes > 1 and self.collective not in POINT_TO_POINT and self.nics < full.nics
 
     def uplink_load(self, flows: float) -> float:
         """How many of `flows` that leave a leaf switch share one NIC's worth of its links to the spines."""
