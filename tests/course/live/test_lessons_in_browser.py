@@ -1,0 +1,124 @@
+"""The lessons in JupyterLite, in Chromium, from a static host on loopback."""
+
+import contextlib
+
+import pytest
+
+from collviz.course.cells import code_cells
+from collviz.course.live.lessons import build_lessons
+from collviz.course.live.lite import bytecode
+from collviz.course.live.package import write_wheel
+from collviz.course.live.pages import write_pages
+from collviz.course.live.site import Repository, Site
+from tests.support.browser import browser_page
+from tests.support.hosting import hosted
+from tests.support.pyodide import full_runtime, stand_in
+from tests.support.pyodide_lessons import PLAYER, errors, open_lesson, run_lesson, set_cells, shown
+
+pytestmark = pytest.mark.browser
+WHOLE = ("00", "01", "02", "03", "04", "05", "07", "09")
+CELLS = {
+    "ring": """
+import numpy as np
+import collviz as cv
+from collviz.course import load_lesson
+
+lesson = load_lesson("02_build_the_ring")
+world = cv.World(3)
+given = np.random.default_rng(0).integers(1, 9, (3, 7))
+for dtype in ["float32", "float64", "int8", "uint32", "int64"]:
+    for op in ["sum", "prod", "min", "max"]:
+        run = world.run("allreduce/rabenseifner", given.astype(dtype), op=op)
+        assert (run.outputs == getattr(given, op)(axis=0).astype(dtype)).all(), (dtype, op)
+run""",
+    "half": 'world.run("allreduce/ring", given.astype("float16"))',
+    "player": "cv.animate(run)",
+    "call": 'cv.World(2).call(lambda rank: rank.run("allreduce/ring", np.full(2, rank.rank + 1)).tolist())',
+    "torch": "decoder = cv.Decoder()",
+    "after torch": "decoder.generate('a')",
+    "magic": "%%ranks 2\nrank",
+    "slip": "decodr",
+}
+
+
+@contextlib.contextmanager
+def published(folder, runtime):
+    """Yields each lesson's address."""
+    site = Site(folder, runtime, Repository("https://github.com/someone/collviz"), print)
+    site.copy_runtime()
+    write_wheel(folder)
+    lessons = build_lessons(site)
+    write_pages(site, lessons)
+    with hosted(folder) as server:
+        yield {name: server.address + path for name, path in lessons.items()}
+
+
+@contextlib.contextmanager
+def visited(address):
+    """A lesson in a new profile, which may ask no other host."""
+    outside, home = [], address.partition("lessons/")[0]
+    with browser_page() as page:
+        page.context.route(
+            lambda url: not url.startswith(home), lambda route: outside.append(route) or route.abort()
+        )
+        open_lesson(page, address)
+        yield page
+    assert not outside
+
+
+@pytest.fixture(scope="class")
+def notebook(tmp_path_factory):
+    """The page after CELLS have run with NumPy alone, what each showed, and the lessons' addresses."""
+    with pytest.MonkeyPatch.context() as patch:
+        # Bytecode takes longer to make than it saves one visit. The full runtime's tests use it.
+        patch.setattr(bytecode, "write_bytecode", lambda folder: False)
+        with (
+            published(tmp_path_factory.mktemp("site"), stand_in()) as lessons,
+            visited(lessons["02_build_the_ring"]) as page,
+        ):
+            set_cells(page, CELLS.values())
+            yield page, dict(zip(CELLS, map(shown, run_lesson(page)), strict=True)), lessons
+
+
+class TestWithNumPyAlone:
+    def test_lessons_built_on_torch_are_not_offered(self, notebook):
+        numbers = {name[:2] for name in notebook[2]}
+        assert numbers >= {*WHOLE, "08"} and not numbers & {"06", "10", "11"}
+
+    def test_ranks_are_web_workers(self, notebook):
+        assert "3 Web Workers" in notebook[1]["ring"]
+        assert notebook[1]["call"] == "[[3, 3], [3, 3]]"
+
+    def test_a_run_that_workers_cannot_do_says_that_it_took_turns(self, notebook):
+        assert "in turn" in notebook[1]["half"] and "measured" not in notebook[1]["half"]
+
+    def test_the_player_shows(self, notebook):
+        notebook[0].locator(PLAYER).first.wait_for(state="attached")
+
+    def test_a_cell_that_needs_torch_links_to_where_it_runs(self, notebook):
+        for name in ["torch", "after torch", "magic"]:
+            assert (
+                "needs PyTorch" in notebook[1][name] and "colab/02_build_the_ring.ipynb" in notebook[1][name]
+            )
+        assert "NameError" in notebook[1]["slip"]
+
+    def test_work_survives_a_reload_and_can_be_downloaded(self, notebook):
+        page = notebook[0]
+        page.wait_for_function("!jupyterapp.shell.currentWidget.context.model.dirty")
+        open_lesson(page, notebook[2]["02_build_the_ring"])
+        with page.expect_download() as download:
+            page.evaluate("jupyterapp.commands.execute('docmanager:download')")
+        assert [cell.code for cell in code_cells(download.value.path())] == list(CELLS.values())
+
+
+@pytest.mark.full_pyodide
+@pytest.mark.timeout(1800)
+def test_every_lesson_runs_to_its_end(tmp_path):
+    with published(tmp_path, full_runtime()) as lessons:
+        for name, address in lessons.items():
+            with visited(address) as page:
+                cells = run_lesson(page)
+            assert not errors(cells) and cells[-1]["execution_count"], name
+            assert not (name.startswith(WHOLE) and any("needs PyTorch" in shown(cell) for cell in cells)), (
+                name
+            )
