@@ -130,7 +130,7 @@ def cautions(job: Job) -> list[str]:
         found.append("The config is of a quantised model. This is for training all its weights in 16 bits.")
     if model.experts:
         found.append(
-            "Routing is taken to be balanced and free, so real steps with experts are often much slower."
+            "Times with experts are rough: routing is taken to be balanced, and published steps are often 40% off."
         )
     return found
 

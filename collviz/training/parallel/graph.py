@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Hashable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from collviz.training.parallel.pipelines import Pass, passes
 from collviz.training.parallel.weights import WEIGHT_BYTES, Held, layer_weights, outer_weights
@@ -26,6 +26,17 @@ class _Unit(NamedTuple):
     allgather: float = 0.0
     reduce_scatter: float = 0.0
     allreduce: float = 0.0
+
+
+class _Turn(NamedTuple):
+    """One compute task, and whether its unit's weights are gathered before it and the gradients reduced after."""
+
+    name: tuple[Any, ...]
+    unit: _Unit
+    after: tuple[Hashable, ...]  # the other stage's pass that feeds it
+    opens_pass: bool
+    gathers: bool
+    reduces: bool
 
 
 class StepGraph:
@@ -90,26 +101,30 @@ class StepGraph:
         turns = list(self._turns(stage, micro_batches))
         previous: tuple[Hashable, ...] = ()
         reduced: dict[str, Hashable] = {}
-        for index, (name, unit, after, gathers, reduces) in enumerate(turns):
+        for index, turn in enumerate(turns):
             # As in FSDP2, the next unit's gather is issued as this one starts, ahead of this one's reduce-scatter.
-            for ahead, wanted, _, needed, _ in turns[index + bool(index) : index + 2]:
-                if needed:
-                    yield ("allgather", *ahead), Task("allgather", shards, wanted.allgather, previous)
-            if gathers:
-                after = (*after, ("allgather", *name))
-            yield name, Task(name[0], (compute,), unit.seconds, after)
-            previous = ready = (name,)
-            if reduces:
+            # Nothing is fetched ahead for another pass.
+            following = [other for other in turns[index + 1 : index + 2] if not other.opens_pass]
+            for wanted in [turn] * turn.opens_pass + following:
+                if wanted.gathers:
+                    yield (
+                        ("allgather", *wanted.name),
+                        Task("allgather", shards, wanted.unit.allgather, previous),
+                    )
+            after = turn.after + (("allgather", *turn.name),) * turn.gathers
+            yield turn.name, Task(turn.name[0], (compute,), turn.unit.seconds, after)
+            previous = (turn.name,)
+            if turn.reduces:
+                ready: tuple[Hashable, ...] = previous
                 for kind, stream in [("reduce_scatter", shards), ("allreduce", replicas)]:
-                    if seconds := getattr(unit, kind):
-                        reduced[kind] = (kind, *name)
+                    if seconds := getattr(turn.unit, kind):
+                        reduced[kind] = (kind, *turn.name)
                         yield reduced[kind], Task(kind, stream, seconds, ready)
                         ready = (reduced[kind],)
         update = Task("optimiser", (compute,), self._costs.optimiser(stage), tuple(reduced.values()))
         yield ("optimiser", stage), update
 
-    def _turns(self, stage: int, micro_batches: int) -> Iterator[tuple[tuple, _Unit, tuple, bool, bool]]:
-        """Each compute task's name, its unit, the other stage's task that feeds it, and if it gathers and reduces."""
+    def _turns(self, stage: int, micro_batches: int) -> Iterator[_Turn]:
         zero = self._layout.zero
         for one in passes(self._layout, stage, micro_batches):
             forward = one.direction == "forward"
@@ -118,11 +133,13 @@ class StepGraph:
             reduces = self._exchanges and not forward and (zero >= 2 or one.micro_batch == micro_batches - 1)
             units = (self._units if gathers or reduces else self._whole)[one.direction, one.chunk]
             source = one.chunk - 1 if forward else one.chunk + 1
-            after: tuple = (Pass(one.direction, one.micro_batch, source),) * (0 <= source < self._job.chunks)
+            after: tuple[Hashable, ...] = (Pass(one.direction, one.micro_batch, source),) * (
+                0 <= source < self._job.chunks
+            )
             for unit in units:
                 # The task that ends a pass has the pass's own name.
                 name = one if unit is units[-1] else (*one, unit.name)
-                yield name, unit, after, gathers and unit.allgather > 0, reduces
+                yield _Turn(name, unit, after, unit is units[0], gathers and unit.allgather > 0, reduces)
                 after = ()
 
     def _parts(self, direction: str, chunk: int) -> list[tuple[int | str, Work]]:
