@@ -144,7 +144,9 @@ class Tuning(Reported):
     def warnings(self) -> list[str]:
         """Those of the `notes` that come before the conclusion."""
         mismatch = cautions.mismatch(self.profile, self._overlap.costs)
-        return list(filter(None, [self._judged[1], cautions.too_large(self._overlap), mismatch]))
+        cluster = self._overlap.costs.cluster
+        doubts = cluster.fit.warnings if cluster and cluster.fit else ()
+        return list(filter(None, [self._judged[1], cautions.too_large(self._overlap), mismatch, *doubts]))
 
     @property
     def hardly_matters(self) -> bool:
