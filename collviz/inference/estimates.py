@@ -192,6 +192,8 @@ class InferenceEstimate(Reported):
             )
         if self.context > (longest := model.positions or model.longest or self.context):
             found.append(f"{model} has positions for only {longest:,} tokens.")
+        if self.cluster.fit and self.ranks > 1:
+            found += self.cluster.fit.warnings
         return found + model.notes
 
     def _findings(self) -> list[Part]:

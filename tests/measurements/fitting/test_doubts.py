@@ -4,11 +4,21 @@ import pytest
 
 import collviz as cv
 from tests.measurements.fitting.test_racks import ONE_RACK, TWO_RACKS
+from tests.measurements.health.test_health import run_of
 
 
 @pytest.fixture(scope="module")
 def racks():
     return cv.fit(ONE_RACK, TWO_RACKS, hardware="gb200-nvl72")
+
+
+@pytest.fixture(scope="module")
+def sick():
+    return cv.fit(run_of(4, 9e9), hardware="dgx-h100")
+
+
+def test_inference_leads_with_a_fits_warning(sick):
+    assert "Slower than dgx-h100" in str(cv.estimate_inference("llama-3-70b", network=sick, nodes=2))[:40]
 
 
 @pytest.mark.parametrize(("nodes", "held_back"), [(18, False), (19, True), (32, False), (37, True)])
