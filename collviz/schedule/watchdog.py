@@ -9,7 +9,7 @@ import site
 import sys
 import time
 import traceback
-from types import CodeType
+from types import CodeType, FrameType
 from typing import ClassVar
 
 from collviz.schedule.problem import Mistake
@@ -36,7 +36,8 @@ class _ThreadWatchdog:
     """
 
     def __init__(self) -> None:
-        self._watched, self._maker = _thread.get_ident(), sys._getframe(1)
+        self._watched = _thread.get_ident()
+        self._maker: FrameType | None = sys._getframe(1)
         self._lock, self._open = _thread.allocate_lock(), _thread.allocate_lock()
         self._turn: object | None = None
         self._open.acquire()
@@ -50,7 +51,8 @@ class _ThreadWatchdog:
             self._turn = None
 
     def close(self) -> None:
-        self._turn = None
+        # Until the thread wakes, that frame would keep its callers' variables alive, such as a model's tensors.
+        self._turn = self._maker = None
         self._open.release()
 
     def _maker_is_running(self) -> bool:
@@ -61,7 +63,7 @@ class _ThreadWatchdog:
         try:
             self._poll()
         finally:
-            del self._maker  # its frame refers to this object, and the cycle would keep a recording alive
+            self._maker = None  # its frame refers to this object, and the cycle would keep a recording alive
 
     def _poll(self) -> None:
         seen, polls, cpu_start = None, 0, 0.0
