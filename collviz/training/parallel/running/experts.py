@@ -11,18 +11,13 @@ import torch
 from torch import Tensor
 
 from collviz.training.parallel.running.mirrors import mirrored
-from collviz.training.parallel.running.model import Model, Unit, attention, embed, loss, mlp, norm, route
+from collviz.training.parallel.running.model import Unit, attention, embed, loss, mlp, norm, route
 from collviz.training.parallel.running.task import EXPERTS_PER_TOKEN
-from collviz.training.parallel.running.trainer import Trainer, gradient
-
-SPLIT = ("up", "down")
+from collviz.training.parallel.running.trainer import Trainer
 
 
 class ExpertParallel(Trainer):
-    def cut(self, model: Model) -> Model:
-        return [
-            {name: self.peers.block(w) if name in SPLIT else w for name, w in unit.items()} for unit in model
-        ]
+    split = ("up", "down")  # their first axis is the expert
 
     def send(self, rows: Tensor, counts: Tensor) -> Tensor:
         """The gradients go back the way that the rows came."""
@@ -64,6 +59,5 @@ class ExpertParallel(Trainer):
         share = loss(head, x, peers.block(targets, axis=1)) / peers.size
         share.backward()
         # An expert has seen all its tokens, from every rank. The rest of the model is data-parallel.
-        for weight in (w for unit in self.own for name, w in unit.items() if name not in SPLIT):
-            weight.grad = peers.allreduce(gradient(weight))
+        self.sum_shared_gradients()
         return share.item()

@@ -59,31 +59,37 @@ class Pipeline(Trainer):
         return [model[i] for i in mine]
 
     def find_gradients(self, tokens: Tensor, targets: Tensor) -> float:
-        task, total = self.task, 0.0
+        task, self.loss = self.task, 0.0
         schedule = "gpipe" if task.scheme == "gpipe" else "1f1b"
         layout = Layout(pipeline=task.ranks, virtual_stages=task.virtual_stages, schedule=schedule)
         orders = [passes(layout, rank, task.micro_batches) for rank in range(task.ranks)]
-        answers = targets.chunk(task.micro_batches, 1)
-        inbox = {Pass("forward", i, 0): part for i, part in enumerate(tokens.chunk(task.micro_batches, 1))}
-        kept = {}  # from a forward pass until its backward: the memory that 1F1B saves
+        self.targets = targets.chunk(task.micro_batches, 1)
+        self.inbox = {
+            Pass("forward", i, 0): part for i, part in enumerate(tokens.chunk(task.micro_batches, 1))
+        }
+        # From a forward pass until its backward. This is the memory that 1F1B saves.
+        self.kept: dict[tuple[int, int], tuple[Tensor, Tensor]] = {}
         for tick in ticks(orders, self.chunks):
             made = None
             if mine := tick.get(self.peers.rank):
-                direction, i, chunk = mine
-                if direction == "forward":
-                    units = [unit for unit, at in zip(self.own, self.chunk_of, strict=True) if at == chunk]
-                    entering = inbox.pop(mine).detach().requires_grad_(chunk > 0)
-                    made = forward(units, entering, answers[i])
-                    kept[i, chunk] = entering, made
-                    if chunk == self.chunks - 1:
-                        total += made.item() / task.micro_batches
-                        inbox[successor(mine, self.chunks)] = torch.full_like(made, 1 / task.micro_batches)
-                else:
-                    entering, leaving = kept.pop((i, chunk))
-                    leaving.backward(inbox.pop(mine))
-                    made = entering.grad
-            inbox |= self.hand_over(tick, made)
-        return total
+                made = self.forward_pass(mine) if mine.direction == "forward" else self.backward_pass(mine)
+            self.inbox |= self.hand_over(tick, made)
+        return self.loss
+
+    def forward_pass(self, one: Pass) -> Tensor:
+        units = [unit for unit, chunk in zip(self.own, self.chunk_of, strict=True) if chunk == one.chunk]
+        entering = self.inbox.pop(one).requires_grad_(one.chunk > 0)
+        leaving = forward(units, entering, self.targets[one.micro_batch])
+        self.kept[one.micro_batch, one.chunk] = entering, leaving
+        if one.chunk == self.chunks - 1:
+            self.loss += leaving.item() / self.task.micro_batches
+            self.inbox[successor(one, self.chunks)] = torch.full_like(leaving, 1 / self.task.micro_batches)
+        return leaving.detach()
+
+    def backward_pass(self, one: Pass) -> Tensor | None:
+        entering, leaving = self.kept.pop((one.micro_batch, one.chunk))
+        leaving.backward(self.inbox.pop(one))
+        return entering.grad
 
     def hand_over(self, tick: dict[int, Pass], made: Tensor | None) -> dict[Pass, Tensor]:
         """Send what this rank made to the next chunk's rank, and return what arrives, by the pass that needs it."""

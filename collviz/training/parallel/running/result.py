@@ -69,7 +69,6 @@ class SplitTraining(Reported):
             f"{'gave' if self.equal else 'did not give'} the unsplit model's losses, gradients and weights."
         )
         differences = ", ".join(f"{name} {value:.1e}" for name, value in self.differences.items())
-        losses = ", ".join(f"{loss:.4f}" for loss in self.losses[:: max(task.steps - 1, 1)])
         ranks = [
             [f"rank {rank}", *(format_size(held[kind]) for kind in KINDS), format_size(sum(sent.values()))]
             for rank, (held, sent) in enumerate(zip(self.held, self.sent, strict=True))
@@ -88,9 +87,7 @@ class SplitTraining(Reported):
         ]
         parts: list[Part] = [
             f"Largest differences: {differences}. Up to {TOLERANCE:.0e} counts as rounding.",
-            f"The loss went from {losses.replace(', ', ' to ')}."
-            if task.steps > 1
-            else f"The loss was {losses}.",
+            task.steps > 1 and f"The loss went from {self.losses[0]:.4f} to {self.losses[-1]:.4f}.",
             Table(["", *KINDS, "sent"], [*ranks, unsplit]),
             Table(["collective", "algorithm", "calls", "most sent by a rank"], collectives, "llrr"),
             Aside(_LEGEND),

@@ -9,19 +9,14 @@ from __future__ import annotations
 from torch import Tensor
 
 from collviz.training.parallel.running.mirrors import mirrored, unchanged
-from collviz.training.parallel.running.model import Model, Unit, attention, embed, loss, mlp, norm
-from collviz.training.parallel.running.trainer import Trainer, gradient
-
-SPLIT = ("qkv", "out", "up", "down")
+from collviz.training.parallel.running.model import Unit, attention, embed, loss, mlp, norm
+from collviz.training.parallel.running.trainer import Trainer
 
 
 class TensorParallel(Trainer):
     """The naive way: between the blocks, every rank holds the same activations and repeats the same work."""
 
-    def cut(self, model: Model) -> Model:
-        return [
-            {name: self.peers.block(w) if name in SPLIT else w for name, w in unit.items()} for unit in model
-        ]
+    split = ("qkv", "out", "up", "down")
 
     def enter(self, x: Tensor) -> Tensor:
         """Every rank uses x, so its gradient is the sum of theirs."""
@@ -57,7 +52,5 @@ class SequenceParallel(TensorParallel):
         x = self.through(layers, peers.block(embed(embedding, tokens)).clone())
         share = loss(head, x, peers.block(targets)) / peers.size
         share.backward()
-        # The weights that every rank holds have each seen only one stretch.
-        for weight in (w for unit in self.own for name, w in unit.items() if name not in SPLIT):
-            weight.grad = peers.allreduce(gradient(weight))
+        self.sum_shared_gradients()
         return share.item()

@@ -23,8 +23,7 @@ class DataParallel(Trainer):
         peers = self.peers
         loss = forward(self.own, peers.block(tokens, axis=1), peers.block(targets, axis=1)) / peers.size
         loss.backward()
-        for weight in tensors(self.own):
-            weight.grad = peers.allreduce(gradient(weight))
+        self.sum_shared_gradients()
         return loss.item()
 
 
