@@ -41,3 +41,8 @@ def test_a_fit_of_one_rack_says_what_it_lacks_for_two():
     with pytest.raises(cv.InputError, match="has seen only one rack"):
         cv.estimate(size="1GiB", network=rack, nodes=36)
     assert cv.estimate(size="1GiB", network=rack, nodes=36, fabric="infiniband-ndr", nics=4).seconds > 0
+
+
+def test_tuning_leads_with_a_fits_warning(sick):
+    assert "Slower than dgx-h100" in str(cv.tune("gpt-2", network=sick, nodes=4))[:40]
+    assert "Slower than dgx-h100" in cv.compare("gpt-2", networks=[sick, "dgx-h100"], nodes=4).warnings[0]
