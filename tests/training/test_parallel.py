@@ -187,6 +187,7 @@ def test_groups_that_share_a_node_share_its_nics():
         ({"model": MIXTRAL, "expert": 3}, "8 experts cannot be spread"),
         ({"zero": 3, "shard": 3}, "groups of 3 shards"),
         ({"zero": 4}, "zero"),
+        ({"topology": "ring"}, "switched fabrics"),
         ({"recompute": "some"}, "selective"),
         ({"network": "infiniband-ndr"}, "which GPU"),
     ],
@@ -199,6 +200,10 @@ def test_an_impossible_layout_is_refused_with_the_reason(layout, reason):
 def test_not_fitting_comes_first():
     assert str(estimate("llama-3-70b")).startswith("✗ It does not fit")
     assert str(cv.plan("llama-3-70b", ranks=2)).startswith("✗ No layout of Llama-3-70B fits on 2 GPUs")
+
+
+def test_tune_points_to_plan_when_the_model_does_not_fit():
+    assert "collviz plan" in collviz("tune", "llama-3-70b", "--ranks", 8, "--network", "dgx-h100").out
 
 
 def test_a_plan_is_sorted_fits_and_can_be_estimated_again():

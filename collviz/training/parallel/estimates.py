@@ -149,6 +149,8 @@ def job_for(
     if network is None:
         network = usual_network(device or GPUS["h100"])
     cluster, ranks = place(network, ranks, options)
+    if cluster.is_torus:
+        raise InputError("Training is modelled on switched fabrics, and not on a ring or torus.")
     device = device or cluster.gpu
     if device is None:
         raise InputError(

@@ -20,6 +20,8 @@ from collviz.training.parallel.settings import settings_for
 
 MAX_RANKS = 131_072
 _MOST_TENSOR, _MOST_STAGES, _MOST_VIRTUAL, _MOST_CHUNKS = 16, 64, 4, 128
+# A pipeline is deeper than usual only if each stage keeps a few layers.
+_USUAL_STAGES, _FEWEST_LAYERS = 16, 4
 _MICRO_BATCHES = (1, 2, 4, 8)
 # Where layers do not divide evenly, the share of them that the shorter stages may lack.
 _MOST_IDLE = 0.15
@@ -122,7 +124,8 @@ def _divisors(number: int, most: int) -> list[int]:
 def _layouts(job: Job) -> Iterator[Layout]:
     """Those worth trying, possible or not. Sequence parallelism and 1F1B save memory at next to no cost."""
     model = job.model
-    for tensor, stages in product(_divisors(job.ranks, _MOST_TENSOR), _divisors(job.ranks, _MOST_STAGES)):
+    deepest = min(_MOST_STAGES, max(_USUAL_STAGES, model.layers // _FEWEST_LAYERS))
+    for tensor, stages in product(_divisors(job.ranks, _MOST_TENSOR), _divisors(job.ranks, deepest)):
         if job.ranks % (tensor * stages) or -model.layers % stages > _MOST_IDLE * model.layers:
             continue
         data = job.ranks // (tensor * stages)
