@@ -101,7 +101,7 @@ def _proved(algorithm: Algorithm, case: Case) -> tuple[Schedule, str]:
 
     def describe(frame: FrameType) -> Call | None:
         known = built_in.get(frame.f_code)
-        return known and Call(known.name, (known.collective.name, frame.f_locals["comm"].size))
+        return Call(known.name, (known.collective.name, frame.f_locals["comm"].size)) if known else None
 
     spy = Spy(algorithm.function, describe)
     schedule = spy.run(partial(record, max_verbs=MAX_VERBS), algorithm, case.ranks, case.length)

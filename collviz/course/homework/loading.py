@@ -26,7 +26,8 @@ def load_homework(path: Path) -> Homework:
         )
     module = _run(path)
     values = vars(module).values()
-    found = [v for v in values if isinstance(v, Homework)] or [v for v in values if isinstance(v, Lesson)]
+    found: list[Homework | Lesson] = [v for v in values if isinstance(v, Homework)]
+    found = found or [v for v in values if isinstance(v, Lesson)]
     if len(set(found)) != 1:
         raise InputError(f"{path} must define one `lesson = Homework(...)`, and it has {len(set(found))}.")
     if isinstance(found[0], Homework):

@@ -70,7 +70,7 @@ def students_notebook(homework: Homework) -> nbformat.NotebookNode:
 def _require_solvable(task: Task) -> None:
     for exercise, cases in [(task.exercise, "check"), (task.hidden_exercise(), "hidden cases")]:
         try:
-            outcome = exercise and exercise.check(exercise.solution)
+            outcome = exercise.check(exercise.solution) if exercise else None
         except Exception as error:
             cause = f"{type(error).__name__}: {error}"
             raise InputError(f"Your solution to {task.name} fails its own {cases}, with {cause}") from None
