@@ -18,6 +18,8 @@ sys.path[:0] = [str(ROOT)]
 import collviz as cv  # noqa: E402
 from benchmarks import gpu_work  # noqa: E402
 from collviz.basics.units import format_size, format_time  # noqa: E402
+from collviz.hardware.gpus import get_gpu  # noqa: E402
+from collviz.models.kernels import seconds  # noqa: E402
 from collviz.runtime.rank.backends import GPU_ROUTES  # noqa: E402
 
 SIZES = ["1KiB", "1MiB", "64MiB"]
@@ -68,9 +70,18 @@ def strategies() -> None:
 
 
 def kernels() -> None:
-    print(f"\nOne {torch.cuda.get_device_name()} in bfloat16, measured")
-    for name, seconds in gpu_work.kernel_times():
-        show(name, f"{seconds * 1e6:.2f} µs")
+    title = torch.cuda.get_device_name()
+    try:
+        gpu = get_gpu(title)
+    except cv.InputError:
+        gpu = None
+    print(f"\nOne {title} in bfloat16")
+    show("", "measured", *["modelled", "error"] * bool(gpu))
+    for name, measured, work in gpu_work.kernel_times():
+        beside = (
+            [format_time(modelled := seconds(gpu, *work)), f"{modelled / measured - 1:+.0%}"] if gpu else []
+        )
+        show(name, format_time(measured), *beside)
 
 
 if __name__ == "__main__":

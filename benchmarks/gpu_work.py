@@ -11,6 +11,9 @@ from torch import nn
 from torch.nn import functional
 
 import collviz as cv
+from collviz.models import kernels
+from collviz.models.architectures import get_architecture
+from collviz.models.transformer import forward_kernels
 
 ON_GPU: dict[str, Any] = {"device": "cuda", "dtype": torch.bfloat16}
 
@@ -73,28 +76,33 @@ class Layer(nn.Module):
         return rows + self.down(functional.silu(gate) * up)
 
 
-def kernel_times() -> Iterator[tuple[str, float]]:
+def kernel_times() -> Iterator[tuple[str, float, list[kernels.Kernel]]]:
+    """What was run, its measured seconds, and the same work as the model sees it."""
     for inputs, outputs in ((1024, 1024), (4096, 1024), (4096, 4096), (4096, 14336), (8192, 28672)):
         # Enough different weights that none is found in the cache.
         weights = [torch.randn(outputs, inputs, **ON_GPU) for _ in range(max(2**28 // (inputs * outputs), 2))]
         for tokens in (1, 16, 128, 512, 2048, 8192):
             rows = torch.randn(tokens, inputs, **ON_GPU)
-            calls = [partial(functional.linear, rows, weight) for weight in weights]
-            yield f"product {tokens} × {inputs} × {outputs}", replayed(calls)
+            seconds = replayed([partial(functional.linear, rows, weight) for weight in weights])
+            yield (
+                f"product {tokens} × {inputs} × {outputs}",
+                seconds,
+                [kernels.product(tokens, inputs, outputs)],
+            )
     for tokens in (1, 512, 8192, 65536):
         rows = torch.randn(16, tokens, 4096, **ON_GPU)
-        yield (
-            f"sum {tokens} × 4096",
-            replayed([partial(torch.add, *rows[k : k + 2]) for k in range(0, 16, 2)]),
-        )
-    for tokens in (512, 2048, 8192):
-        heads = torch.randn(3, 8192 // tokens, 32, tokens, 128, **ON_GPU)
-        attend = partial(functional.scaled_dot_product_attention, *heads, is_causal=True)
-        yield f"attention {8192 // tokens} × {tokens}", replayed([attend] * 8)
-    model = nn.Sequential(*[Layer() for _ in range(32)])
+        seconds = replayed([partial(torch.add, *rows[k : k + 2]) for k in range(0, 16, 2)])
+        yield f"sum {tokens} × 4096", seconds, [kernels.memory_pass(3 * rows[0].nbytes)]
+    for batch, tokens in ((16, 512), (4, 2048), (1, 8192)):
+        heads = torch.randn(3, batch, 32, tokens, 128, **ON_GPU)
+        seconds = replayed([partial(functional.scaled_dot_product_attention, *heads, is_causal=True)] * 8)
+        yield f"attention {batch} × {tokens}", seconds, [kernels.attention(batch, tokens, tokens, 4096, 4096)]
+    model, llama = nn.Sequential(*[Layer() for _ in range(32)]), get_architecture("llama-3-8b")
     for batch, tokens in ((1, 512), (1, 2048), (4, 2048), (1, 8192)):
-        rows = torch.randn(batch, tokens, 4096, **ON_GPU)
         with torch.no_grad():
-            yield f"32 layers forward {batch} × {tokens}", seconds_of(partial(model, rows))
-        step = seconds_of(lambda rows=rows: model[:16](rows).sum().backward() or model.zero_grad())
-        yield f"16 layers and backward {batch} × {tokens}", step
+            seconds = seconds_of(partial(model, torch.randn(batch, tokens, 4096, **ON_GPU)))
+        yield (
+            f"32 layers forward {batch} × {tokens}",
+            seconds,
+            forward_kernels(llama, 1, batch, tokens, tokens),
+        )
