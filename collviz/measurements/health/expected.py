@@ -33,6 +33,8 @@ class Hardware:
     ranks_per_node: int | None
     gpu: Gpu | None = None
     nodes_per_domain: int = 1
+    nodes_per_leaf: int | None = None
+    oversubscription: float = 1.0
     library: LibraryName = "nccl"
     inside_assumed: bool = False
     assumptions: tuple[str, ...] = ()
@@ -68,6 +70,8 @@ class Hardware:
             ranks_per_node=width,
             nics=self.nics_for(width),
             nodes_per_domain=self.nodes_per_domain,
+            nodes_per_leaf=self.nodes_per_leaf,
+            oversubscription=self.oversubscription,
         )
 
     def nics_for(self, width: int) -> int:
@@ -91,6 +95,8 @@ def named_hardware(hardware: NetworkLike, nics: int | None) -> Hardware:
         cluster.ranks_per_node,
         cluster.gpu,
         cluster.nodes_per_domain,
+        cluster.nodes_per_leaf,
+        cluster.oversubscription,
     )
 
 

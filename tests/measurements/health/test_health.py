@@ -189,3 +189,10 @@ def test_a_prediction_never_falls_with_size(mixed):
     seconds = mixed.seconds("allreduce", sizes[:, None], ranks)
     assert (np.diff(np.log(seconds), axis=0) > -1e-12).all()
     assert mixed.seconds("allreduce", sizes[1700], 16) == pytest.approx(seconds[1700, 1])
+
+
+def test_an_oversubscribed_fabric_is_held_to_what_it_can_carry():
+    thin = cv.get_network("dgx-h100", nodes_per_leaf=1, oversubscription=4)
+    quarter = run_of(8, 380e9 / 4, SIZES[-5:])
+    assert cv.fit(quarter, hardware="dgx-h100").health.status == "unhealthy"
+    assert cv.fit(quarter, hardware=thin).health.status == "healthy"
