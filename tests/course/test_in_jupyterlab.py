@@ -36,4 +36,5 @@ def test_lesson_2_as_a_learner_meets_it(tmp_path):
         assert ring.locator("canvas").evaluate_all(picture) != at_the_start
         page.keyboard.press("ArrowLeft")
         expect(ring).to_have_attribute("data-step", "2")
-    assert (tmp_path / "my_ring.html").stat().st_size > 1000
+    # Nothing is solved, so that ring is the stand-in, and not the learner's to export.
+    assert not (tmp_path / "my_ring.html").exists()
