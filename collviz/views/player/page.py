@@ -10,7 +10,7 @@ from html import escape
 from importlib.resources import files
 from typing import Any
 
-from collviz.views.player.still import inline_svg, still
+from collviz.views.player.still import inline_picture, still
 from collviz.views.storyboard.model import LANDING, Race, Story
 from collviz.views.storyboard.shapes import CHARACTER_WIDTH, SHADES, THEMES, Box, Label, Line
 from collviz.views.storyboard.view import View
@@ -86,7 +86,7 @@ def fragment(
 
 def whole_page(story: Story, view: View) -> str:
     picture = (
-        f'<p style="font:15px system-ui">{_STILL_ADVICE}</p>{inline_svg(still(story, view), view.theme)}'
+        f'<p style="font:15px system-ui">{_STILL_ADVICE}</p>{inline_picture(still(story, view), view.theme)}'
     )
     return (
         '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import base64
+import io
+import sys
 from html import escape
 
 from collviz.views.stills import pages
@@ -10,6 +13,7 @@ from collviz.views.storyboard.shapes import Box, Label, Shape, theme_named
 from collviz.views.storyboard.view import View
 
 _ANCHORS = {"left": "start", "center": "middle", "right": "end"}
+_LARGEST_SVG = 40_000
 
 
 def still(story: Story, view: View) -> pages.Page:
@@ -19,7 +23,21 @@ def still(story: Story, view: View) -> pages.Page:
     return pages.slide(story, view.opening_step(story) or min(story.last, int(view.step is None)), view)
 
 
-def inline_svg(page: pages.Page, theme: str | None) -> str:
+def inline_picture(page: pages.Page, theme: str | None) -> str:
+    """A crowded picture is far smaller as pixels than as shapes."""
+    svg = _inline_svg(page, theme)
+    if len(svg) <= _LARGEST_SVG or sys.platform == "emscripten":
+        return svg
+    from PIL import Image
+
+    from collviz.views.stills.paint import pixels
+
+    Image.fromarray(pixels(page, theme, scale=0.75)).save(webp := io.BytesIO(), "webp", quality=40)
+    source = f"data:image/webp;base64,{base64.b64encode(webp.getvalue()).decode()}"
+    return f'<img src="{source}" alt="A still of the player" style="max-height:85vh;width:100%;object-fit:contain">'
+
+
+def _inline_svg(page: pages.Page, theme: str | None) -> str:
     """Without matplotlib, which takes a browser's Python many seconds to load."""
     colours = theme_named(theme or "light") | {"": "none"}
     style = f"background:{colours['paper']};font-family:DejaVu Sans,sans-serif;max-height:85vh;width:100%"
