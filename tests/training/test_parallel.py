@@ -226,3 +226,9 @@ def test_the_settings_multiply_out_to_the_job():
             assert replicas * shards * tensor == 16
         if lines := settings.get("DeepSpeed"):
             assert json.loads(lines[0])["zero_optimization"]["stage"] == one.layout.zero
+
+
+def test_an_overflow_that_rests_on_activations_is_not_stated_as_certain():
+    setting = {"network": "dgx-h100", "ranks": 8, "zero": 3, "sequence": 8192}
+    crowded = cv.estimate_training("llama-3-8b", micro_batch=4, global_batch=32, **setting)
+    assert not crowded.memory.fits and str(crowded).startswith("✗ It may not fit")

@@ -99,9 +99,12 @@ class TrainingEstimate(Reported):
 
     def report(self) -> Report:
         job, memory = self.job, self.memory
+        # Only the model's own state is beyond doubt. The rest depends on the framework.
+        certain = memory.weights + memory.gradients + memory.optimiser > memory.capacity
+        doubt = "Tightly tuned jobs have run in less than is modelled. "
         overflow = (
-            f"It does not fit: a GPU would hold {format_size(memory.peak)}, and has {format_size(memory.capacity)}. "
-            "`collviz plan` lists the layouts that do."
+            f"It {'does not' if certain else 'may not'} fit: a GPU would hold {format_size(memory.peak)}, and has "
+            f"{format_size(memory.capacity)}. {doubt * (not certain)}`collviz plan` lists the layouts that fit."
         )
         step = f"{format_time(self.seconds)} a step{'' if memory.fits else ' if it fitted'}, modelled"
         batches = f"Each rank runs {job.micro_batches:,} × {count(self.layout.micro_batch, 'sequence')}"
