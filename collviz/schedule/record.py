@@ -189,6 +189,9 @@ def _explain(error: BaseException, tape: Tape, algorithm: Algorithm) -> Problem:
     theirs = [
         f for f in frames if f[0].co_filename == own_file or not f[0].co_filename.startswith(_LIBRARIES)
     ]
+    if not theirs and error.__context__:
+        # The watchdog struck while an earlier error was on its way out of the function.
+        return _explain(error.__context__, tape, algorithm)
     site = Site(tape.source(theirs[-1][0]), theirs[-1][1]) if theirs else None
     if not isinstance(error, Mistake):
         error = Mistake("exception", f"raises {type(error).__name__}: {error}", _hint_for(error))

@@ -221,6 +221,21 @@ def test_endless_loops(loop, monkeypatch):
     assert len(str(verdict)) < 20_000
 
 
+def test_a_loop_keeps_its_line_when_time_and_verbs_run_out_together(monkeypatch):
+    leave = watchdog.Watchdog.__exit__
+
+    def strike(self, *error):
+        leave(self, *error)
+        raise watchdog._Overdue
+
+    # The last frames of this error must be the package's own.
+    strike.__code__ = strike.__code__.replace(co_filename=watchdog.__file__)
+    monkeypatch.setattr(watchdog.Watchdog, "__exit__", strike)
+    monkeypatch.setattr("collviz.schedule.tape.VERBS_PER_RANK", 100)
+    problem = record(cv.algorithm("allreduce")(chatters), 2, 2).fault
+    assert problem.kind == "endless_loop" and problem.site.code.startswith("comm.send")
+
+
 @pytest.mark.parametrize(
     ("body", "words"),
     [
