@@ -60,9 +60,11 @@ class Script:
         self._heading: list[Shape] = []
         self._layers: list[Layer] = []
         self._cut = True
+        self._scene = ""
 
     def question(self, title: str, question: str) -> None:
         """The opening card."""
+        self._scene = title
         dots: list[Shape] = [
             Box(WIDTH / 2 - 59 + 32 * rank, 150, 22, 22, rank_colour(rank), radius=11) for rank in range(4)
         ]
@@ -79,6 +81,7 @@ class Script:
 
     def scene(self, title: str, setting: str = "") -> None:
         """What follows goes under this heading. `setting` says what the figures are for."""
+        self._scene = title
         self._heading = [
             Label(MARGIN, 30, title, 25, align="left", bold=True),
             Label(MARGIN, 60, setting, 15, "faint", "left"),
@@ -108,6 +111,7 @@ class Script:
 
     def takeaway(self, *points: str) -> None:
         """The closing card, one point at a time."""
+        self._scene = "To remember"
         shown: list[Shape] = [Label(112, 110, "To remember", 34, "accent", "left", True)]
         y = 200
         for place, point in enumerate(points):
@@ -127,11 +131,10 @@ class Script:
         # The very first frame is a video's thumbnail, so it is not dissolved into.
         if (cut or self._cut) and self._shots:
             last = self._shots[-1]
-            self._shots.append(Shot(_veiled(last.draw(1), 1, 0), _DISSOLVE_SECONDS, 0, last.caption))
-            self._shots.append(
-                Shot(_veiled(shot.draw(float(not shot.moving)), 0, 1), _DISSOLVE_SECONDS, 0, shot.caption)
-            )
-        self._shots.append(shot)
+            self._shots.append(Shot(_veiled(last.draw(1), 1, 0), _DISSOLVE_SECONDS, 0, last.caption, last.scene))
+            first = _veiled(shot.draw(float(not shot.moving)), 0, 1)
+            self._shots.append(Shot(first, _DISSOLVE_SECONDS, 0, shot.caption, self._scene))
+        self._shots.append(shot._replace(scene=self._scene))
         self._cut = False
 
 

@@ -22,12 +22,16 @@ class Formula(Label):
 
 
 class Shot(NamedTuple):
-    """Seconds of movement, then seconds of rest on its last picture."""
+    """Seconds of movement, then seconds of rest on its last picture.
+
+    Neighbours with one `caption` are a sentence, and those with one `scene` are a chapter.
+    """
 
     draw: Drawing
     moving: float
     resting: float
     caption: str = ""
+    scene: str = ""
 
 
 def reading_seconds(caption: str) -> float:
