@@ -38,6 +38,7 @@ from collviz.measurements.fitting import fit as fit
 from collviz.measurements.fitting import load_fit as load_fit
 from collviz.measurements.fitting.result import Fit as Fit
 from collviz.measurements.fitting.prediction import Forecast as Forecast
+from collviz.measurements.diagnosis import diagnose as diagnose
 
 from collviz.runtime.world.world import World as World
 from collviz.runtime.world.run import Run as Run

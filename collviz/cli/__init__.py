@@ -22,6 +22,7 @@ _MODULES = [
     "networks",
     "logs",
     "measurements",
+    "diagnose",
     "training",
     "plan",
     "inference",

@@ -1,0 +1,39 @@
+"""Tells a profiler's trace from a flight recorder's dump, and both from other files, by how they begin."""
+
+from __future__ import annotations
+
+import json
+import re
+import zlib
+from contextlib import suppress
+from typing import Literal
+
+from collviz.basics.errors import InputError
+
+JobFile = Literal["trace", "dump"]
+
+HEAD_BYTES = 262_144
+GZIP = b"\x1f\x8b"
+TITLES: dict[JobFile, str] = {"trace": "a PyTorch profiler trace", "dump": "a flight-recorder dump"}
+_TRACE = re.compile(r'"(traceEvents"\s*:|distributedInfo"\s*:\s*\{|deviceProperties"\s*:\s*\[)')
+_DUMP = re.compile(r"collective_seq_id|pg_status|pg_config|profiling_name")
+
+
+def job_file_kind(start: bytes) -> JobFile | None:
+    """`start` is the file's first HEAD_BYTES, or more. It may be gzipped."""
+    head = start[:HEAD_BYTES]
+    if head.startswith(GZIP):
+        with suppress(zlib.error):
+            head = zlib.decompressobj(wbits=31).decompress(head, HEAD_BYTES)
+    is_pickle = head.startswith(b"\x80")
+    text = head.decode("latin-1" if is_pickle else json.detect_encoding(head), "replace")
+    is_object = text.lstrip().startswith("{")
+    if is_object and _TRACE.search(text):
+        return "trace"
+    return "dump" if (is_pickle or is_object) and _DUMP.search(text) else None
+
+
+def refuse_job_file(start: bytes, name: object = "This") -> None:
+    """For the readers of other files: points to the one that can read this."""
+    if kind := job_file_kind(start):
+        raise InputError(f"{name} is {TITLES[kind]}. Open it with `collviz diagnose`, or cv.diagnose.")

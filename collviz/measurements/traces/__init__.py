@@ -1,0 +1,1 @@
+"""Reads PyTorch profiler traces, and says where a job's time goes."""
