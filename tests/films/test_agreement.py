@@ -82,10 +82,10 @@ def test_the_exports(player, tmp_path, name, options):
 
 def test_a_film():
     needs.manim()
-    from collviz.views.film.mobjects import Camera
+    from collviz.views.film.canvas import Canvas
 
     board = Board(cv.simulate(ALGORITHM, ranks=RANKS, size="1MiB", network="tcp-25g"), "circle", meter=2**20)
-    camera, play = Camera(1024, 576, "light"), board.steps(1, board.last)
+    camera, play = Canvas(1024, 576, "light"), board.steps(1, board.last)
     first, last = (
         contributions(camera(play(share)), board.story.arrangements[0], STAGE[:2], 1) for share in (0, 1)
     )

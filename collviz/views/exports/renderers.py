@@ -47,11 +47,11 @@ def choose_renderer(asked: str | None, suffix: str) -> str:
 
 
 def painter(renderer: str, quality: Quality, theme: str) -> Painter:
-    """A function from the shapes of a slide to rows of RGB bytes."""
+    """A function from the shapes of a slide to rows of RGB or RGBA bytes."""
     if renderer == "manim":
-        from collviz.views.film.mobjects import Camera
+        from collviz.views.film.canvas import Canvas
 
-        return Camera(quality.width, quality.height, theme)
+        return Canvas(quality.width, quality.height, theme)
 
     from collviz.views.stills.pages import HEIGHT, WIDTH, Page
     from collviz.views.stills.paint import pixels

@@ -1,4 +1,4 @@
-"""Outlines of text from Pango, and of mathematics from Typst, set once and kept.
+"""Outlines of text from FreeType or Pango, and of mathematics from Typst, set once and kept.
 
 An outline is manim's Bézier points for a size of 1, with y upwards, starting at x = 0 and with the middle of
 its capitals at y = 0.
@@ -18,12 +18,18 @@ import manim
 import manimpango  # type: ignore[import-untyped]
 import matplotlib
 import numpy as np
+from matplotlib.font_manager import FontProperties, get_font
+from matplotlib.path import Path as Curves
+from matplotlib.textpath import text_to_path
 
 FONT = "DejaVu Sans"
 _CAPITAL_HEIGHT = 0.73
 # Pango places letters on whole pixels, so they are set large and scaled down.
 _SET_AT = 384
 _RULE_THICKNESS = 0.045
+_QUADRATIC_AS_CUBIC = np.array([[3, 0, 0], [1, 2, 0], [0, 2, 1], [0, 0, 3]]) / 3
+# Latin, Greek, Cyrillic and symbols, whose letters stand one after another whatever their neighbours.
+_PLAIN = re.compile("[ -\u02ff\u0370-\u0482\u1d00-\u1dbf\u2010-\u20bf\u2100-\u2bff]*")
 
 
 class Outline(NamedTuple):
@@ -51,8 +57,36 @@ def _workshop() -> Iterator[None]:
 def _register_font() -> None:
     """The layouts are made for DejaVu Sans, which matplotlib carries to every machine."""
     if FONT not in manimpango.list_fonts():
-        for name in ("DejaVuSans.ttf", "DejaVuSans-Bold.ttf"):
-            manimpango.register_font(str(Path(matplotlib.get_data_path(), "fonts", "ttf", name)))
+        for bold in (False, True):
+            manimpango.register_font(_font_file(bold))
+
+
+def _font_file(bold: bool) -> str:
+    return str(Path(matplotlib.get_data_path(), "fonts", "ttf", f"DejaVuSans{'-Bold' * bold}.ttf"))
+
+
+def _from_the_font(text: str, bold: bool) -> Outline:
+    """Far quicker than Pango, but with no other font to fall back on."""
+    font = FontProperties(fname=_font_file(bold), size=text_to_path.FONT_SCALE)
+    # Only ink is measured, so a bar at each end keeps the spaces.
+    marked, bar = (text_to_path.get_text_width_height_descent(f"|{t}|", font, False)[0] for t in (text, ""))
+    curves, start, at = [], (0, 0), (0, 0)
+    points, codes = text_to_path.get_text_path(font, text)
+    steps = iter(zip(map(tuple, points), codes, strict=True))
+    for point, code in steps:
+        if code == Curves.MOVETO:
+            start = at = point
+        elif code == Curves.CURVE3:
+            end = next(steps)[0]
+            curves.append((at, point, end))
+            at = end
+        else:
+            end = start if code == Curves.CLOSEPOLY else point
+            curves.append((at, at, end))
+            at = end
+    cubic = (_QUADRATIC_AS_CUBIC @ np.array(curves, float).reshape(-1, 3, 2)).reshape(-1, 2)
+    flat = cubic / text_to_path.FONT_SCALE - (0, _CAPITAL_HEIGHT / 2)
+    return Outline(np.column_stack([flat, np.zeros(len(flat))]), (marked - bar) / text_to_path.FONT_SCALE)
 
 
 def _between_bars(text: str, bold: bool) -> tuple[np.ndarray, float]:
@@ -85,6 +119,8 @@ def _gauge(bold: bool) -> tuple[float, float, float]:
 
 @lru_cache(maxsize=4096)
 def _piece(text: str, bold: bool) -> Outline:
+    if _PLAIN.fullmatch(text) and all(get_font(_font_file(bold)).get_char_index(ord(c)) for c in text):
+        return _from_the_font(text, bold)
     (points, span), (bar, middle, size) = _between_bars(text, bold), _gauge(bold)
     return Outline((points - (bar / 2, middle, 0)) / size, (span - bar) / size)
 

@@ -1,4 +1,4 @@
-"""Shapes as manim's mobjects, and frames from its camera. Nothing here knows an algorithm."""
+"""Shapes as manim's mobjects, for the `manim` command. Nothing here knows an algorithm."""
 
 from __future__ import annotations
 
@@ -61,27 +61,6 @@ class Mobjects:
         )
         centred = (points - (WIDTH / 2, HEIGHT / 2)) * (UNIT, -UNIT)
         return mobject.set_points(np.column_stack([centred, np.zeros(len(points))]))
-
-
-class Camera:
-    """Called with shapes, it returns rows of RGB bytes."""
-
-    def __init__(self, width: int, height: int, theme: str) -> None:
-        self._mobjects = Mobjects(theme)
-        self._camera = manim.Camera(
-            pixel_width=width,
-            pixel_height=height,
-            frame_width=WIDTH * UNIT,
-            frame_height=_FRAME_HEIGHT,
-            background_color=self._mobjects.colours["paper"],
-            background_opacity=1,
-            use_z_index=False,
-        )
-
-    def __call__(self, shapes: list[Shape]) -> np.ndarray:
-        self._camera.reset()
-        self._camera.capture_mobjects(self._mobjects.of(shapes), include_submobjects=False)
-        return self._camera.pixel_array[:, :, :3].copy()
 
 
 def label_points(label: Label) -> np.ndarray:
