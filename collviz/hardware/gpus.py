@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from dataclasses import dataclass
 
@@ -36,6 +37,10 @@ class Gpu(Reported):
     @property
     def generation(self) -> str:
         return _GENERATIONS.get(self.sm, f"SM {self.sm}")
+
+    def arithmetic_bits(self, weight_bits: int) -> int:
+        """FP8 came with Ada and FP4 with Blackwell. Weights of any other width are widened to 16 bits."""
+        return weight_bits if self.sm >= {8: 89, 4: 100}.get(weight_bits, math.inf) else 16
 
     def report(self) -> Report:
         figures = (

@@ -17,6 +17,9 @@ PRODUCT_SHARE_BEFORE_HOPPER, PRODUCT_SHARE = 0.95, 0.8
 ATTENTION_SHARE = 0.6
 # Trips through memory, for each output of a product, in eager PyTorch. Calibrated on the same runs.
 EAGER_PASSES = 6
+# Weights of 4 bits have to be unpacked and scaled, and are read at this share of the rate of wider ones.
+# Calibrated by benchmarks/inference_accuracy.py.
+PACKED_SHARE = 0.7
 
 
 class Kernel(NamedTuple):
@@ -26,6 +29,8 @@ class Kernel(NamedTuple):
     bytes: float = 0.0
     launches: float = 1
     attends: bool = False
+    bits: int = 16  # of its arithmetic, whose rate doubles as they halve
+    packed: bool = False  # whether it reads weights of less than a byte
 
     def repeated(self, times: float) -> Kernel:
         return self._replace(
@@ -45,14 +50,29 @@ class KernelTime(NamedTuple):
         return self.compute + self.memory + self.launches
 
 
-def product(rows: float, inputs: float, outputs: float, weight_bits: float = 16) -> Kernel:
+def product(
+    rows: float, inputs: float, outputs: float, weight_bits: float = 16, arithmetic_bits: int = 16
+) -> Kernel:
     """Rows of 16-bit activations times a matrix of weights."""
     moved = inputs * outputs * weight_bits / 8 + rows * (inputs + outputs) * ACTIVATION_BYTES
-    return Kernel(2 * rows * inputs * outputs, moved)
+    return Kernel(2 * rows * inputs * outputs, moved, bits=arithmetic_bits, packed=weight_bits < 8)
+
+
+def narrowing(rows: float, inputs: float, arithmetic_bits: int) -> Kernel:
+    """Rounds a product's inputs to the bits of its arithmetic. In 16 bits there is nothing to do."""
+    return memory_pass(rows * inputs * (ACTIVATION_BYTES + arithmetic_bits / 8)).repeated(
+        arithmetic_bits < 16
+    )
 
 
 def attention(
-    batch: float, new: int, context: int, queries: float, keys: float, window: int | None = None
+    batch: float,
+    new: int,
+    context: int,
+    queries: float,
+    keys: float,
+    window: int | None = None,
+    kv_bits: int = 16,
 ) -> Kernel:
     """Causal attention of each sequence's last `new` tokens, fused so that the scores never reach memory.
 
@@ -62,7 +82,7 @@ def attention(
     # A token attends to itself and to those before it, so the first tokens of a prompt see fewer.
     short = max(0, reach - (context - new) - 1)
     pairs = new * reach - short * (short + 1) / 2
-    moved = 2 * (max(reach, new) * keys + new * queries) * ACTIVATION_BYTES
+    moved = 2 * (max(reach, new) * keys * kv_bits / 8 + new * queries * ACTIVATION_BYTES)
     return Kernel(batch * 4 * pairs * queries, batch * moved, attends=True)
 
 
@@ -91,9 +111,11 @@ def time_of(gpu: Gpu, kernels: Iterable[Kernel]) -> KernelTime:
     """Of kernels that run one after another."""
     compute = waiting = launches = 0.0
     for kernel in kernels:
-        arithmetic = kernel.flops / product_rate(gpu) / (ATTENTION_SHARE if kernel.attends else 1)
+        rate = product_rate(gpu) * (16 / kernel.bits)
+        arithmetic = kernel.flops / rate / (ATTENTION_SHARE if kernel.attends else 1)
+        reading = kernel.bytes / memory_rate(gpu) / (PACKED_SHARE if kernel.packed else 1)
         compute += arithmetic
-        waiting += max(0.0, kernel.bytes / memory_rate(gpu) - arithmetic)
+        waiting += max(0.0, reading - arithmetic)
         launches += kernel.launches * LAUNCH
     return KernelTime(compute, waiting, launches)
 
