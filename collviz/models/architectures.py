@@ -5,12 +5,15 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Mapping
+from dataclasses import replace
+from functools import cache
 from typing import Any
 
 from collviz.basics.errors import InputError, unknown_name
 from collviz.basics.files import user_path
 from collviz.models.architecture import Architecture
 from collviz.models.model_config import from_config, parse_config, read_config
+from collviz.models.published import PUBLISHED
 
 # A name, an Architecture, or a Hugging Face config: its path, its folder, its text, a dict or the object.
 ModelLike = Any
@@ -45,44 +48,55 @@ def _built_in(row: tuple[Any, ...]) -> Architecture:
 
 
 ARCHITECTURES = {row[0].lower(): _built_in(row) for row in _ROWS}
+NAMES = [*ARCHITECTURES, *map(str.lower, PUBLISHED)]
 
 
 def _key(name: str) -> str:
     """The same for 'meta-llama/Meta-Llama-3-8B-Instruct' and 'llama3_8b'."""
     return re.sub(
-        r"^meta|(instruct|chat|124m)$", "", re.sub(r"[\s_()-]", "", name.lower().rpartition("/")[2])
+        r"^meta|(17b\d+e)?(instruct|chat|it|124m)?(v0.1)?$",
+        "",
+        re.sub(r"[\s_()-]", "", name.lower().rpartition("/")[2]),
     )
 
 
 _BY_KEY = {_key(name): model for name, model in ARCHITECTURES.items()}
+_PUBLISHED_NAMES = {_key(name): name for name in PUBLISHED}
+
+
+@cache
+def _published(name: str) -> Architecture:
+    config, source = PUBLISHED[name]
+    return replace(from_config(config, name=name), source=source)
 
 
 def named_architecture(name: str) -> Architecture | None:
     """The built-in model of this name, however it is spelt, or None."""
-    return _BY_KEY.get(_key(name))
+    key = _key(name)
+    return _published(_PUBLISHED_NAMES[key]) if key in _PUBLISHED_NAMES else _BY_KEY.get(key)
 
 
-def get_architecture(model: ModelLike, *, experts: bool = False) -> Architecture:
-    """The Architecture for a built-in's name or for a Hugging Face config. With `experts`, it may have them."""
+def get_architecture(model: ModelLike) -> Architecture:
+    """The Architecture for a built-in's name or for a Hugging Face config."""
     if isinstance(model, Architecture):
         return model
     if isinstance(model, Mapping):
-        return from_config(model, experts=experts)
+        return from_config(model)
     if hasattr(model, "model_type") and hasattr(model, "to_dict"):
-        return from_config(model.to_dict(), experts=experts)
+        return from_config(model.to_dict())
     if not isinstance(model, str | os.PathLike):
         raise InputError(
             f'A model is a name such as "qwen2.5-7b" or the path of a config.json, not {type(model).__name__}.'
         )
     text = os.fspath(model)
     if text.lstrip("\ufeff \t\r\n").startswith("{"):
-        return parse_config(text, experts=experts)
+        return parse_config(text)
     path, named = os.path.expanduser(text), named_architecture(text)
     # A folder that merely shares a built-in's name does not hide it.
     if named and not (os.path.isfile(path) or os.path.isfile(os.path.join(path, "config.json"))):
         return named
     if os.path.exists(path) or text.lower().endswith(".json"):
-        return read_config(text, experts=experts)
+        return read_config(text)
     user_path(text)
-    error = unknown_name("built-in model", text.lower(), ARCHITECTURES)
+    error = unknown_name("built-in model", text.lower(), NAMES)
     raise InputError(f"{error} For any other model, give the path of its Hugging Face config.json.")

@@ -35,6 +35,12 @@ class Fields:
             raise InputError(f"{key} in {self.label} must be true or false, not {value!r}.")
         return default if value is None else value
 
+    def items(self, key: str) -> list[Any] | None:
+        value = self.values.get(key)
+        if value is not None and not isinstance(value, list | tuple):
+            raise InputError(f"{key} in {self.label} must be a list, not {value!r:.60}.")
+        return None if value is None else list(value)
+
     def head_size(self, hidden: int, heads: int, key: str = "") -> int:
         if self.values.get(key) is None and hidden % heads:
             lack = f", and no {key!r} is given" if key else ""

@@ -32,7 +32,11 @@ _UNREMARKABLE = re.compile(
     r"|model_(name_or_path|file_base_name|seqlen)|dataset|tokenizer|batch_size|exllama_config|use_(exllama|cuda_fp16)"
     r"|cache_block_outputs|quantization_status|global_compression_ratio|scale_fmt"
 )
-_MOST_PATTERNS = 200
+# Checkpoints name a few modules otherwise than transformers' language model does.
+_WRAPPED, _OLD_MLP = re.compile(r"language_model\\?\.(?=model|layers|lm_head|embed|norm)"), "block_sparse_moe"
+# Modules that are outside the count or never quantised. A tied output table has no name of its own.
+_ELSEWHERE = re.compile(r"lm_head|vision|visual|multi_modal|mm_projector|mtp|bias$|indexers_proj")
+_MOST_PATTERNS = 400
 # Repeated groups, or many repeats, can take a regular expression hours to match.
 _SLOW = re.compile(r"\)[*+{]|([*+?{][^*+?{]*){6}")
 
@@ -54,23 +58,42 @@ def quantised(model: Architecture, config: Fields) -> Architecture:
     bits, group = _bits(scheme), _group(scheme)
 
     modules = {
-        weight.name.removesuffix(".weight") for weight in model.weights if weight.name.endswith(".weight")
+        weight.name.removesuffix(".weight"): weight.name
+        for weight in model.weights
+        if weight.name.endswith(".weight") or weight.kind == "experts"
     }
     skipped = [entry for key in _SKIP_LISTS for entry in _names(how.get(key), key, config.label)]
-    plain, unmatched = _select(modules, skipped)
+    plain, unmatched = _select(set(modules), skipped)
     only = targets or how.get("modules_in_block_to_quantize")
     if chosen := _names(only, "the modules to quantise", config.label):
-        plain |= modules - _select(modules, chosen)[0]
-    # A tied output table has no name of its own.
-    ignored += [f"the module {entry!r:.60}" for entry in unmatched if "lm_head" not in entry]
+        plain |= set(modules) - _select(set(modules), chosen)[0]
+    ignored += [f"the module {entry!r:.60}" for entry in unmatched if not _is_elsewhere(entry, model)]
     return replace(
         model,
         quantised_bits=bits,
-        group_size=group,
+        # Engines pad MXFP4's matrices to whole groups, so those never stop a split.
+        group_size=None if "mxfp4" in _method(scheme) else group,
         scale_bits=_scale_bits(scheme, bits, group),
-        unquantised=frozenset(f"{module}.weight" for module in plain),
+        unquantised=frozenset(modules[module] for module in plain),
         ignored=(*model.ignored, *(f"{field} in quantization_config" for field in ignored)),
     )
+
+
+def with_weight_bits(model: Architecture, bits: int) -> Architecture:
+    """`model` as it is served with so many bits to a weight, whatever its config says."""
+    if bits >= 16:
+        return replace(model, group_size=None, scale_bits=0.0, unquantised=frozenset())
+    if not model.experts or bits == model.quantised_bits:
+        return model
+    # The makers' own 4-bit mixtures quantise the routed experts alone, with half a bit of scales to a weight.
+    plain = frozenset(weight.name for weight in model.weights if weight.kind == "matrix" and bits < 8)
+    return replace(model, group_size=None, scale_bits=0.5 * (bits < 8), unquantised=plain)
+
+
+def _is_elsewhere(entry: str, model: Architecture) -> bool:
+    # The layers for multi-token prediction are numbered after the last.
+    layer = re.search(r"layers\\?\.(\d{1,9})", entry)
+    return bool(_ELSEWHERE.search(entry) or (layer and model.uncounted and int(layer[1]) >= model.layers))
 
 
 def _one_scheme(groups: Any) -> tuple[Mapping[str, Any], list[Any]]:
@@ -107,7 +130,8 @@ def _group(scheme: Fields) -> int | None:
         return Fields({_BLOCK: inputs}, scheme.label).number(_BLOCK)
     if any(str(scheme.values.get(key)) in ("-1", "-1.0") for key in _GROUP):
         return None
-    return scheme.number(*_GROUP, default=0, least=0) or None
+    usual = 32 if "mxfp4" in _method(scheme) else 16 if "nvfp4" in _method(scheme) else 0
+    return scheme.number(*_GROUP, default=usual, least=0) or None
 
 
 def _scale_bits(scheme: Fields, bits: int, group: int | None) -> float:
@@ -128,7 +152,7 @@ def _names(value: Any, what: str, label: str) -> list[str]:
     names = [name for item in outer for name in (item if isinstance(item, list | tuple) else [item])]
     if not all(isinstance(name, str) for name in names):
         raise InputError(f"{what} in {label} must be a list of modules' names, not {value!r:.60}.")
-    return names
+    return [_WRAPPED.sub("", name).replace(_OLD_MLP, "mlp") for name in names]
 
 
 def _select(modules: set[str], entries: list[str]) -> tuple[set[str], list[str]]:
@@ -147,12 +171,21 @@ def _select(modules: set[str], entries: list[str]) -> tuple[set[str], list[str]]
             f"The config names modules by {len(patterns):,} patterns, and the limit is {_MOST_PATTERNS}."
         )
     found = {
-        entry: set(filter(_pattern(entry).match, modules))
+        entry: _matching(_pattern(entry), modules)
         if entry in patterns
         else by_parts.get(entry.strip(". ").removesuffix(".weight"), set())
         for entry in dict.fromkeys(entries)
     }
     return set().union(*found.values()), [entry for entry in found if not found[entry]]
+
+
+def _matching(pattern: re.Pattern[str], modules: set[str]) -> set[str]:
+    """Most checkpoints number their experts, so a stack also answers to a number that only a wildcard matches."""
+    stacks = {module for module in modules if ".experts." in module}
+    numbered = {
+        m for m in stacks if pattern.match(m.replace(".experts.", ".experts.999.").replace("gate_up", "up"))
+    }
+    return set(filter(pattern.match, modules)) | numbered
 
 
 def _pattern(entry: str) -> re.Pattern[str]:

@@ -79,7 +79,7 @@ def test_a_missing_field_is_named(field):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"model_type": "mixtral", "num_local_experts": 8}, "'mixtral', a mixture-of-experts"),
+        ({"model_type": "dbrx", "num_local_experts": 8}, "'dbrx', which is not covered"),
         ({"num_experts": 60}, "mixture-of-experts"),
         ({"model_type": "mamba"}, "'mamba', which is not covered"),
         ({"model_type": "t5", "is_encoder_decoder": True}, "encoder-decoder"),
