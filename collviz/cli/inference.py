@@ -32,6 +32,8 @@ def inference(
     batch: Annotated[int, typer.Option(help="Sequences served together.")] = 1,
     context: Annotated[int, typer.Option(help="Tokens in each sequence.")] = 2048,
     weight_bits: Annotated[int | None, typer.Option(help="Bits to a weight, if not 16.")] = None,
+    kv_bits: Annotated[int | None, typer.Option(help="Bits to a number in the KV cache, if not 16.")] = None,
+    engine: Annotated[str, typer.Option(help="vllm, sglang or tensorrt-llm.")] = "vllm",
     network: Network = None,
     json: Json = False,
     *,
@@ -47,6 +49,8 @@ def inference(
         batch=batch,
         context=context,
         weight_bits=weight_bits,
+        kv_bits=kv_bits,
+        engine=engine,
         network=network,
         **layout,
     )

@@ -11,6 +11,7 @@ from collviz.basics.units import format_size
 from collviz.inference.deployment import Deployment
 
 KIB = 1024
+_SIZES = np.geomspace(1, 2**30, 241)
 
 
 class Crossover(NamedTuple):
@@ -36,11 +37,12 @@ def crossover(deployment: Deployment) -> Crossover | None:
     ranks = deployment.ranks
     if ranks == 1 or deployment.obstacle("one_shot"):
         return None
-    # Both times are straight lines in the size.
-    sizes = np.array([1.0, 1e9])
-    lead = deployment.allreduce_seconds("two_shot", sizes) - deployment.allreduce_seconds("one_shot", sizes)
-    loss = (lead[0] - lead[1]) / np.ptp(sizes)
-    size = max(0, round(1 + lead[0] / loss)) if loss > 0 else math.inf
+    behind = deployment.allreduce_seconds("one_shot", _SIZES) - deployment.allreduce_seconds(
+        "two_shot", _SIZES
+    )
+    size = 0.0 if behind[0] > 0 else math.inf
+    if after := int(np.argmax(behind > 0)):
+        size = round(np.interp(0, behind[after - 1 : after + 1], _SIZES[after - 1 : after + 1]))
     return Crossover(size, _tensorrt_llm(ranks), _vllm(ranks))
 
 

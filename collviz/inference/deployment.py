@@ -7,22 +7,27 @@ from typing import NamedTuple
 
 import numpy as np
 
+from collviz.basics.units import format_size
 from collviz.costs.libraries import serving
 from collviz.costs.libraries.choosing import library_on
 from collviz.costs.libraries.library import Library
 from collviz.costs.libraries.nccl import Nccl
 from collviz.hardware.cluster import Cluster
 from collviz.hardware.gpus import Gpu
-from collviz.inference.strategies import TITLES, USER_BUFFERS
+from collviz.inference.engines import ENGINES, Engine
+from collviz.inference.strategies import SYMMETRIC, TITLES, USER_BUFFERS
 from collviz.models.architecture import Architecture
 from collviz.models.kernels import ACTIVATION_BYTES, LAUNCH, memory_rate
 from collviz.models.splitting import why_not_split
 from collviz.models.transformer import NORM_PASSES
 
 MODELLED_TITLES = TITLES | {"ring": "NCCL ring", "tree": "NCCL tree", "nvls": "NCCL multicast"}
-MODELLED_TITLES |= {"library": "fitted library"}
+MODELLED_TITLES |= {"library": "fitted library", SYMMETRIC: "NCCL symmetric"}
 _NCCL_ALGORITHMS = {"ring": "Ring", "tree": "Tree", "nvls": "NVLS,NVLSTree"}
 _SHOTS = ("one_shot", "two_shot")
+_MULTICAST = (SYMMETRIC, USER_BUFFERS)
+# vLLM's kernels serve these numbers of ranks in one host, and messages below this size.
+_VLLM_RANKS, _VLLM_BYTES = (2, 4, 6, 8), 8 * 2**20
 
 
 class CallCost(NamedTuple):
@@ -45,6 +50,8 @@ class Deployment:
     gpu: Gpu
     cluster: Cluster
     ranks: int
+    engine: Engine = ENGINES["vllm"]
+    calibration: serving.Calibration = serving.CALIBRATED
 
     @property
     def row_bytes(self) -> int:
@@ -55,13 +62,13 @@ class Deployment:
         """Those worth listing here, whether they are available or not. One GPU needs none."""
         spread = self.cluster.domains_for(self.ranks) > 1
         general = ["library"] if self.cluster.fit else ["ring", *["tree"] * spread, "nvls"]
-        return [*general, *_SHOTS, USER_BUFFERS] * (self.ranks > 1)
+        return [*general, SYMMETRIC, *_SHOTS, USER_BUFFERS] * (self.ranks > 1)
 
     def obstacle(self, strategy: str) -> str:
         """Why this model and hardware rule a strategy out at every size, or ''."""
         why = why_not_split(self.model, self.ranks)
-        if strategy in (*_SHOTS, USER_BUFFERS):
-            why = why or serving.obstacle(self.cluster, self.ranks, multicast=strategy == USER_BUFFERS)
+        if strategy in (*_SHOTS, *_MULTICAST):
+            why = why or serving.obstacle(self.cluster, self.ranks, multicast=strategy in _MULTICAST)
         elif strategy == "nvls":
             # NCCL joins the sums of several switches with a tree, so only the ranks on one of them matter.
             together = min(self.ranks, self.cluster.ranks_per_domain)
@@ -74,28 +81,53 @@ class Deployment:
 
     def fits(self, strategy: str, tokens: np.ndarray) -> np.ndarray:
         """For each number of tokens, whether the strategy takes a message of that size."""
-        small_enough = (tokens * self.row_bytes <= serving.workspace(self.ranks)) | (strategy not in _SHOTS)
+        small_enough = (tokens * self.row_bytes <= serving.WORKSPACE) | (strategy not in _SHOTS)
         return small_enough & ((tokens >= self.ranks) | (strategy != "two_shot"))
 
     def why_not(self, strategy: str, tokens: int) -> str:
         """Why a strategy is not available for a pass over `tokens`, or ''."""
         if (why := self.obstacle(strategy)) or self.fits(strategy, np.array(float(tokens))):
             return why
-        if (size := tokens * self.row_bytes) > (workspace := serving.workspace(self.ranks)):
-            return f"the {size / 1e6:,.1f} MB message exceeds its {workspace / 1e6:g} MB workspace"
+        if (size := tokens * self.row_bytes) > serving.WORKSPACE:
+            return f"the {format_size(size)} message exceeds its {format_size(serving.WORKSPACE)} workspace"
         return f"needs a token for each of the {self.ranks} ranks, and has {tokens}"
+
+    def why_unused(self, strategy: str, tokens: int) -> str:
+        """Why the engine would not use a strategy that the hardware allows, or ''."""
+        if self.engine.fuses:
+            return ""
+        if strategy in _MULTICAST:
+            return "TensorRT-LLM only" if strategy == USER_BUFFERS else f"not {self.engine}'s default"
+        if strategy in _SHOTS and (self.ranks not in _VLLM_RANKS or self.cluster.nodes_for(self.ranks) > 1):
+            return f"{self.engine}: 2, 4, 6 or 8 GPUs of a host"
+        too_large = strategy in _SHOTS and tokens * self.row_bytes >= _VLLM_BYTES
+        return f"{self.engine}: below {format_size(_VLLM_BYTES)}" * too_large
 
     def call(self, strategy: str | None, tokens: np.ndarray) -> CallCost:
         """The cost for each number of tokens, whatever the strategy's limits on size. None is no allreduce."""
         sizes = normed = tokens * self.row_bytes
         allreduce = self.allreduce_seconds(strategy, sizes) if strategy else np.zeros(len(sizes))
-        if strategy == USER_BUFFERS:
-            normed = serving.UserBuffers(self.row_bytes).own_bytes(sizes, self.ranks)
         # Fused, the sum goes from registers into the norm, with no pass through memory and no second launch.
-        fused = strategy in (*_SHOTS, USER_BUFFERS) and not self._unfusable
-        return CallCost(
-            allreduce, (NORM_PASSES - fused) * normed / memory_rate(self.gpu), LAUNCH * (not fused)
-        )
+        fused = (
+            strategy == USER_BUFFERS or (strategy in _SHOTS and self.engine.fuses)
+        ) and not self._unfusable
+        buffers = serving.UserBuffers(self.row_bytes, calibration=self.calibration)
+        if strategy == USER_BUFFERS:
+            normed = buffers.own_bytes(sizes, self.ranks)
+        memory = (NORM_PASSES - fused) * normed / memory_rate(self.gpu)
+        if fused:
+            memory += buffers.row_seconds(self.row_bytes, self.ranks if strategy == "one_shot" else 1)
+        return CallCost(allreduce, memory, LAUNCH * (not fused))
+
+    def ends(self, strategy: str, tokens: np.ndarray) -> np.ndarray:
+        """Seconds that user buffers take to copy the first rows in, and to gather the residual after the last.
+
+        Assumed: once in a pass, since in between every product writes straight into the buffer.
+        """
+        if strategy != USER_BUFFERS:
+            return np.zeros(len(tokens))
+        sizes = tokens * self.row_bytes
+        return LAUNCH + 2 * sizes / memory_rate(self.gpu) + self.allreduce_seconds(strategy, sizes)
 
     def allreduce_seconds(self, strategy: str, sizes: np.ndarray) -> np.ndarray:
         return self._library(strategy).seconds("allreduce", sizes, self.cluster, self.ranks)
@@ -105,8 +137,12 @@ class Deployment:
         if strategy in _NCCL_ALGORITHMS:
             return Nccl(algorithm=_NCCL_ALGORITHMS[strategy])
         if strategy in _SHOTS:
-            return serving.Shots(strategy)
-        return serving.UserBuffers(self.row_bytes) if strategy == USER_BUFFERS else library_on(self.cluster)
+            return serving.Shots(strategy, push=self.engine.fuses, calibration=self.calibration)
+        if strategy == USER_BUFFERS:
+            return serving.UserBuffers(self.row_bytes, calibration=self.calibration)
+        if strategy == SYMMETRIC:
+            return serving.Symmetric(calibration=self.calibration)
+        return library_on(self.cluster)
 
     @property
     def _unfusable(self) -> str:
@@ -118,7 +154,12 @@ class Deployment:
         return "has a further norm before the residual add" if model.family == "gemma2" else ""
 
     def winners(self, tokens: np.ndarray) -> list[str | None]:
-        """The fastest available strategy for each number of tokens, norm included."""
-        names = [name for name in self.strategies if not self.obstacle(name)]
-        times = [np.where(self.fits(n, tokens), self.call(n, tokens).seconds, np.inf) for n in names]
+        """The engine's fastest strategy for each number of tokens, norm included."""
+        names, seams = [name for name in self.strategies if not self.obstacle(name)], 2 * self.model.layers
+        times = []
+        for name in names:
+            used = self.fits(name, tokens) & np.array([not self.why_unused(name, n) for n in tokens])
+            times.append(
+                np.where(used, seams * self.call(name, tokens).seconds + self.ends(name, tokens), np.inf)
+            )
         return [names[index] for index in np.argmin(times, axis=0)]

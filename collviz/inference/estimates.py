@@ -21,27 +21,33 @@ from collviz.hardware.links import LINKS, canonical
 from collviz.hardware.presets import NetworkLike, NetworkOptions, get_network, place, usual_network
 from collviz.inference.crossover import Crossover, crossover
 from collviz.inference.deployment import Deployment
-from collviz.inference.phases import Phase, phase_of
+from collviz.inference.engines import Engine, get_engine
+from collviz.inference.phases import Phase, Precision, phase_of
 from collviz.inference.strategies import USER_BUFFERS
 from collviz.inference.strategies import canonical as canonical_strategy
 from collviz.inference.winners import MAP_TOKENS, MapRow, map_table
 from collviz.models.architecture import Architecture
 from collviz.models.architectures import ModelLike, get_architecture
-from collviz.models.kernels import LAUNCH, MEMORY_SHARE
 from collviz.models.splitting import MAX_DEGREE, advice, degrees, why_not_split
 from collviz.models.transformer import Memory, memory_of
 
 MAX_BATCH, MAX_CONTEXT = 1_000_000, 100_000_000
+# The model has been held against measurements up to this batch, and the tokens of this many whole requests.
+LIGHT_BATCH, LIGHT_TOKENS = 16, 16 * 5120
 ALT = "Modelled time of a decode step and of a prefill under each strategy, and a map of the fastest strategy"
 NO_ROOM = "No strategy can run it. Try more ranks, fewer or shorter sequences, or fewer bits to a weight."
 _IN_ONE_NODE = (1, 2, 4, 8)
 _COLUMNS = (
-    "Memory traffic is the wait for memory beyond the arithmetic. One call is an allreduce with its residual "
-    "add and norm."
+    "Memory traffic is the wait for memory beyond the arithmetic. Engine is its own small kernels, sampling "
+    "and scheduling. One call is an allreduce with its residual add and norm, without the wait for the slowest rank."
 )
 _ASSUMED = (
-    f"Assumed: 16-bit activations and KV cache, kernels that reach {MEMORY_SHARE:.0%} of the memory's bandwidth "
-    f"and take {LAUNCH * 1e6:g} µs to launch, and no overlap of allreduce with other work."
+    "The likely range holds nine in ten of the published times at light loads. Heavy loads, queueing and "
+    "speculative decoding are not modelled."
+)
+_HEAVY = (
+    "Heavy serving loads are not modelled. This is one step on its own: on a busy server, other requests' "
+    "prefills interrupt it, and a token can take twice as long or more."
 )
 
 
@@ -56,20 +62,26 @@ class InferenceEstimate(Reported):
     batch: int
     context: int
     weight_bits: int
+    kv_bits: int
+    engine: Engine
 
     kind: ClassVar[str] = "modelled"
 
     @cached_property
     def _deployment(self) -> Deployment:
-        return Deployment(self.model, self.gpu, self.cluster, self.ranks)
+        return Deployment(self.model, self.gpu, self.cluster, self.ranks, self.engine)
+
+    @property
+    def precision(self) -> Precision:
+        return Precision(self.weight_bits, self.kv_bits, self.gpu.arithmetic_bits(self.weight_bits))
 
     @cached_property
     def prefill(self) -> Phase:
-        return phase_of("prefill", self._deployment, self.batch, self.context, self.context, self.weight_bits)
+        return phase_of("prefill", self._deployment, self.batch, self.context, self.context, self.precision)
 
     @cached_property
     def decode(self) -> Phase:
-        return phase_of("decode", self._deployment, self.batch, 1, self.context, self.weight_bits)
+        return phase_of("decode", self._deployment, self.batch, 1, self.context, self.precision)
 
     @property
     def obstacle(self) -> str:
@@ -82,7 +94,9 @@ class InferenceEstimate(Reported):
         return (
             None
             if self.obstacle
-            else memory_of(self.model, self.gpu, self.ranks, self.batch, self.context, self.weight_bits)
+            else memory_of(
+                self.model, self.gpu, self.ranks, self.batch, self.context, self.weight_bits, self.kv_bits
+            )
         )
 
     @property
@@ -104,7 +118,7 @@ class InferenceEstimate(Reported):
     def allreduce_seconds(self, size: Quantity | ArrayLike, strategy: str = "nccl") -> Any:
         """The modelled time of a bare allreduce on these GPUs, for one size or many, as nccl-tests times it.
 
-        "nccl" leaves the algorithm to NCCL. The one-shot and two-shot times ignore their limits on size.
+        "nccl" leaves the algorithm to NCCL. One-shot and two-shot are the engine's, and ignore their limits on size.
         """
         deployment, name = self._deployment, canonical_strategy(str(strategy))
         sizes = np.vectorize(parse_size, otypes=[float])(np.asarray(size, object))
@@ -154,7 +168,12 @@ class InferenceEstimate(Reported):
             "kind": self.kind,
             "model": {key: getattr(self.model, key) for key in (*shape, "parameters")},
             "gpu": self.gpu.name,
-            **{key: getattr(self, key) for key in ("ranks", "batch", "context", "weight_bits", "setting")},
+            **{
+                key: getattr(self, key)
+                for key in ("ranks", "batch", "context", "weight_bits", "kv_bits", "setting")
+            },
+            "arithmetic_bits": self.precision.arithmetic,
+            "engine": self.engine.name,
             "obstacle": self.obstacle or None,
             "warnings": self._warnings(),
             "prefill": self.prefill.as_dict(),
@@ -167,6 +186,7 @@ class InferenceEstimate(Reported):
     def report(self) -> Report:
         load = f"{count(self.batch, 'sequence')} of {count(self.context, 'token')}"
         load += f", {self.weight_bits}-bit weights" * (self.weight_bits != 16)
+        load += f", {self.kv_bits}-bit KV cache" * (self.kv_bits != 16)
         runs, numbers = not self._hindrance, list[Part]()
         if not self.obstacle:
             numbers += self.prefill.table("Prefill", runs=runs)
@@ -175,7 +195,7 @@ class InferenceEstimate(Reported):
         picture = Picture("inference.figure", self, ALT, [*numbers, map_table(self.winner_map())])
         verdict, *notes = self._findings()
         return Report(
-            f"{self.model} on {self.ranks:,} × {self.gpu}: {load} (modelled)",
+            f"{self.model} on {self.ranks:,} × {self.gpu} with {self.engine}: {load} (modelled)",
             [verdict, picture, *notes],
             self._warnings(),
             self.as_dict(),
@@ -192,24 +212,30 @@ class InferenceEstimate(Reported):
             )
         if self.context > (longest := model.positions or model.longest or self.context):
             found.append(f"{model} has positions for only {longest:,} tokens.")
+        if not self._light and not self._hindrance:
+            found.append(_HEAVY)
         if self.cluster.fit and self.ranks > 1:
             found += self.cluster.fit.warnings
         return found + model.notes
 
+    @property
+    def _light(self) -> bool:
+        return self.batch <= LIGHT_BATCH and (self.batch == 1 or self.batch * self.context <= LIGHT_TOKENS)
+
     def _findings(self) -> list[Part]:
         """The verdict, the memory and the small print, for the report and the explorer."""
         notes = [str(self.crossover)] * bool(self.crossover) + [f"Topology: {self.setting}.", _ASSUMED]
-        if self.weight_bits < 16:
-            notes.append("Quantised weights are taken to save memory traffic, but no arithmetic.")
+        if (bits := self.precision.arithmetic) < 16:
+            notes.append(f"The layers' products are taken to run in FP{bits}.")
+        elif self.weight_bits < 16:
+            notes.append("Here the quantised weights save memory traffic, but are multiplied in 16 bits.")
         if self.model.dtype in ("float32", "float64") and self.weight_bits == 16:
             notes.append(f"The config's {self.model.dtype} is taken to be served in 16 bits.")
-        if {"nvls", USER_BUFFERS} & set(self.decode):
-            notes.append(
-                "NCCL multicast and user buffers add inside the NVSwitch, which collviz can only model."
-            )
         if not (self.memory and self.memory.fits):
             return [NO_ROOM if self.memory else "No strategy is available.", Aside(" ".join(notes))]
-        verdict = f"{self.decode.verdict('Each token')} {self.prefill.verdict('The prefill')}"
+        verdict = (
+            f"{self.decode.verdict('Each token', banded=self._light)} {self.prefill.verdict('The prefill')}"
+        )
         return [verdict, self._holdings(self.memory), Aside(" ".join(notes))]
 
     def _holdings(self, memory: Memory) -> str:
@@ -246,6 +272,8 @@ def estimate_inference(
     batch: int = 1,
     context: int = 2048,
     weight_bits: int | None = None,
+    kv_bits: int | None = None,
+    engine: Engine | str = "vllm",
     network: NetworkLike = None,
     **options: Unpack[NetworkOptions],
 ) -> InferenceEstimate:
@@ -255,7 +283,10 @@ def estimate_inference(
     gpu: a name such as "a100", "h200" or "b200". By default, the GPU of `network`, or else h100.
     ranks: the tensor-parallel degree. By default, the most of 8, 4, 2 and 1 that the model allows.
     batch, context: how many sequences are served together, and the tokens in each.
-    weight_bits: of the layers' matrices: 16, unless the config says that they are quantised.
+    weight_bits: of the layers' matrices: 16, unless the config says that they are quantised. 8 and 4
+        are multiplied as FP8 and FP4 where the GPU can.
+    kv_bits: of each number in the KV cache: 16 by default.
+    engine: "vllm", "sglang" or "tensorrt-llm". It sets the allreduce kernels, and the overhead of a pass.
     network: by default, the GPU's usual node. `options` are those of `get_network`.
     """
     architecture = get_architecture(model)
@@ -285,6 +316,8 @@ def estimate_inference(
         batch=whole_number(batch, "batch", most=MAX_BATCH),
         context=whole_number(context, "context", most=MAX_CONTEXT),
         weight_bits=whole_number(bits, "weight_bits", most=32),
+        kv_bits=whole_number(16 if kv_bits is None else kv_bits, "kv_bits", most=32),
+        engine=get_engine(engine),
     )
 
 

@@ -21,10 +21,21 @@ PARTS = {
     "compute": "compute",
     "memory": "memory traffic",
     "launches": "kernel launches",
+    "engine": "engine",
     "allreduce": "allreduce",
 }
 # The model cannot tell times apart that are within this ratio.
 _LEVEL = 1.02
+# Nine in ten of the measured times per token, at light loads, lie between these multiples of the model's.
+BAND = (0.85, 1.25)
+
+
+class Precision(NamedTuple):
+    """Bits to a weight in the layers, to a number in the KV cache, and in the arithmetic of the layers' products."""
+
+    weights: int = 16
+    kv: int = 16
+    arithmetic: int = 16
 
 
 class Breakdown(NamedTuple):
@@ -34,17 +45,21 @@ class Breakdown(NamedTuple):
     memory: float
     launches: float
     allreduce: float
-    # One allreduce with its residual add and norm. It is already counted in the parts above.
+    # One allreduce with its residual add and norm, as a benchmark times it. It is already counted in the parts.
     call: float
+    engine: float = 0.0
 
     @property
     def seconds(self) -> float:
-        return self.compute + self.memory + self.launches + self.allreduce
+        return self.compute + self.memory + self.launches + self.engine + self.allreduce
 
 
 @dataclass(frozen=True, kw_only=True)
 class Phase:
-    """Index it with a strategy's name for that Breakdown. `unavailable` has the reason for each of the rest."""
+    """Index it with a strategy's name for that Breakdown. `unavailable` has the reason for each of the rest.
+
+    `unused` has the strategies that are timed for comparison, each with why the engine would not choose it.
+    """
 
     name: str
     tokens: int
@@ -52,6 +67,7 @@ class Phase:
     allreduces: int
     times: dict[str, Breakdown]  # on one GPU, its only key is "none"
     unavailable: dict[str, str]
+    unused: dict[str, str]
     strategies: tuple[str, ...]
 
     def __iter__(self) -> Iterator[str]:
@@ -69,8 +85,8 @@ class Phase:
 
     @property
     def best(self) -> str | None:
-        """The fastest strategy, or None if the model cannot be split this way."""
-        return min(self.times, key=lambda name: self.times[name].seconds, default=None)
+        """The engine's fastest strategy, or None if the model cannot be split this way."""
+        return min(self._used, key=lambda name: self.times[name].seconds, default=None)
 
     @property
     def seconds(self) -> float | None:
@@ -78,16 +94,29 @@ class Phase:
         return self.times[self.best].seconds if self.best else None
 
     @property
+    def band(self) -> tuple[float, float] | None:
+        """The seconds between which a measurement at a light load is likely to fall."""
+        return (BAND[0] * self.seconds, BAND[1] * self.seconds) if self.seconds else None
+
+    @property
+    def _used(self) -> list[str]:
+        return [name for name in self.times if name not in self.unused]
+
+    @property
     def _sums(self) -> str:
         return f"{count(self.allreduces, 'allreduce')} of {format_size(self.size)}"
 
-    def verdict(self, subject: str) -> str:
+    def verdict(self, subject: str, *, banded: bool = False) -> str:
         """The fastest way through, and whatever is level with it."""
         assert self.best
         best = self[self.best]
         text = f"{subject} takes {format_time(best.seconds)}"
+        if banded and self.band:
+            text += " (likely {} to {})".format(*map(format_time, self.band))
         if self.allreduces:
-            level = [title(n) for n in self if n != self.best and self[n].seconds < best.seconds * _LEVEL]
+            level = [
+                title(n) for n in self._used if n != self.best and self[n].seconds < best.seconds * _LEVEL
+            ]
             text += f" with {title(self.best)}" + f" (level with {join(level)})" * bool(level)
             text += f", {best.allreduce / best.seconds:.0%} of it in {self._sums}"
         return f"{text}."
@@ -95,15 +124,21 @@ class Phase:
     def table(self, heading: str, *, runs: bool) -> list[Part]:
         """Each strategy's parts, or why it is not available. A set-up that cannot run has no winner."""
         rows = [
-            [title(name) + " (fastest)" * (runs and name == self.best and len(self.times) > 1)]
+            [
+                title(name)
+                + " (fastest)" * (runs and name == self.best and len(self.times) > 1)
+                + " *" * (name in self.unused)
+            ]
             + [format_time(getattr(times, part)) for part in (*PARTS, "seconds", "call")]
             for name, times in self.times.items()
         ]
+        unused = "; ".join(f"{title(name)} ({why})" for name, why in self.unused.items())
         return [
             Strong(
                 f"{heading}{', if it did fit' * (not runs)}: {self._sums if self.allreduces else 'no allreduce'}"
             ),
             Table(["strategy", *PARTS.values(), "total", "one call"], rows),
+            *[Aside(f"* For comparison only: {unused}.")] * bool(unused),
             *(
                 Aside(f"{sentence(title(name))} not available: {why}.")
                 for name, why in self.unavailable.items()
@@ -118,6 +153,7 @@ class Phase:
                 "strategy": name,
                 "available": bool(times),
                 "reason": self.unavailable.get(name),
+                "unused": self.unused.get(name),
                 **figures,
             }
 
@@ -125,6 +161,7 @@ class Phase:
         return summary | {
             "best": self.best,
             "seconds": self.seconds,
+            "band": self.band and list(self.band),
             "strategies": list(map(entry, self.strategies)),
         }
 
@@ -134,23 +171,26 @@ def title(strategy: str) -> str:
 
 
 def phase_of(
-    name: str, deployment: Deployment, batch: int, new: int, context: int, weight_bits: int
+    name: str, deployment: Deployment, batch: int, new: int, context: int, precision: Precision
 ) -> Phase:
     model, ranks, tokens = deployment.model, deployment.ranks, batch * new
     seams, unavailable, times = 2 * model.layers, {}, {}
     compute, memory, launches = time_of(
-        deployment.gpu, forward_kernels(model, ranks, batch, new, context, weight_bits)
+        deployment.gpu, forward_kernels(model, ranks, batch, new, context, *precision)
     )
     for strategy in deployment.strategies or ["none"]:
         if why := ranks > 1 and deployment.why_not(strategy, tokens):
             unavailable[strategy] = why
             continue
-        cost = deployment.call(strategy if ranks > 1 else None, np.array([float(tokens)]))
+        rows = np.array([float(tokens)])
+        cost = deployment.call(strategy if ranks > 1 else None, rows)
+        waiting = deployment.engine.waiting(ranks)
         times[strategy] = Breakdown(
             compute=compute,
             memory=memory + seams * cost.norm_memory.item(),
             launches=launches + seams * cost.norm_launch,
-            allreduce=seams * cost.allreduce.item(),
+            engine=deployment.engine.seconds(model.layers, batch),
+            allreduce=seams * (cost.allreduce.item() + waiting) + deployment.ends(strategy, rows).item(),
             call=cost.seconds.item(),
         )
     return Phase(
@@ -160,5 +200,6 @@ def phase_of(
         allreduces=seams * (ranks > 1),
         times=times,
         unavailable=unavailable,
+        unused={name: why for name in times if (why := deployment.why_unused(name, tokens))},
         strategies=tuple(deployment.strategies or times),
     )

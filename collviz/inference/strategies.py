@@ -16,12 +16,13 @@ from collviz.schedule.piece import Piece
 from collviz.schedule.record import record
 from collviz.schedule.schedule import COPY, RECV
 
-USER_BUFFERS = "user_buffers"
+USER_BUFFERS, SYMMETRIC = "user_buffers", "symmetric"
 EXECUTED = ("ring", "one_shot", "two_shot", USER_BUFFERS)
 TITLES = {"ring": "ring", "one_shot": "one-shot", "two_shot": "two-shot", USER_BUFFERS: "user buffers"}
 TRAFFIC_HEADER = ["steps", "staging copy", "other copies", "read from peers", "rows normed"]
 _SPELLINGS = {"ub": USER_BUFFERS, "userbuffers": USER_BUFFERS, "oneshot": "one_shot", "twoshot": "two_shot"}
 _SPELLINGS |= {"multicast": "nvls", "nccl_multicast": "nvls", "nccl_ring": "ring", "nccl_tree": "tree"}
+_SPELLINGS |= {"nccl_symmetric": SYMMETRIC}
 
 
 @algorithm("reduce_scatter")
@@ -72,7 +73,7 @@ def get_strategy(strategy: AlgorithmLike) -> Strategy:
         name = canonical(strategy)
         if name == USER_BUFFERS:
             return Strategy(name, None)
-        if name == "nvls":
+        if name in ("nvls", SYMMETRIC):
             raise InputError(
                 f"{strategy!r} adds inside an NVSwitch, so it cannot run here. estimate_inference models it."
             )

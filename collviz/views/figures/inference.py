@@ -30,10 +30,11 @@ STRATEGY_COLOURS = {
     "two_shot": palette.GREEN,
     "user_buffers": palette.PINK,
     "nvls": palette.SKY,
+    "symmetric": palette.COLOURS[6],
     "tree": palette.COLOURS[7],
     "library": palette.BLUE,
 }
-_LEFT, _MOST_STRATEGIES, _MOST_ROWS = 0.135, 6, 5
+_LEFT, _MOST_STRATEGIES, _MOST_ROWS = 0.135, 7, 5
 # The longest bar takes this share of its panel, which leaves room for its time.
 _LONGEST = 0.8
 _SMALL = FONT_SIZE - 1.5
@@ -47,7 +48,7 @@ def _box(left: float, right: float, middle: float, height: float) -> list[tuple[
 def _part_colours(theme: Theme) -> list[str]:
     """In the order of PARTS. They differ in lightness as well as in hue."""
     pale, paler = palette.mix(palette.SKY, palette.WHITE, 0.35), theme.wash(palette.GREY, 0.45)
-    return [palette.BLUE, pale, paler, palette.VERMILION]
+    return [palette.BLUE, pale, paler, palette.GREY, palette.VERMILION]
 
 
 class _Panel:
@@ -174,7 +175,7 @@ class InferenceChart:
         for bars in (self._decode, self._prefill):
             bars.boxes.set_facecolor(colours)
         look: dict[str, Any] = {"frameon": False, "fontsize": FONT_SIZE - 0.5, "labelcolor": theme.text}
-        look |= {"ncols": 4, "handlelength": 1.1, "handletextpad": 0.5, "borderaxespad": 0, "borderpad": 0}
+        look |= {"ncols": 6, "handlelength": 1.1, "handletextpad": 0.5, "borderaxespad": 0, "borderpad": 0}
         parts = [
             Patch(color=colour, label=name) for colour, name in zip(colours, PARTS.values(), strict=True)
         ]
