@@ -158,7 +158,7 @@ class Deployment:
         names, seams = [name for name in self.strategies if not self.obstacle(name)], 2 * self.model.layers
         times = []
         for name in names:
-            used = self.fits(name, tokens) & np.array([not self.why_unused(name, n) for n in tokens])
+            used = self.fits(name, tokens) & np.array([not self.why_unused(name, n) for n in tokens.tolist()])
             times.append(
                 np.where(used, seams * self.call(name, tokens).seconds + self.ends(name, tokens), np.inf)
             )
