@@ -56,7 +56,8 @@ def build_app() -> typer.Typer:
     for module in _MODULES:
         commands = import_module(f"collviz.cli.{module}")
         for name, function in commands.COMMANDS.items():
-            app.command(name, context_settings=getattr(function, "context_settings", None))(function)
+            kind, settings = (getattr(function, key, None) for key in ("command_class", "context_settings"))
+            app.command(name, cls=kind, context_settings=settings)(function)
     return app
 
 

@@ -1,14 +1,17 @@
 """`collviz export`."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from collviz.basics.errors import InputError
 from collviz.cli.arguments import Dtype, Options, load_algorithms
 from collviz.cli.network_arguments import Layout, with_network_options
 from collviz.cli.stopping import tidy_when_terminated
+from collviz.cli.voice_option import VoiceOption, WithVoice
 
 QUALITIES = "draft (360p10), low (480p15), medium (720p30), high (1080p60), or your own, such as 1080p30."
 
@@ -21,11 +24,14 @@ def export(
         typer.Argument(metavar="ALG...", help="collective/name, or file.py:function. Several race."),
     ],
     output: Annotated[
-        Path,
+        Path | None,
         typer.Option(
-            "--output", "-o", help="The file: .html, .svg, .png, .pdf, .gif, .mp4, or .json for a trace."
+            "--output",
+            "-o",
+            help="The file: .html, .svg, .png, .pdf, .gif, .mp4, .json for a trace, or .txt for the narration. "
+            "Only --voice can do without, and names an MP4 after the algorithm.",
         ),
-    ],
+    ] = None,
     ranks: Annotated[
         int | None, typer.Option("--ranks", "-p", help="Number of ranks; 4 if not given.")
     ] = None,
@@ -44,6 +50,7 @@ def export(
     renderer: Annotated[
         str | None, typer.Option(help="manim or pyav. By default, manim draws an MP4 if it is installed.")
     ] = None,
+    voice: VoiceOption = None,
     network: Annotated[
         str | None,
         typer.Option(
@@ -57,6 +64,10 @@ def export(
     from collviz.views import exports
     from collviz.views.storyboard.subject import Subject
 
+    if output is None:
+        if voice is None:
+            raise InputError("Name the file to write with --output or -o, such as -o ring.html.")
+        output = Path("-".join(re.split("[/:]", alg)[-1] for alg in algs) + ".mp4")
     algorithms = load_algorithms(algs, option)
     networks = [name.strip() for name in network.split(",")] if network is not None else [None]
     subject = Subject(
@@ -78,6 +89,7 @@ def export(
         theme=theme,
         quality=quality,
         renderer=renderer,
+        voice=voice,
     )
     for judgement in {each.warning: each for each in subject.judgements if each.warning}.values():
         print("✗ " * (not judgement.correct) + judgement.warning)
@@ -98,4 +110,5 @@ def report_video(path: Path, renderer: str | None) -> None:
     print(f"Wrote {names}, rendered by {RENDERERS[choose_renderer(renderer, path.suffix)]}.", flush=True)
 
 
+export.command_class = WithVoice  # type: ignore[attr-defined]
 COMMANDS: dict[str, Callable[..., None]] = {"export": export}

@@ -25,14 +25,14 @@ def load_object(reference: str) -> Any:
     file, _, name = reference.rpartition(":")
     if not file or not name.isidentifier():
         raise InputError(f"Name a function in the file, as in {reference.removesuffix(':')}:my_function.")
-    names = vars(_run(user_path(file)))
+    names = vars(run_file(user_path(file)))
     if name not in names:
         functions = [key for key, value in names.items() if callable(value) and not key.startswith("_")]
         raise InputError(f"{file}: {unknown_name('function', name, functions)}")
     return names[name]
 
 
-def _run(path: Path) -> ModuleType:
+def run_file(path: Path) -> ModuleType:
     if path.suffix == ".ipynb":
         raise InputError(f"{path} is a notebook. Copy the function into a .py file.")
     # Code pasted from a web page is often indented with no-break spaces.

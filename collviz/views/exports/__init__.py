@@ -24,6 +24,7 @@ WRITERS = {
     ".gif": "video:write_video",
     ".mp4": "video:write_video",
     ".json": "trace:write_trace",
+    ".txt": "video:write_narration",
 }
 VIDEOS = (".gif", ".mp4")
 
@@ -45,6 +46,7 @@ def export(
     slides: bool = False,
     quality: str | None = None,
     renderer: str | None = None,
+    voice: bool | PathLike | None = False,
     **network_options: Unpack[SimulationOptions],
 ) -> Path | list[Path]:
     """Write whatever `animate` or `race` can show, or a player that they returned, and give back the path.
@@ -55,7 +57,9 @@ def export(
         for every step: the pages of a PDF, or numbered files, whose paths are returned as a list.
     .gif, .mp4: every step, played. An MP4 gets its captions beside it, as .srt. `quality` is "draft", "low",
         "medium", "high", or a height and frame rate up to "1080p60". `renderer` is "manim" or "pyav"; by
-        default manim draws an MP4 if it is installed.
+        default manim draws an MP4 if it is installed. `voice` narrates an MP4: True for the default neural
+        voice, a Piper voice's name or file, or a folder of your own recordings.
+    .txt: the narration as a script, from which to make those recordings.
     .json: a Chrome trace for Perfetto, of anything that has times.
 
     The other keywords are those of `animate`. A file is replaced only once its successor is complete.
@@ -69,6 +73,9 @@ def export(
         )
     if suffix not in VIDEOS and (quality, renderer) != (None, None):
         raise InputError(f"`quality` and `renderer` are for {' and '.join(VIDEOS)}, not for {suffix}.")
+    voice = False if voice is None else voice
+    if voice is not False and suffix != ".mp4":
+        raise InputError(f"`voice` is for .mp4, not for {suffix}.")
     given = (ranks, size, length, dtype, network, layout, network_options)
     subject = what if isinstance(what, Subject) else Subject(what, *given)
     view = View(numbers=numbers, clock=clock, step=step, theme=theme)
@@ -79,6 +86,14 @@ def export(
         view = replace(view, numbers=numbers or what.view.numbers, theme=theme or what.view.theme)
     module, function = WRITERS[suffix].split(":")
     written = getattr(import_module(f"{__name__}.{module}"), function)(
-        Job(subject, view, user_path(path, "write"), slides=slides, quality=quality, renderer=renderer)
+        Job(
+            subject,
+            view,
+            user_path(path, "write"),
+            slides=slides,
+            quality=quality,
+            renderer=renderer,
+            voice=voice,
+        )
     )
     return written[0] if len(written) == 1 else written

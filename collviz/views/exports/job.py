@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 
+from collviz.basics.files import PathLike
 from collviz.views.storyboard.model import Story
 from collviz.views.storyboard.subject import Subject
 from collviz.views.storyboard.view import View
@@ -18,6 +19,7 @@ class Job:
     slides: bool = False
     quality: str | None = None
     renderer: str | None = None
+    voice: bool | PathLike = False
 
     @property
     def story(self) -> Story:

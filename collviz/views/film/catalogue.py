@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import runpy
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from collviz.basics.errors import unknown_name
+from collviz.basics.errors import InputError, unknown_name
+from collviz.basics.wording import join
 
 if TYPE_CHECKING:
     from collviz.views.film.scene import Film
@@ -34,7 +36,24 @@ def film_named(name: str) -> str:
 
 def load_film(name: str) -> type[Film]:
     """This needs manim."""
+    path = str(SOURCE / f"{name}.py")
+    return film_in(runpy.run_path(path), path)
+
+
+def film_in(names: Mapping[str, Any], file: str, wanted: str = "") -> type[Film]:
+    """The Film that a script defines, given the script's global names. If it has several, the one `wanted`."""
     from collviz.views.film.scene import Film
 
-    defined = runpy.run_path(str(SOURCE / f"{name}.py")).values()
-    return next(value for value in defined if isinstance(value, type) and Film in value.__bases__)
+    films = {
+        name: value
+        for name, value in names.items()
+        if isinstance(value, type) and issubclass(value, Film) and value.narrate is not Film.narrate
+        if value.__module__ == names["__name__"]
+    }
+    if not films:
+        raise InputError(f"{file} defines no film: a subclass of collviz.film.Film, with a method `narrate`.")
+    if wanted and wanted not in films:
+        raise InputError(f"{file}: {unknown_name('film', wanted, films)}")
+    if len(films) > 1 and not wanted:
+        raise InputError(f"{file} defines {join(list(films))}. Choose one, as in {file}:{next(iter(films))}.")
+    return films[wanted or next(iter(films))]

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
 
+from collviz.basics.wording import printable
 from collviz.views.storyboard.shapes import Label, Shape
 
 # The picture when a movement is this far along, from 0 to 1.
@@ -64,11 +65,20 @@ def pictures(shots: Sequence[Shot], rate: float) -> Iterator[tuple[list[Shape], 
 
 def cues(shots: Sequence[Shot]) -> Iterator[tuple[float, float, str]]:
     """The start, end and words of each caption."""
+    return _spans(shots, lambda shot: shot.caption)
+
+
+def chapters(shots: Sequence[Shot]) -> Iterator[tuple[float, float, str]]:
+    """The start, end and title of each scene."""
+    return _spans(shots, lambda shot: " ".join(printable(shot.scene).split()))
+
+
+def _spans(shots: Sequence[Shot], words_of: Callable[[Shot], str]) -> Iterator[tuple[float, float, str]]:
     start = 0.0
-    for caption, alike in groupby(shots, lambda shot: shot.caption):
+    for words, alike in groupby(shots, words_of):
         end = start + playing_seconds(list(alike))
-        if caption:
-            yield start, end, caption
+        if words:
+            yield start, end, words
         start = end
 
 

@@ -1,0 +1,1 @@
+"""Narration: what is said, who says it, and how it sets the pace of a video."""
