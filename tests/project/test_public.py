@@ -81,10 +81,10 @@ def test_public_names_exist_and_are_documented(name):
 
 def test_the_manual_describes_all_that_films_are_given_and_its_film_plays():
     needs.manim()
-    page, example = (ROOT / "docs/exports.md").read_text(encoding="utf-8"), {}
+    page, example = (ROOT / "docs/films.md").read_text(encoding="utf-8"), {}
     assert set(import_module("collviz.film").__all__) <= set(re.findall(r"`(\w+)", page))
     exec(re.findall(r"needs manim -->\n```python\n(.*?)```", page, re.DOTALL)[0], example)
-    assert example["Tree"].shots()[-1].caption == "The busiest rank sends 2 MiB."
+    assert "The root has sent 4 numbers." in [shot.caption for shot in example["Tree"].shots()]
 
 
 @pytest.mark.parametrize("old", MOVED)

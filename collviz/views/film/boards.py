@@ -9,7 +9,7 @@ import numpy as np
 from collviz.basics.units import format_size, format_time
 from collviz.simulator.simulation import Simulation
 from collviz.views.film.charts import TIE
-from collviz.views.film.script import MARGIN, STAGE
+from collviz.views.film.motion import MARGIN, STAGE
 from collviz.views.film.shots import Drawing
 from collviz.views.stills.pages import WIDTH
 from collviz.views.stills.picture import lanes_picture, picture, step_at
@@ -25,11 +25,23 @@ _LANES_ZOOM = 1.3
 
 
 def status(text: str) -> Label:
-    return Label(WIDTH - MARGIN, 30, text, 19, "accent", "right", True)
+    return Label(WIDTH - MARGIN, 28, text, 22, "accent", "right", True)
 
 
 def _storyboard(run: Simulation, layout: str, width: float, height: float) -> Storyboard:
     return assemble(run.schedule, timeline=run, itemsize=run.itemsize, layout=layout, stage=(width, height))
+
+
+def bytes_sent(run: Simulation, story: Storyboard, *, between_nodes: bool) -> np.ndarray:
+    """By the end of each step, from each rank."""
+    sizes = np.diff(run.schedule.cuts) * run.itemsize
+    node = run.cluster.ranks_per_node if between_nodes else 1
+    sent = np.zeros((story.last + 1, story.ranks))
+    for number, step in enumerate(story.steps):
+        for move in step.moves:
+            if move.src // node != move.dst // node:
+                sent[number, move.src] += sum(sizes[part.source] for part in move.parts)
+    return sent.cumsum(axis=0)
 
 
 class Board:
@@ -44,14 +56,7 @@ class Board:
         self.story = _storyboard(run, layout, STAGE[2] - (_METER_WIDTH + 20) * bool(meter), STAGE[3])
         self.last = self.story.last
         self._scale, self._title = meter, "Sent to other nodes" if between_nodes else "Sent so far"
-        sizes = np.diff(run.schedule.cuts) * run.itemsize
-        node = run.cluster.ranks_per_node if between_nodes else 1
-        sent = np.zeros((self.last + 1, self.story.ranks))
-        for number, step in enumerate(self.story.steps):
-            for move in step.moves:
-                if move.src // node != move.dst // node:
-                    sent[number, move.src] += sum(sizes[part.source] for part in move.parts)
-        self.sent = sent.cumsum(axis=0)  # by step and rank
+        self.sent = bytes_sent(run, self.story, between_nodes=between_nodes)
 
     @property
     def busiest(self) -> float:

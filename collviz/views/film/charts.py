@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from collviz.basics.units import format_time
-from collviz.views.film.script import STAGE, eased, faded
+from collviz.views.film.motion import STAGE, eased, faded
 from collviz.views.film.shots import Drawing
 from collviz.views.storyboard.shapes import Box, Label, Line, Point, Rect, Shape, text_width
 
@@ -18,26 +18,32 @@ _SERIES = ("bad", "accent", "good")
 TIE = 1.02
 
 
-def bars(title: str, seconds: Mapping[str, float], *, half: int | None = None) -> Drawing:
-    """Times as bars, over the whole stage or its upper (0) or lower (1) half. The quickest is marked."""
+def bars(
+    title: str,
+    seconds: Mapping[str, float],
+    *,
+    half: int | None = None,
+    unit: Callable[[float], str] = format_time,
+) -> Drawing:
+    """Times, or what `unit` writes, as bars over the stage or its upper (0) or lower (1) half. The least is marked."""
     left, top, width, height = STAGE
     if half is not None:
         top, height = top + half * height / 2, height / 2
     pitch = min((height - 54) / len(seconds), 44 if half is not None else 70)
     top += (height - 44 - pitch * len(seconds)) / 2
-    start = left + max(text_width(name, 19) for name in seconds) + 16
+    start = left + max(text_width(name, 22) for name in seconds) + 16
     longest, best = max(seconds.values()), min(seconds.values())
-    scale = (left + width - 130 - start) / longest
+    scale = (left + width - 150 - start) / longest
 
     def draw(share: float) -> list[Shape]:
-        shapes: list[Shape] = [Label(start, top + 18, title, 19, "accent", "left", True)]
+        shapes: list[Shape] = [Label(start, top + 18, title, 22, "accent", "left", True)]
         for place, (name, time) in enumerate(seconds.items()):
             y, now = top + 40 + (place + 0.5) * pitch, min(time, longest * share)
             colour = "good" if now == time <= best * TIE else "faint"
             shapes += [
-                Label(start - 14, y, name, 19, align="right"),
+                Label(start - 14, y, name, 22, align="right"),
                 Box(start, y - pitch * 0.33, max(now * scale, 2), pitch * 0.66, colour, radius=4),
-                Label(start + now * scale + 12, y, format_time(now), 19, "ink", "left", True),
+                Label(start + now * scale + 12, y, unit(now), 22, "ink", "left", True),
             ]
         return shapes
 
@@ -66,18 +72,18 @@ class Plot:
     def axes(self, times: Sequence[float]) -> list[Shape]:
         left, top, width, height = self.area
         shapes: list[Shape] = [
-            Label(left, top - 20, self.upward, 16, "faint", "left"),
-            Label(left + width / 2, top + height + 44, self.across, 16, "faint"),
+            Label(left, top - 20, self.upward, 18, "faint", "left"),
+            Label(left + width / 2, top + height + 44, self.across, 18, "faint"),
             Line([(left, top + height), (left + width, top + height)], "edge", 1.5),
         ]
         for seconds in times:
             y = self.point(min(self.marks), seconds)[1]
             shapes += [
                 Line([(left, y), (left + width, y)], "wire", 1),
-                Label(left - 10, y, format_time(seconds), 16, "faint", "right"),
+                Label(left - 10, y, format_time(seconds), 18, "faint", "right"),
             ]
         for x, name in self.marks.items():
-            shapes.append(Label(self.point(x, self.least)[0], top + height + 19, name, 16, "faint"))
+            shapes.append(Label(self.point(x, self.least)[0], top + height + 19, name, 18, "faint"))
         return shapes
 
     def line(self, xs: Sequence[float], seconds: Sequence[float], share: float = 1) -> list[Point]:
@@ -91,7 +97,7 @@ class Plot:
         (at, _), top = self.point(x, self.least), self.area[1]
         return [
             Line([(at, top), (at, top + self.area[3])], "ink", 1.5, dashed=True),
-            Label(at - 10, top + 20, text, 19, "ink", "right", True),
+            Label(at - 10, top + 20, text, 22, "ink", "right", True),
         ]
 
 
@@ -115,7 +121,7 @@ class Curves:
         rounds = [
             m * 10.0**power for power in range(-9, 4) for m in ((1, 2, 5) if most < 100 * least else (1,))
         ]
-        area = (STAGE[0] + 76, STAGE[1] + 38, STAGE[2] - 290, STAGE[3] - 98)
+        area = (STAGE[0] + 84, STAGE[1] + 38, STAGE[2] - 298, STAGE[3] - 98)
         self.plot = Plot(area, marks, across, "time of one allreduce (modelled)", least, most)
         self._axes = self.plot.axes([time for time in rounds if least <= time <= most])
 
@@ -125,8 +131,8 @@ class Curves:
             points = self.plot.line(self._xs, times, eased(share, 0, 0.9))
             x, y = points[-1]
             words: list[Shape] = [
-                Label(x + 16, y - 11, name, 19, colour, "left", True),
-                Label(x + 16, y + 13, format_time(times[-1]), 18, "ink", "left"),
+                Label(x + 16, y - 13, name, 22, colour, "left", True),
+                Label(x + 16, y + 14, format_time(times[-1]), 20, "ink", "left"),
             ]
             shapes += [Line(points, colour, 4), dot((x, y), colour), *faded(words, eased(share, 0.88, 1))]
         return shapes

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from collviz.basics.units import format_size
 from collviz.inference.estimates import InferenceEstimate
 from collviz.inference.strategies import Strategy, Traffic, get_strategy, traffic_of
-from collviz.views.film.script import STAGE, eased
+from collviz.views.film.motion import STAGE, eased
 from collviz.views.film.shots import Drawing
 from collviz.views.stills.picture import arrow
 from collviz.views.storyboard.shapes import Box, Label, Shape, rank_colour

@@ -13,7 +13,7 @@ from collviz.training.ddp.curve import Tuning
 from collviz.training.ddp.overlap import Step
 from collviz.views.film.boards import status
 from collviz.views.film.charts import Plot, dot
-from collviz.views.film.script import STAGE
+from collviz.views.film.motion import STAGE
 from collviz.views.film.shots import Drawing
 from collviz.views.stills.cards import tick
 from collviz.views.storyboard.shapes import Box, Label, Line, Shape, text_width
