@@ -18,7 +18,7 @@ OPENING = """\
 # Reference
 
 The public interface is what this page lists, the attributes and methods of results that the manual describes,
-[`collviz.course`](exercises.md), [`collviz.film`](exports.md#changing-a-film) and
+[`collviz.course`](exercises.md), [`collviz.film`](films.md#changing-a-film) and
 [`collviz.runtime.launcher.join`](backends.md#several-machines). Other modules may change.
 `help(cv.NAME)` and `collviz COMMAND --help` say more, and editors and type checkers see every signature.
 A name without parameters is an error or a type, for `except`, `isinstance` and annotations.
