@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 from collviz.algorithms.lookup import AlgorithmLike, get_algorithm
 from collviz.basics.errors import CollvizError, InputError
+from collviz.basics.progress_bar import progress_bar
 from collviz.basics.report import Aside, Picture, Report, Reported, Table
 from collviz.basics.units import Quantity, dtype_name, element_count, format_size, itemsize
 from collviz.basics.wording import count, join
 from collviz.runtime import launcher, limits
 from collviz.runtime.benchmarks import measuring
-from collviz.runtime.benchmarks.progress_bar import progress_bar
 from collviz.runtime.rank.engine import Order
 from collviz.runtime.transports.plan import working_room
 from collviz.runtime.world.run import unmeasured

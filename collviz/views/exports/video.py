@@ -15,7 +15,7 @@ import av
 
 from collviz.basics.errors import InputError, RunError
 from collviz.basics.files import check_writable, replacing
-from collviz.runtime.benchmarks.progress_bar import progress_bar
+from collviz.basics.progress_bar import progress_bar
 from collviz.views.cache import cached_file, trim_cache
 from collviz.views.exports.encoders import Frames, encode_gif, encode_piece, frames_in, join_mp4
 from collviz.views.exports.job import Job
