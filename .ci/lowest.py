@@ -16,6 +16,7 @@ TESTS = [
     "tests/measurements/logs/test_log_box.py::test_the_box_asks_for_what_is_missing_then_fits",
     "tests/films/test_videos.py::test_a_gif_loops_keeps_time_and_has_the_exact_colours[light-paper0]",
     "tests/films/test_videos.py::test_an_mp4_plays_every_step_in_time_with_its_captions[pyav]",
+    "tests/films/test_voice.py::test_recordings_set_the_pace_and_play_under_their_own_subtitles",
     "tests/course/test_site.py::test_every_formula_in_the_course_converts",
 ]
 

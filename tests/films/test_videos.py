@@ -20,7 +20,7 @@ from collviz.views.film.shots import Shot, pictures, playing_seconds
 from collviz.views.storyboard.shapes import Box, Label
 from collviz.views.storyboard.subject import Subject
 from collviz.views.storyboard.view import View
-from tests.films.videos import captions, decode
+from tests.films.videos import captions, chapters, decode
 from tests.support import needs
 from tests.support.cli import collviz
 from tests.views.wrong_algorithms import all_send_first
@@ -54,6 +54,9 @@ def test_an_mp4_plays_every_step_in_time_with_its_captions(tmp_path, monkeypatch
         film._replace(frames=film.frames[round(start * 4) : round(end * 4)]).changes for start, end, _ in cues
     ]
     assert moved[0] == 0 and min(moved[1:]) >= 4
+    starts, _, titles = zip(*chapters(tmp_path / "r.mp4"), strict=True)
+    assert titles == ("The start", "Reduce-scatter", "Allgather", "The result")
+    assert starts[:3] == pytest.approx([0, cues[1][0], cues[3][0]], abs=0.002)
 
 
 @pytest.mark.parametrize(("theme", "paper"), [("light", (255, 255, 255)), ("dark", (0x14, 0x17, 0x1C))])
@@ -189,6 +192,12 @@ def test_without_manim_an_mp4_is_still_made_and_a_film_says_what_to_install(tmp_
         (f"export {RING} -o a.png --quality high", "not for .png"),
         (f"export {RING} -o a.gif --step 2", "plays every step"),
         (f"export {RING} -o absent/a.gif", "there is no folder absent"),
+        (f"export {RING}", "--output or -o"),
+        (f"export {RING} -o a.gif --voice", "`voice` is for .mp4"),
+        (f"export {RING} --voice nobody", "not a folder, an .onnx file, or a Piper voice's name"),
+        ("film --voice", "Name a film"),
+        ("film --voice ring --script", "leave out --voice"),
+        ("film ring --draft --quality high", "not both"),
         ("film rign", "Did you mean 'ring'?"),
         ("film ring --all", "not both"),
         ("film ring --theme drak", "Did you mean 'dark'?"),
@@ -217,7 +226,7 @@ def test_a_terminated_render_leaves_no_temporary_file(tmp_path):
     with subprocess.Popen(
         [*command, "--quality", "high"], env=os.environ | {"TMPDIR": str(scratch)}
     ) as render:
-        while render.poll() is None and not any(scratch.glob("collviz-*/video")):
+        while render.poll() is None and not any(scratch.glob("collviz-*/*")):
             time.sleep(0.05)
         render.terminate()
     assert render.returncode == 130

@@ -35,3 +35,18 @@ def captions(path):
 
     cues = re.findall(r"^\d+\n(\S+) --> (\S+)\n(.+)\n", path.read_text(encoding="utf-8"), re.MULTILINE)
     return [(seconds(start), seconds(end), words) for start, end, words in cues]
+
+
+def chapters(path):
+    with av.open(str(path)) as file:
+        return [
+            (*(float(each[key] * each["time_base"]) for key in ("start", "end")), each["metadata"]["title"])
+            for each in file.chapters()
+        ]
+
+
+def sound(path):
+    """The samples, and how many there are to a second."""
+    with av.open(str(path)) as file:
+        frames = list(file.decode(audio=0))
+        return np.concatenate([frame.to_ndarray()[0] for frame in frames]), frames[0].sample_rate

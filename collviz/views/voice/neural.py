@@ -16,7 +16,7 @@ import numpy as np
 
 from collviz.basics.errors import InputError, RunError
 from collviz.basics.files import explained, replacing
-from collviz.runtime.benchmarks.progress_bar import progress_bar
+from collviz.basics.progress_bar import progress_bar
 from collviz.views.cache import cached_file
 from collviz.views.voice.names import VOICE_NAME
 from collviz.views.voice.pronouncing import pronounced
@@ -108,6 +108,6 @@ def downloaded(name: str) -> Path:
 def _require(*modules: str) -> None:
     if not all(map(find_spec, modules)):
         raise InputError(
-            "A neural voice needs the extra `voice`. Install it with `pip install piper-tts huggingface-hub`; "
-            "Piper is under the GPL. Your own recordings need neither."
+            "A neural voice needs the extra `voice`. Install it with `pip install piper-tts huggingface-hub`, "
+            "or `./run setup voice`. Piper is under the GPL. Your own recordings need neither."
         )

@@ -7,7 +7,8 @@ import unicodedata
 from collections.abc import Callable
 
 _PREFIXES = {"": "", "k": "kilo", "K": "kilo", "M": "mega", "G": "giga", "T": "tera", "P": "peta"}
-_BINARY = {"Ki": "kibi", "Mi": "mebi", "Gi": "gibi", "Ti": "tebi", "Pi": "pebi"}
+# The h keeps the g hard.
+_BINARY = {"Ki": "kibi", "Mi": "mebi", "Gi": "ghibi", "Ti": "tebi", "Pi": "pebi"}
 UNITS = {
     **{f"{symbol}B": f"{prefix}byte" for symbol, prefix in (_PREFIXES | _BINARY).items()},
     **{f"{symbol}{bit}": f"{_PREFIXES[symbol]}bit" for symbol in "MGT" for bit in ("b", "bit")},
@@ -48,6 +49,8 @@ NAMES = {
     "tensorrt": "tensor R-T",
     "pytorch": "pie torch",
     "infiniband": "InfiniBand",
+    "flops": "flops",
+    "deepep": "deep E-P",
     "deepseek": "deep seek",
     "qwen": "kwen",
     "rmsnorm": "R-M-S norm",
@@ -59,7 +62,7 @@ NAMES = {
     "alltoallv": "all-to-all V",
     "recv": "receive",
     "comm": "com",
-    "rabenseifner": "Rahben-zyfner",
+    "rabenseifner": "Rahben-zife-ner",
     "vs": "versus",
     **{
         name: "-".join(name.upper())

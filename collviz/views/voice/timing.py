@@ -21,8 +21,9 @@ _SHORTEST_REST = 0.3
 def paced(shots: Sequence[Shot], speech: Mapping[str, np.ndarray]) -> list[Shot]:
     """Each caption stays until it has been said and its movement is over. Shots without one are left alone."""
     timed: list[Shot] = []
-    for caption, sentence in groupby(shots, lambda shot: shot.caption):
-        timed += _fitted(list(sentence), len(speech[caption]) / RATE) if caption in speech else sentence
+    for caption, alike in groupby(shots, lambda shot: shot.caption):
+        sentence = list(alike)
+        timed += _fitted(sentence, len(speech[caption]) / RATE) if caption in speech else sentence
     return [*timed[:-1], timed[-1]._replace(resting=timed[-1].resting + _SECONDS_AT_THE_END)]
 
 
