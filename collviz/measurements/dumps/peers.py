@@ -1,0 +1,110 @@
+"""What other ranks did at the same point of the program, as evidence of what a rank should have done.
+
+The ranks of a job mostly run one program. Those in the same kinds of group then issue the same operation as
+their nth, each in its own group of that kind.
+"""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable
+
+from collviz.measurements.dumps.job import Group, Job, Meeting
+from collviz.measurements.dumps.records import Call
+
+
+class Peers:
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._calls = {rank: {call.record: call for call in dump.calls} for rank, dump in job.dumps.items()}
+        self._places: dict[int, dict[Group, int]] = defaultdict(dict)
+        for group in sorted(job.groups.values(), key=lambda group: (len(group.name), group.name)):
+            for rank in group.members:
+                self._places[rank][group] = len(self._places[rank])
+        roles: dict[Hashable, list[int]] = defaultdict(list)
+        for rank in job.dumps:
+            roles[tuple(group.description for group in self._places[rank])].append(rank)
+        self._alike = {rank: ranks for ranks in roles.values() for rank in ranks}
+        self._votes: dict[Hashable, Counter[Hashable]] = {}
+
+    def _step(self, rank: int, record: int) -> Hashable:
+        """A call in terms that are the same on every rank that is in step; None if the dump has none."""
+        call = self._calls[rank].get(record)
+        if not call or call not in self._job.meeting_of:
+            return None
+        return self._places[rank][self._job.meeting_of[call].group], call.operation, call.number
+
+    def parallel(self, meeting: Meeting) -> list[Call]:
+        """The calls with its place and number that ranks outside it made, in groups of their own."""
+        call = meeting.first
+        place = self._places[call.rank][meeting.group]
+        others = (rank for rank in self._alike[call.rank] if rank not in meeting.members)
+        calls = (self._calls[rank].get(call.record) for rank in others)
+        return [
+            other
+            for other in calls
+            if other in self._job.meeting_of and other.number == call.number
+            if self._places[other.rank][self._job.meeting_of[other].group] == place
+        ]
+
+    def is_habit(self, rank: int, meeting: Meeting) -> bool:
+        """Whether the rank has made such a call before."""
+        awaited, meeting_of = meeting.first, self._job.meeting_of
+        return any(
+            call.is_message or (call.operation, call.amount) == (awaited.operation, awaited.amount)
+            for call in self._job.dumps[rank].calls
+            if call in meeting_of and meeting_of[call].members == meeting.members
+            if call.is_message == awaited.is_message and call.amount == awaited.amount
+        )
+
+    def strayed(self, one: Call, other: Call) -> tuple[Call, Call] | None:
+        """Where these two calls' ranks parted ways: the call that few made there, and the one that most did."""
+        ranks, alike = (one.rank, other.rank), self._alike[one.rank]
+        if alike is not self._alike[other.rank]:
+            return None
+
+        def parted(record: int) -> bool:
+            steps = {self._step(rank, record) for rank in ranks}
+            return len(steps) == 2 and None not in steps
+
+        fork = min(one.record, other.record)
+        if not parted(fork):
+            return None
+        while parted(fork - 1):
+            fork -= 1
+        calls = [self._calls[rank][fork] for rank in ranks]
+        groups = [self._job.meeting_of[call].group for call in (*calls, one, other)]
+        if any(call.is_message for call in calls) or not set(groups[:2]) & set(groups[2:]):
+            return None
+        before = self._step(one.rank, fork - 1)
+        if (key := (alike[0], fork, before)) not in self._votes:
+            in_step = (rank for rank in alike if self._step(rank, fork - 1) in (before, None) or not before)
+            self._votes[key] = Counter(self._step(rank, fork) for rank in in_step)
+        few, most = sorted(calls, key=lambda call: self._votes[key][self._step(call.rank, fork)])
+        votes = [self._votes[key][self._step(call.rank, fork)] for call in (few, most)]
+        return (few, most) if votes[0] < votes[1] else None
+
+
+def possible_members(job: Job, meeting: Meeting) -> tuple[set[int], bool]:
+    """gloo lists no members. These ranks might be in the group unseen; and whether one surely is."""
+    group, call = meeting.group, meeting.first
+    if group.stated:
+        return group.members & job.missing, False
+    shown = [
+        job.dumps[rank].sizes[group.name] for rank in meeting.calls if group.name in job.dumps[rank].sizes
+    ]
+    twins = [
+        other
+        for other in job.groups.values()
+        if not other.stated and not other.members & group.members
+        if (twin := other.meetings.get(call.number))
+        if (twin.first.record, twin.first.operation) == (call.record, call.operation)
+    ]
+    size = min(shown) if shown else max((len(twin.members) for twin in twins), default=0)
+    if 1 < size <= len(group.members):
+        return set(), False
+    # A rank that had used the group would have been seen, unless its dump has lost that.
+    unused = call.number == min(group.meetings)
+    outside = job.dumps.keys() - group.members.union(*(twin.members for twin in twins))
+    hidden = {rank for rank in outside if unused or not job.dumps[rank].whole}
+    return hidden | job.missing, size > len(group.members) or len(group.members) == 1
