@@ -26,7 +26,10 @@ def inference(
     ranks: Annotated[
         int | None,
         typer.Option(
-            "--ranks", "-p", "--tp", help="Tensor-parallel degree. By default up to 8, as it splits."
+            "--ranks",
+            "-p",
+            "--tp",
+            help="GPUs in all: a dense model's tensor-parallel degree. By default up to 8.",
         ),
     ] = None,
     batch: Annotated[int, typer.Option(help="Sequences served together.")] = 1,
@@ -34,6 +37,13 @@ def inference(
     weight_bits: Annotated[int | None, typer.Option(help="Bits to a weight, if not 16.")] = None,
     kv_bits: Annotated[int | None, typer.Option(help="Bits to a number in the KV cache, if not 16.")] = None,
     engine: Annotated[str, typer.Option(help="vllm, sglang or tensorrt-llm.")] = "vllm",
+    expert: Annotated[int, typer.Option("--expert", "--ep", help="Expert-parallel degree.")] = 1,
+    tensor: Annotated[
+        int | None, typer.Option(help="GPUs that split one copy of a mixture's attention, if not all.")
+    ] = None,
+    popular: Annotated[
+        float | None, typer.Option(help="Share of tokens that visit one popular expert.")
+    ] = None,
     network: Network = None,
     json: Json = False,
     *,
@@ -51,6 +61,9 @@ def inference(
         weight_bits=weight_bits,
         kv_bits=kv_bits,
         engine=engine,
+        expert=expert,
+        tensor=tensor,
+        popular=popular,
         network=network,
         **layout,
     )

@@ -15,10 +15,11 @@ from collviz.costs.libraries.nccl import Nccl
 from collviz.hardware.cluster import Cluster
 from collviz.hardware.gpus import Gpu
 from collviz.inference.engines import ENGINES, Engine
+from collviz.inference.experts import why_not_spread
 from collviz.inference.strategies import SYMMETRIC, TITLES, USER_BUFFERS
 from collviz.models.architecture import Architecture
 from collviz.models.kernels import ACTIVATION_BYTES, LAUNCH, memory_rate
-from collviz.models.splitting import why_not_split
+from collviz.models.routing import Spread
 from collviz.models.transformer import NORM_PASSES
 
 MODELLED_TITLES = TITLES | {"ring": "NCCL ring", "tree": "NCCL tree", "nvls": "NCCL multicast"}
@@ -44,7 +45,7 @@ class CallCost(NamedTuple):
 
 @dataclass(frozen=True)
 class Deployment:
-    """A model split over `ranks` GPUs. `gpu` is the cluster's."""
+    """A model split over `ranks` GPUs. `gpu` is the cluster's. With a `spread`, they hold one copy of attention."""
 
     model: Architecture
     gpu: Gpu
@@ -52,6 +53,7 @@ class Deployment:
     ranks: int
     engine: Engine = ENGINES["vllm"]
     calibration: serving.Calibration = serving.CALIBRATED
+    spread: Spread | None = None
 
     @property
     def row_bytes(self) -> int:
@@ -66,7 +68,7 @@ class Deployment:
 
     def obstacle(self, strategy: str) -> str:
         """Why this model and hardware rule a strategy out at every size, or ''."""
-        why = why_not_split(self.model, self.ranks)
+        why = why_not_spread(self.model, self.spread or Spread(self.ranks, 1, self.ranks))
         if strategy in (*_SHOTS, *_MULTICAST):
             why = why or serving.obstacle(self.cluster, self.ranks, multicast=strategy in _MULTICAST)
         elif strategy == "nvls":
@@ -151,7 +153,7 @@ class Deployment:
             return f"uses {model.norm}"
         if model.output_bias or model.mlp_bias:
             return "adds a bias after the sum"
-        return "has a further norm before the residual add" if model.family == "gemma2" else ""
+        return "has a further norm before the residual add" if model.post_norms else ""
 
     def winners(self, tokens: np.ndarray) -> list[str | None]:
         """The engine's fastest strategy for each number of tokens, norm included."""

@@ -19,6 +19,7 @@ from collviz.hardware.gpus import GPUS, Gpu, get_gpu
 from collviz.hardware.link import Link
 from collviz.hardware.links import LINKS, canonical
 from collviz.hardware.presets import NetworkLike, NetworkOptions, get_network, place, usual_network
+from collviz.inference import experts
 from collviz.inference.crossover import Crossover, crossover
 from collviz.inference.deployment import Deployment
 from collviz.inference.engines import Engine, get_engine
@@ -28,7 +29,9 @@ from collviz.inference.strategies import canonical as canonical_strategy
 from collviz.inference.winners import MAP_TOKENS, MapRow, map_table
 from collviz.models.architecture import Architecture
 from collviz.models.architectures import ModelLike, get_architecture
-from collviz.models.splitting import MAX_DEGREE, advice, degrees, why_not_split
+from collviz.models.quantisation import with_weight_bits
+from collviz.models.routing import Spread
+from collviz.models.splitting import MAX_DEGREE, advice, why_not_split
 from collviz.models.transformer import Memory, memory_of
 
 MAX_BATCH, MAX_CONTEXT = 1_000_000, 100_000_000
@@ -64,16 +67,20 @@ class InferenceEstimate(Reported):
     weight_bits: int
     kv_bits: int
     engine: Engine
+    spread: Spread
 
     kind: ClassVar[str] = "modelled"
 
     @cached_property
     def _deployment(self) -> Deployment:
-        return Deployment(self.model, self.gpu, self.cluster, self.ranks, self.engine)
+        return Deployment(
+            self.model, self.gpu, self.cluster, self.spread.tensor, self.engine, spread=self.spread
+        )
 
     @property
     def precision(self) -> Precision:
-        return Precision(self.weight_bits, self.kv_bits, self.gpu.arithmetic_bits(self.weight_bits))
+        arithmetic = 16 if self.model.weight_only else self.gpu.arithmetic_bits(self.weight_bits)
+        return Precision(self.weight_bits, self.kv_bits, arithmetic)
 
     @cached_property
     def prefill(self) -> Phase:
@@ -86,8 +93,10 @@ class InferenceEstimate(Reported):
     @property
     def obstacle(self) -> str:
         """Why the model cannot be split over this many ranks, or ''."""
-        why = why_not_split(self.model, self.ranks)
-        return why and f"{self.model}'s {why}. {advice(self.model)}"
+        why = experts.why_not_spread(self.model, self.spread)
+        if why_not_split(self.model, self.spread.tensor):
+            return f"{self.model}'s {why}. {advice(self.model)}"
+        return why and f"{self.model}'s {why}. Keep the experts whole, with expert={self.ranks}."
 
     @cached_property
     def memory(self) -> Memory | None:
@@ -95,7 +104,14 @@ class InferenceEstimate(Reported):
             None
             if self.obstacle
             else memory_of(
-                self.model, self.gpu, self.ranks, self.batch, self.context, self.weight_bits, self.kv_bits
+                self.model,
+                self.gpu,
+                self.spread.tensor,
+                self.batch,
+                self.context,
+                self.weight_bits,
+                self.kv_bits,
+                self.spread,
             )
         )
 
@@ -103,7 +119,7 @@ class InferenceEstimate(Reported):
     def _hindrance(self) -> str:
         """In a few words, why this set-up cannot run, or ''."""
         if (memory := self.memory) is None or memory.fits:
-            return why_not_split(self.model, self.ranks)
+            return experts.why_not_spread(self.model, self.spread)
         needed = format_size(memory.weights + memory.kv_cache)
         return f"does not fit: each GPU would hold {needed}, and has {format_size(memory.capacity)}"
 
@@ -122,7 +138,7 @@ class InferenceEstimate(Reported):
         """
         deployment, name = self._deployment, canonical_strategy(str(strategy))
         sizes = np.vectorize(parse_size, otypes=[float])(np.asarray(size, object))
-        if self.ranks == 1:
+        if self.spread.tensor == 1:
             raise InputError("One GPU has no allreduce to time.")
         if name == USER_BUFFERS:
             raise InputError("User buffers have no bare allreduce: it is always fused with a norm.")
@@ -138,10 +154,16 @@ class InferenceEstimate(Reported):
         ranks, cluster = _degree(ranks), replace(self.cluster, nodes=None)
         # With no link between nodes, the one node has to grow.
         cluster = replace(cluster, ranks_per_node=ranks) if cluster.fabric.in_node else cluster
-        return replace(self, cluster=cluster, ranks=ranks)
+        return replace(
+            self, cluster=cluster, ranks=ranks, spread=experts.respread(self.model, self.spread, ranks)
+        )
 
     def other_degrees(self) -> list[InferenceEstimate]:
         """This estimate at the usual numbers of ranks, as far as the nodes can be joined, and at its own."""
+        if self.spread.copies > 1:
+            # The experts stay where they are, and only attention is divided anew.
+            tensors = sorted({*_IN_ONE_NODE, self.spread.tensor})
+            return [replace(self, spread=self.spread._replace(tensor=n)) for n in tensors if n <= self.ranks]
         usual = _IN_ONE_NODE if self.cluster.fabric.in_node else (*_IN_ONE_NODE, 16)
         return [self.with_ranks(ranks) for ranks in sorted({*usual, self.ranks})]
 
@@ -149,15 +171,15 @@ class InferenceEstimate(Reported):
         """The fastest strategy over tokens in a pass × ranks, for the ranks on which this batch can run."""
         return [
             MapRow(
-                other.ranks,
-                other.cluster.nodes_for(other.ranks),
+                other.spread.tensor,
+                other.cluster.nodes_for(other.spread.tensor),
                 [None] * len(MAP_TOKENS)
                 if other._hindrance
                 else other._deployment.winners(MAP_TOKENS.astype(float)),
                 other._hindrance,
             )
             for other in self.other_degrees()
-            if other.ranks > 1
+            if other.spread.tensor > 1
         ]
 
     def as_dict(self) -> dict[str, Any]:
@@ -166,12 +188,16 @@ class InferenceEstimate(Reported):
         sizes = self.crossover and self.crossover._asdict()
         return {
             "kind": self.kind,
-            "model": {key: getattr(self.model, key) for key in (*shape, "parameters")},
+            "model": {
+                key: getattr(self.model, key)
+                for key in (*shape, "parameters", "active_parameters", "experts")
+            },
             "gpu": self.gpu.name,
             **{
                 key: getattr(self, key)
                 for key in ("ranks", "batch", "context", "weight_bits", "kv_bits", "setting")
             },
+            **{key: getattr(self.spread, key) for key in ("expert", "tensor", "popular")},
             "arithmetic_bits": self.precision.arithmetic,
             "engine": self.engine.name,
             "obstacle": self.obstacle or None,
@@ -216,11 +242,12 @@ class InferenceEstimate(Reported):
             found.append(_HEAVY)
         if self.cluster.fit and self.ranks > 1:
             found += self.cluster.fit.warnings
-        return found + model.notes
+        return found + experts.cautions(self.gpu, self.cluster, self.spread) + model.notes
 
     @property
     def _light(self) -> bool:
-        return self.batch <= LIGHT_BATCH and (self.batch == 1 or self.batch * self.context <= LIGHT_TOKENS)
+        batch = self.spread.own(self.batch)
+        return batch <= LIGHT_BATCH and (batch == 1 or batch * self.context <= LIGHT_TOKENS)
 
     def _findings(self) -> list[Part]:
         """The verdict, the memory and the small print, for the report and the explorer."""
@@ -229,6 +256,8 @@ class InferenceEstimate(Reported):
             notes.append(f"The layers' products are taken to run in FP{bits}.")
         elif self.weight_bits < 16:
             notes.append("Here the quantised weights save memory traffic, but are multiplied in 16 bits.")
+        if self.model.quantised_experts and self.weight_bits < 16 and not any(self.model.quantised_shares):
+            notes.append("Only the routed experts are quantised.")
         if self.model.dtype in ("float32", "float64") and self.weight_bits == 16:
             notes.append(f"The config's {self.model.dtype} is taken to be served in 16 bits.")
         if not (self.memory and self.memory.fits):
@@ -236,13 +265,16 @@ class InferenceEstimate(Reported):
         verdict = (
             f"{self.decode.verdict('Each token', banded=self._light)} {self.prefill.verdict('The prefill')}"
         )
-        return [verdict, self._holdings(self.memory), Aside(" ".join(notes))]
+        routing = [experts.describe(self.model, self.spread, layer)] if (layer := self.decode.experts) else []
+        return [verdict, *routing, self._holdings(self.memory), Aside(" ".join(notes))]
 
     def _holdings(self, memory: Memory) -> str:
         verdict = (
             "within" if memory.fits else f"{format_size(memory.weights + memory.kv_cache)} in all, against"
         )
         copies = f"; with only {count(self.model.kv_heads, 'KV head')}, {memory.kv_copies} GPUs hold each one"
+        if self.model.latent:
+            copies = f", as latent vectors that all {memory.kv_copies} GPUs of a tensor-parallel group hold"
         return (
             f"Each GPU holds {format_size(memory.weights)} of weights and {format_size(memory.kv_cache)} of KV cache, "
             f"{verdict} its {format_size(memory.capacity)}. A token's keys and values take "
@@ -260,8 +292,9 @@ class InferenceEstimate(Reported):
                     if memory.fits
                     else ["does not fit", "", ""]
                 )
-                rows.append([other.ranks, *cells, format_size(memory.weights + memory.kv_cache)])
-        return Table(["ranks", "prefill", "decode", "allreduce in decode", "memory on a GPU"], rows)
+                rows.append([other.spread.tensor, *cells, format_size(memory.weights + memory.kv_cache)])
+        degree = "tensor" if self.spread.copies > 1 else "ranks"
+        return Table([degree, "prefill", "decode", "allreduce in decode", "memory on a GPU"], rows)
 
 
 def estimate_inference(
@@ -274,6 +307,9 @@ def estimate_inference(
     weight_bits: int | None = None,
     kv_bits: int | None = None,
     engine: Engine | str = "vllm",
+    expert: int = 1,
+    tensor: int | None = None,
+    popular: float | None = None,
     network: NetworkLike = None,
     **options: Unpack[NetworkOptions],
 ) -> InferenceEstimate:
@@ -281,17 +317,23 @@ def estimate_inference(
 
     model: a name such as "qwen2.5-72b", or a Hugging Face config: its path, its folder or a dict.
     gpu: a name such as "a100", "h200" or "b200". By default, the GPU of `network`, or else h100.
-    ranks: the tensor-parallel degree. By default, the most of 8, 4, 2 and 1 that the model allows.
+    ranks: the GPUs in all, and so a dense model's tensor-parallel degree. By default `expert`, if that is
+        above 1, or else the most of 8, 4, 2 and 1 that the model allows.
     batch, context: how many sequences are served together, and the tokens in each.
     weight_bits: of the layers' matrices: 16, unless the config says that they are quantised. 8 and 4
         are multiplied as FP8 and FP4 where the GPU can.
-    kv_bits: of each number in the KV cache: 16 by default.
+    kv_bits: of each number in the KV cache: 16, unless the config says otherwise.
     engine: "vllm", "sglang" or "tensorrt-llm". It sets the allreduce kernels, and the overhead of a pass.
+    expert: the expert-parallel degree. With 1, every GPU holds a slice of every expert; with `ranks`, whole experts.
+    tensor: the GPUs that split one copy of a mixture's attention. With fewer than `ranks`, the copies share the
+        batch, and tokens travel by all-to-all. By default `ranks`, or 1 for whole experts on more than 8 GPUs.
+    popular: the share of tokens, up to 1, that visit one popular expert. By default all are equally likely.
     network: by default, the GPU's usual node. `options` are those of `get_network`.
     """
     architecture = get_architecture(model)
-    if weight_bits is not None and whole_number(weight_bits, "weight_bits", most=32) >= 16:
-        architecture = replace(architecture, group_size=None, scale_bits=0.0, unquantised=frozenset())
+    if weight_bits is not None:
+        architecture = with_weight_bits(architecture, whole_number(weight_bits, "weight_bits", most=32))
+    expert = whole_number(expert, "expert", most=MAX_DEGREE)
     device = get_gpu(gpu) if gpu is not None else None
     if network is None and options.get("latency") is None and options.get("bandwidth") is None:
         network = usual_network(device or GPUS["h100"])
@@ -299,9 +341,8 @@ def estimate_inference(
         options["inside"] = device.link
     if ranks is None:
         filled = get_network(network, **options).ranks if options.get("nodes") else None
-        ranks = (
-            filled if filled and filled < MAX_RANKS else max(set(_IN_ONE_NODE) & set(degrees(architecture)))
-        )
+        most = max(n for n in _IN_ONE_NODE if not experts.why_not_spread(architecture, Spread(n, 1, n)))
+        ranks = filled if filled and filled < MAX_RANKS else expert if expert > 1 else most
     cluster, ranks = place(network, _degree(ranks), options)
     device = device or cluster.gpu or GPUS["h100"]
     if cluster.fit and cluster.inside == cluster.fit.cluster.inside:
@@ -316,8 +357,9 @@ def estimate_inference(
         batch=whole_number(batch, "batch", most=MAX_BATCH),
         context=whole_number(context, "context", most=MAX_CONTEXT),
         weight_bits=whole_number(bits, "weight_bits", most=32),
-        kv_bits=whole_number(16 if kv_bits is None else kv_bits, "kv_bits", most=32),
+        kv_bits=whole_number(architecture.kv_bits or 16 if kv_bits is None else kv_bits, "kv_bits", most=32),
         engine=get_engine(engine),
+        spread=experts.spread_of(architecture, ranks, expert, tensor, popular),
     )
 
 

@@ -12,9 +12,12 @@ from collviz.basics.errors import InputError, unknown_name
 from collviz.basics.report import Aside, Part, Strong, Table
 from collviz.basics.units import format_size, format_time
 from collviz.basics.wording import count, join, sentence
+from collviz.inference import experts
 from collviz.inference.deployment import MODELLED_TITLES, Deployment
+from collviz.inference.experts import ExpertLayer
 from collviz.inference.strategies import canonical
 from collviz.models.kernels import time_of
+from collviz.models.routing import Spread
 from collviz.models.transformer import forward_kernels
 
 PARTS = {
@@ -48,10 +51,11 @@ class Breakdown(NamedTuple):
     # One allreduce with its residual add and norm, as a benchmark times it. It is already counted in the parts.
     call: float
     engine: float = 0.0
+    alltoall: float = 0.0  # dispatch to the experts, and combine
 
     @property
     def seconds(self) -> float:
-        return self.compute + self.memory + self.launches + self.engine + self.allreduce
+        return self.compute + self.memory + self.launches + self.engine + self.allreduce + self.alltoall
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,6 +73,7 @@ class Phase:
     unavailable: dict[str, str]
     unused: dict[str, str]
     strategies: tuple[str, ...]
+    experts: ExpertLayer | None = None
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.times)
@@ -96,7 +101,15 @@ class Phase:
     @property
     def band(self) -> tuple[float, float] | None:
         """The seconds between which a measurement at a light load is likely to fall."""
-        return (BAND[0] * self.seconds, BAND[1] * self.seconds) if self.seconds else None
+        if "alltoall" in self.parts:
+            return None
+        low, high = experts.BAND if self.experts else BAND
+        return (low * self.seconds, high * self.seconds) if self.seconds else None
+
+    @property
+    def parts(self) -> dict[str, str]:
+        """The fields of a Breakdown that make up this pass, with their titles."""
+        return PARTS | ({"alltoall": "all-to-all"} if self.experts and self.experts.dispatch else {})
 
     @property
     def _used(self) -> list[str]:
@@ -119,7 +132,7 @@ class Phase:
             ]
             text += f" with {title(self.best)}" + f" (level with {join(level)})" * bool(level)
             text += f", {best.allreduce / best.seconds:.0%} of it in {self._sums}"
-        return f"{text}."
+        return text + f", {best.alltoall / best.seconds:.0%} of it in all-to-alls" * bool(best.alltoall) + "."
 
     def table(self, heading: str, *, runs: bool) -> list[Part]:
         """Each strategy's parts, or why it is not available. A set-up that cannot run has no winner."""
@@ -129,7 +142,7 @@ class Phase:
                 + " (fastest)" * (runs and name == self.best and len(self.times) > 1)
                 + " *" * (name in self.unused)
             ]
-            + [format_time(getattr(times, part)) for part in (*PARTS, "seconds", "call")]
+            + [format_time(getattr(times, part)) for part in (*self.parts, "seconds", "call")]
             for name, times in self.times.items()
         ]
         unused = "; ".join(f"{title(name)} ({why})" for name, why in self.unused.items())
@@ -137,7 +150,7 @@ class Phase:
             Strong(
                 f"{heading}{', if it did fit' * (not runs)}: {self._sums if self.allreduces else 'no allreduce'}"
             ),
-            Table(["strategy", *PARTS.values(), "total", "one call"], rows),
+            Table(["strategy", *self.parts.values(), "total", "one call"], rows),
             *[Aside(f"* For comparison only: {unused}.")] * bool(unused),
             *(
                 Aside(f"{sentence(title(name))} not available: {why}.")
@@ -162,6 +175,7 @@ class Phase:
             "best": self.best,
             "seconds": self.seconds,
             "band": self.band and list(self.band),
+            "experts": self.experts and self.experts._asdict(),
             "strategies": list(map(entry, self.strategies)),
         }
 
@@ -173,10 +187,20 @@ def title(strategy: str) -> str:
 def phase_of(
     name: str, deployment: Deployment, batch: int, new: int, context: int, precision: Precision
 ) -> Phase:
-    model, ranks, tokens = deployment.model, deployment.ranks, batch * new
+    model, ranks = deployment.model, deployment.ranks
+    spread = deployment.spread or Spread(ranks, 1, ranks)
+    tokens, layer, alltoall = spread.own(batch) * new, None, 0.0
+    if model.experts:
+        layer = experts.expert_layer(
+            model, deployment.gpu, deployment.cluster, spread, batch, new, precision.arithmetic
+        )
+    if layer and layer.dispatch:
+        alltoall = model.expert_layers * (
+            layer.dispatch + layer.combine + 2 * deployment.engine.waiting(spread.ranks)
+        )
     seams, unavailable, times = 2 * model.layers, {}, {}
     compute, memory, launches = time_of(
-        deployment.gpu, forward_kernels(model, ranks, batch, new, context, *precision)
+        deployment.gpu, forward_kernels(model, ranks, batch, new, context, *precision, spread=spread)
     )
     for strategy in deployment.strategies or ["none"]:
         if why := ranks > 1 and deployment.why_not(strategy, tokens):
@@ -189,7 +213,9 @@ def phase_of(
             compute=compute,
             memory=memory + seams * cost.norm_memory.item(),
             launches=launches + seams * cost.norm_launch,
-            engine=deployment.engine.seconds(model.layers, batch),
+            engine=deployment.engine.seconds(model.layers, spread.own(batch))
+            + experts.OVERHEADS.seconds(model),
+            alltoall=alltoall,
             allreduce=seams * (cost.allreduce.item() + waiting) + deployment.ends(strategy, rows).item(),
             call=cost.seconds.item(),
         )
@@ -202,4 +228,5 @@ def phase_of(
         unavailable=unavailable,
         unused={name: why for name in times if (why := deployment.why_unused(name, tokens))},
         strategies=tuple(deployment.strategies or times),
+        experts=layer,
     )

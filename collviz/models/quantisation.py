@@ -24,6 +24,7 @@ _SKIP_LISTS = (
     "exclude",
 )
 _BITS, _GROUP, _BLOCK = ("bits", "w_bit", "num_bits"), ("group_size", "q_group_size"), "weight_block_size"
+_KV_FIELDS = ("kv_cache_scheme", "kv_cache_quant_algo")
 _USED = {*_SKIP_LISTS, *_BITS, *_GROUP, _BLOCK, "config_groups", "modules_in_block_to_quantize"}
 # These are read by their pattern, or say how the weights were made or are multiplied, which leaves their size alone.
 _UNREMARKABLE = re.compile(
@@ -44,13 +45,15 @@ _SLOW = re.compile(r"\)[*+{]|([*+?{][^*+?{]*){6}")
 def quantised(model: Architecture, config: Fields) -> Architecture:
     """`model` with the config's quantisation, if it has any. 0 bits means that it does not say how many."""
     if config.values.get("quantization_bit"):
-        return replace(model, quantised_bits=config.number("quantization_bit", most=32))
+        return replace(model, quantised_bits=config.number("quantization_bit", most=32), weight_only=True)
     how = config.values.get("quantization_config") or config.values.get("compression_config")
     if not how:
         return model
     if not isinstance(how, Mapping):
         raise InputError(f"quantization_config in {config.label} must be an object, not {how!r:.60}.")
     ignored = [key for key in how if how[key] and key not in _USED and not _UNREMARKABLE.fullmatch(str(key))]
+    if kv_bits := _kv_bits(how, config.label):
+        ignored = [key for key in ignored if key not in _KV_FIELDS]
     weights, targets = _one_scheme(how.get("config_groups"))
     if how.get("config_groups") and not weights:
         ignored.append("config_groups")
@@ -71,6 +74,8 @@ def quantised(model: Architecture, config: Fields) -> Architecture:
     return replace(
         model,
         quantised_bits=bits,
+        weight_only=_is_weight_only(how, scheme),
+        kv_bits=kv_bits,
         # Engines pad MXFP4's matrices to whole groups, so those never stop a split.
         group_size=None if "mxfp4" in _method(scheme) else group,
         scale_bits=_scale_bits(scheme, bits, group),
@@ -81,13 +86,11 @@ def quantised(model: Architecture, config: Fields) -> Architecture:
 
 def with_weight_bits(model: Architecture, bits: int) -> Architecture:
     """`model` as it is served with so many bits to a weight, whatever its config says."""
-    if bits >= 16:
-        return replace(model, group_size=None, scale_bits=0.0, unquantised=frozenset())
-    if not model.experts or bits == model.quantised_bits:
+    if bits == model.quantised_bits or (bits < 16 and not model.experts):
         return model
     # The makers' own 4-bit mixtures quantise the routed experts alone, with half a bit of scales to a weight.
     plain = frozenset(weight.name for weight in model.weights if weight.kind == "matrix" and bits < 8)
-    return replace(model, group_size=None, scale_bits=0.5 * (bits < 8), unquantised=plain)
+    return replace(model, group_size=None, scale_bits=0.5 * (bits < 8), unquantised=plain, weight_only=False)
 
 
 def _is_elsewhere(entry: str, model: Architecture) -> bool:
@@ -117,6 +120,21 @@ def _bits(scheme: Fields) -> int:
     if scheme.flag("load_in_8bit") or "fp8" in _method(scheme):
         return 8
     return scheme.number(*_BITS, default=0, most=32)
+
+
+def _is_weight_only(how: Mapping[str, Any], scheme: Fields) -> bool:
+    if isinstance(groups := how.get("config_groups"), Mapping) and groups:
+        return not any(
+            isinstance(group, Mapping) and group.get("input_activations") for group in groups.values()
+        )
+    return not re.search("fp[48]|w8a8", _method(scheme))
+
+
+def _kv_bits(how: Mapping[str, Any], label: str) -> int | None:
+    scheme = next(filter(None, map(how.get, _KV_FIELDS)), "")
+    if isinstance(scheme, Mapping):
+        return Fields(scheme, label).number("num_bits", default=0, most=32) or None
+    return {"fp8": 8, "int8": 8, "nvfp4": 4}.get(str(scheme).lower())
 
 
 def _block(scheme: Fields) -> Any:

@@ -54,6 +54,8 @@ class Shape:
     chunked: bool = False  # the window does not slide: a token sees back to the start of its own chunk
     dtype: str | None = None  # as the config gives it
     quantised_bits: int | None = None  # bits to a weight in the layers, if the config says it is quantised
+    weight_only: bool = False  # its products still multiply in 16 bits
+    kv_bits: int | None = None  # to a number in the KV cache, if the config says
     group_size: int | None = None  # inputs of a quantised matrix that share a scale
     scale_bits: float = 0.0  # what the scales add to each quantised weight
     unquantised: frozenset[str] = frozenset()  # the names of weights that keep their 16 bits

@@ -1,4 +1,4 @@
-"""One GPU's part of a decoder that is split by heads and MLP units: the kernels of a pass, and its memory."""
+"""One GPU's part of a decoder that is split by heads, MLP units and experts: the kernels of a pass, and its memory."""
 
 from __future__ import annotations
 
@@ -6,8 +6,15 @@ from typing import NamedTuple
 
 from collviz.hardware.gpus import Gpu
 from collviz.models.architecture import Architecture
-from collviz.models.kernels import ACTIVATION_BYTES, Kernel, attention, memory_pass, narrowing, product
-from collviz.models.splitting import kv_heads_each
+from collviz.models.attending import (
+    attention_kernels,
+    attention_matrices,
+    cached_numbers,
+    cached_tokens,
+    widths,
+)
+from collviz.models.kernels import ACTIVATION_BYTES, Kernel, memory_pass, narrowing, product
+from collviz.models.routing import Spread, load_of
 
 # The residual add and norm read the sum and the residual, and write the residual and the result.
 NORM_PASSES = 4
@@ -20,11 +27,18 @@ class Memory(NamedTuple):
     kv_cache: int
     capacity: int
     kv_per_token: int
-    kv_copies: int  # how many GPUs hold each KV head
+    kv_copies: int  # how many GPUs hold each KV head, or each latent vector
 
     @property
     def fits(self) -> bool:
         return self.weights + self.kv_cache <= self.capacity
+
+
+class _Matrix(NamedTuple):
+    inputs: float
+    outputs: float
+    bits: float  # to a weight, on average
+    layers: int  # that have it
 
 
 def forward_kernels(
@@ -36,60 +50,103 @@ def forward_kernels(
     weight_bits: int = 16,
     kv_bits: int = 16,
     arithmetic_bits: int = 16,
+    spread: Spread | None = None,
 ) -> list[Kernel]:
     """A pass over the last `new` of each sequence's `context` tokens, ending with the logits of the very last.
 
     The two residual adds and norms of a layer are left out, since they may be fused with an allreduce.
+    `ranks` is the tensor-parallel degree. Without a `spread`, the same GPUs split every expert.
     """
-    tokens, (queries, keys) = batch * new, _widths(model, ranks)
-    layer = []
-    for inputs, outputs, stored in _matrices(model, ranks, weight_bits):
+
+    def multiplied(rows: float, matrix: _Matrix, stacked: float = 1) -> list[Kernel]:
+        """One kernel multiplies `stacked` matrices, each by its own part of the rows."""
         # A matrix that most layers leave in 16 bits is multiplied in 16 bits.
-        bits = arithmetic_bits if stored < (weight_bits + 16) / 2 else 16
-        layer += [narrowing(tokens, inputs, bits), product(tokens, inputs, outputs, stored, bits)]
-    rotated, activated = 2 * (queries + keys), (2 + model.gated) * model.intermediate / ranks
-    layer += [memory_pass(tokens * width * ACTIVATION_BYTES) for width in (rotated, activated)]
-    return [
-        *(kernel.repeated(model.layers) for kernel in layer),
-        *(
-            attention(batch, new, context, queries, keys, window, kv_bits).repeated(n)
-            for n, window in _windows(model)
-        ),
-        product(batch, model.hidden, model.vocabulary / ranks),
+        bits = arithmetic_bits if matrix.bits < (weight_bits + 16) / 2 else 16
+        stack = product(rows / stacked, matrix.inputs, matrix.outputs, matrix.bits, bits).repeated(stacked)
+        both = narrowing(rows, matrix.inputs, bits), stack._replace(launches=1)
+        return [kernel.repeated(matrix.layers) for kernel in both]
+
+    def passed(rows: float, width: float, layers: int) -> Kernel:
+        return memory_pass(rows * width * ACTIVATION_BYTES).repeated(layers)
+
+    spread = spread or Spread(ranks, 1, ranks)
+    own = spread.own(batch)
+    tokens = own * new
+    found = [
+        kernel for matrix in _matrices(model, ranks, weight_bits) for kernel in multiplied(tokens, matrix)
     ]
+    found.append(passed(tokens, 2 * sum(widths(model, ranks)), model.layers))
+    found += [passed(tokens, (2 + model.gated) * width / ranks, layers) for width, layers in _mlps(model)]
+    if layers := model.expert_layers:
+        load = load_of(model, spread, batch * new)
+        for matrix in _expert_matrices(model, spread, weight_bits):
+            found += multiplied(load.busiest_visits, matrix, load.busiest_touched)
+        found += [
+            product(tokens, model.hidden, model.experts).repeated(layers),
+            # The router's choice, the experts' activation, and the weighted sum of what they return.
+            passed(tokens, model.experts, layers),
+            passed(load.busiest_visits, 3 * model.intermediate / spread.split, layers),
+            passed(load.busiest_visits + tokens, model.hidden, layers),
+        ]
+    found += attention_kernels(model, ranks, own, new, context, kv_bits)
+    return [*found, product(own, model.hidden, model.vocabulary / ranks)]
 
 
 def memory_of(
-    model: Architecture, gpu: Gpu, ranks: int, batch: int, context: int, weight_bits: int, kv_bits: int = 16
+    model: Architecture,
+    gpu: Gpu,
+    ranks: int,
+    batch: int,
+    context: int,
+    weight_bits: int,
+    kv_bits: int = 16,
+    spread: Spread | None = None,
 ) -> Memory:
-    in_products = model.layers * sum(inputs * outputs for inputs, outputs, _ in _matrices(model, 1, 16))
-    layer = sum(inputs * outputs * bits / 8 for inputs, outputs, bits in _matrices(model, ranks, weight_bits))
-    kept = batch * sum(layers * min(context, window or context) for layers, window in _windows(model))
-    per_head = 2 * model.head_size * kv_bits // 8
+    spread, alone = spread or Spread(ranks, 1, ranks), Spread(1, 1, 1)
+    in_products = _bytes(_matrices(model, 1, 16)) + model.experts * _bytes(_expert_matrices(model, alone, 16))
+    experts = spread.held(model) * _bytes(_expert_matrices(model, spread, weight_bits))
+    # The tables, norms, routers and biases stay in 16 bits, and are taken to be split like the rest.
+    others = (2 * model.parameters - in_products) / ranks
     return Memory(
-        # The tables, norms and biases stay in 16 bits, and are taken to be split like the rest.
-        weights=round(model.layers * layer + (model.parameters - in_products) * 2 / ranks),
-        kv_cache=kept * kv_heads_each(model, ranks) * per_head,
+        weights=round(_bytes(_matrices(model, ranks, weight_bits)) + experts + others),
+        kv_cache=spread.own(batch)
+        * cached_tokens(model, context)
+        * cached_numbers(model, ranks)
+        * kv_bits
+        // 8,
         capacity=gpu.memory,
-        kv_per_token=model.layers * model.kv_heads * per_head,
-        kv_copies=max(1, ranks // model.kv_heads),
+        kv_per_token=model.layers * cached_numbers(model, 1) * kv_bits // 8,
+        kv_copies=ranks if model.latent else max(1, ranks // model.kv_heads),
     )
 
 
-def _widths(model: Architecture, ranks: int) -> tuple[float, int]:
-    """Of one token's queries, and of its keys."""
-    return model.heads * model.head_size / ranks, kv_heads_each(model, ranks) * model.head_size
+def _bytes(matrices: list[_Matrix]) -> float:
+    return sum(matrix.layers * matrix.inputs * matrix.outputs * matrix.bits / 8 for matrix in matrices)
 
 
-def _matrices(model: Architecture, ranks: int, bits: int) -> list[tuple[float, float, float]]:
-    """The inputs, the outputs and the average bits to a weight of each product in a layer."""
-    (queries, keys), units = _widths(model, ranks), model.intermediate / ranks
-    inputs = [model.hidden, queries, model.hidden, units]
-    outputs = [queries + 2 * keys, model.hidden, (1 + model.gated) * units, model.hidden]
-    stored = [share * (bits + model.scale_bits) + (1 - share) * 16 for share in model.quantised_shares]
-    return list(zip(inputs, outputs, stored, strict=True))
+def _stored(model: Architecture, bits: int, share: float) -> float:
+    return share * (bits + model.scale_bits) + (1 - share) * 16
 
 
-def _windows(model: Architecture) -> list[tuple[int, int | None]]:
-    """Numbers of layers, each with how far back they look."""
-    return [(model.layers - model.windowed_layers, None), (model.windowed_layers, model.window)]
+def _mlps(model: Architecture) -> list[tuple[int, int]]:
+    """The widths of the MLPs that every token visits, each with the number of layers that have it."""
+    dense = model.mlp_width(experts=False), model.layers - model.expert_layers
+    return [mlp for mlp in (dense, (model.shared_intermediate, model.expert_layers)) if all(mlp)]
+
+
+def _matrices(model: Architecture, ranks: int, bits: int) -> list[_Matrix]:
+    """Those that every token is multiplied by."""
+    into, out, up, down = (_stored(model, bits, share) for share in model.quantised_shares)
+    *first, last = attention_matrices(model, ranks)
+    found = [*(_Matrix(*matrix, into, model.layers) for matrix in first), _Matrix(*last, out, model.layers)]
+    for width, layers in _mlps(model):
+        found.append(_Matrix(model.hidden, (1 + model.gated) * width / ranks, up, layers))
+        found.append(_Matrix(width / ranks, model.hidden, down, layers))
+    return found
+
+
+def _expert_matrices(model: Architecture, spread: Spread, bits: int) -> list[_Matrix]:
+    """A GPU's slice of one routed expert."""
+    units, stored = model.intermediate / spread.split, _stored(model, bits, model.quantised_experts)
+    sizes = [(model.hidden, 2 * units), (units, model.hidden)]
+    return [_Matrix(*size, stored, model.expert_layers) for size in sizes]

@@ -46,9 +46,9 @@ def _box(left: float, right: float, middle: float, height: float) -> list[tuple[
 
 
 def _part_colours(theme: Theme) -> list[str]:
-    """In the order of PARTS. They differ in lightness as well as in hue."""
+    """In the order of PARTS, and then the all-to-all. They differ in lightness as well as in hue."""
     pale, paler = palette.mix(palette.SKY, palette.WHITE, 0.35), theme.wash(palette.GREY, 0.45)
-    return [palette.BLUE, pale, paler, palette.GREY, palette.VERMILION]
+    return [palette.BLUE, pale, paler, palette.GREY, palette.VERMILION, palette.ORANGE]
 
 
 class _Panel:
@@ -93,13 +93,14 @@ class _Bars(_Panel):
             if times is None:
                 self.say(0, y, fill(phase.unavailable[name], 54), color=self.theme.faint, fontsize=_SMALL)
                 continue
-            edges = np.cumsum([0, *(getattr(times, part) for part in PARTS)]) * scale
-            boxes += [_box(edges[i], edges[i + 1], y, 0.7 * pitch) for i in range(len(PARTS))]
+            edges = np.cumsum([0, *(getattr(times, part) for part in phase.parts)]) * scale
+            boxes += [_box(edges[i], edges[i + 1], y, 0.7 * pitch) for i in range(len(phase.parts))]
             weight = "bold" if name == phase.best else "normal"
             self.say(edges[-1] + 0.012, y, format_time(times.seconds), weight=weight)
             if edges[-1] - edges[-2] > 0.085:
-                share = f"{times.allreduce / times.seconds:.0%}"
-                self.say(edges[-2:].mean(), y, share, ha="center", color="white", fontsize=_SMALL)
+                share, ink = (times.alltoall, "black") if times.alltoall else (times.allreduce, "white")
+                words = f"{share / times.seconds:.0%}"
+                self.say(edges[-2:].mean(), y, words, ha="center", color=ink, fontsize=_SMALL)
         self.boxes.set_verts(boxes)
 
     def refuse(self, heading: str, words: str) -> None:
@@ -132,7 +133,7 @@ class _Map(_Panel):
         for marker in self.markers:
             marker.set_data([], [])
         for index, row in enumerate(rows):
-            y, chosen = (index + 0.5) * pitch, row.ranks == estimate.ranks
+            y, chosen = (index + 0.5) * pitch, row.ranks == estimate.spread.tensor
             label = row.label.replace(", ", "\n")
             self.say(
                 -0.65, y, label, ha="right", weight="bold" if chosen else "normal", fontsize=FONT_SIZE - 0.5
@@ -160,7 +161,7 @@ class _Map(_Panel):
 class InferenceChart:
     """Built once on a figure of INCHES. `show` changes only its `artists`."""
 
-    def __init__(self, figure: ShownFigure, theme: Theme) -> None:
+    def __init__(self, figure: ShownFigure, theme: Theme, titles: dict[str, str] = PARTS) -> None:
         def axes(left: float, bottom: float, width: float, height: float, heading: str) -> Axes:
             return style.new_axes(figure, (left, bottom, width, height), theme, title=heading)
 
@@ -171,13 +172,13 @@ class InferenceChart:
             axes(0.575, 0.595, 0.41, 0.34, "Prefill: the first token (modelled)"), theme, named=False
         )
         self._map = _Map(axes(_LEFT, 0.1, 0.85, 0.35, "The fastest strategy (modelled)"), theme)
-        colours = _part_colours(theme)
+        colours = _part_colours(theme)[: len(titles)]
         for bars in (self._decode, self._prefill):
             bars.boxes.set_facecolor(colours)
         look: dict[str, Any] = {"frameon": False, "fontsize": FONT_SIZE - 0.5, "labelcolor": theme.text}
         look |= {"ncols": 6, "handlelength": 1.1, "handletextpad": 0.5, "borderaxespad": 0, "borderpad": 0}
         parts = [
-            Patch(color=colour, label=name) for colour, name in zip(colours, PARTS.values(), strict=True)
+            Patch(color=colour, label=name) for colour, name in zip(colours, titles.values(), strict=True)
         ]
         figure.legend(handles=parts, loc="upper left", bbox_to_anchor=(_LEFT, 0.58), **look)
         figure.legend(handles=self._map.markers, loc="lower right", bbox_to_anchor=(0.985, 0.468), **look)
@@ -199,5 +200,5 @@ class InferenceChart:
 
 def figure(estimate: InferenceEstimate) -> ShownFigure:
     drawing = style.new_figure(*INCHES)
-    InferenceChart(drawing, style.LIGHT).show(estimate)
+    InferenceChart(drawing, style.LIGHT, estimate.decode.parts).show(estimate)
     return drawing

@@ -53,6 +53,8 @@ def explore_inference(
 
 
 def _with_attention(model: Architecture) -> str:
+    if model.latent:
+        return f"{model.name}: latent attention"
     # ChatGLM2's config calls its two shared heads multi-query.
     multi_query = model.kv_heads == 1 or model.family == "chatglm2"
     kind = (
