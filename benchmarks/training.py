@@ -7,7 +7,9 @@ It reads measured/training in the folder that COLLVIZ_REFERENCE_DATA names.
 
 import time
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 from kernels import GPT2_SHAPE, GPUS, SHAPE, rows_of
@@ -16,6 +18,7 @@ from scipy.stats import spearmanr
 
 import collviz as cv
 from collviz.cli.output import print_table
+from collviz.training.parallel.memory import CACHING, Caching, peak_memory
 from collviz.training.parallel.work import CALIBRATED, Calibration
 
 CALIBRATED_ON = ["korthikanti", "megatron", "llm_foundry", "fms_fsdp"]
@@ -41,6 +44,7 @@ def estimate(row, plain=False):
     if row["experts"] != "0":
         config |= {"model_type": "qwen3_moe", "head_dim": int(notes["head_dim"])}
         config |= {"num_experts": int(row["experts"]), "num_experts_per_tok": int(row["top_k"])}
+        config["moe_intermediate_size"] = int(row["ffn"])
     gpu, gigabits = GPUS[row["gpu"]], row["network_gbps_per_node"]
     network = cv.get_network(NETWORKS.get(gpu, gpu))
     if gigabits:
@@ -64,8 +68,9 @@ def estimate(row, plain=False):
         # fms-fsdp recomputes a share of the layers that it does not state.
         recompute={"": "none", "partial": "selective"}.get(row["recompute"], row["recompute"]),
         sequence_parallel=notes.get("sp", "1" if row["tp"] != "1" and not plain else "0") == "1",
-        overlap="all" if overlaps_tensor and not plain else "data",
-        fused_attention=plain or notes.get("flash") != "0",
+        overlap="all" if overlaps_tensor and not plain else None,
+        fused_attention=None if plain else notes.get("flash") != "0",
+        arithmetic_bits=8 if row["precision"] == "fp8" and not plain else 16,
     )
 
 
@@ -122,8 +127,8 @@ def times():
         table.append(
             [source + ", with defaults" * plain, *errors(own[:, 0]), errors(ratios(own, without))[1]]
         )
-    for source in ["torchtitan", "megatron_bridge_moe"]:
-        for precision in ["bf16", "fp8"]:
+    for source in ["llm_foundry", "torchtitan", "megatron_bridge_moe"]:
+        for precision in ["bf16", "fp8"][source in CALIBRATED_ON :]:
             chosen = [row for row in runs(source) if row["precision"] == precision]
             table.append(
                 [
@@ -137,10 +142,47 @@ def times():
 
 def possible(rows):
     for row in rows:
-        try:
+        # A few of the Playbook's pipelines have more stages than the model has layers.
+        with suppress(cv.InputError):
             yield row, estimate(row)
-        except cv.InputError as error:
-            print("Refused:", error)
+
+
+def calibrate_caching(rows):
+    """The best of a grid, for the runs with and without defaults. Each model's runs are then left out in turn."""
+    jobs = [[estimate(row, plain).job for row in rows] for plain in (False, True)]
+    real, models = (
+        np.array([float(row["peak_gb"]) * 1e9 for row in rows]),
+        np.array([row["model"] for row in rows]),
+    )
+    grid = [Caching(*pair) for pair in product([0.6, 0.7, 0.8, 0.9], [0.2, 0.25, 0.3, 0.35])]
+    off = abs(
+        np.array([[[peak_memory(job, one).peak for job in way] for way in jobs] for one in grid]) / real - 1
+    )
+
+    def best(kept):
+        return np.median(off[:, :, kept], axis=2).sum(axis=1).argmin()
+
+    left_out = np.hstack([off[best(models != name)][:, models == name] for name in set(models)])
+    print(f"A new calibration would be {grid[best(real > 0)]}, and the present one is {CACHING}.")
+    print(
+        "Calibrated without each model, its median error is {:.1%}, and {:.1%} with defaults.".format(
+            *np.median(left_out, axis=1)
+        )
+    )
+
+
+def failures():
+    """The Playbook does not say why a run failed, so some failures are not for want of memory."""
+    failed = defaultdict(list)
+    for row, one in possible(rows_of("training/ultrascale")):
+        verdict = (
+            "not to fit" if not one.memory.fits else "to be tight" if one.memory.tight else "to have room"
+        )
+        failed[verdict].append("status=failed" in row["notes"])
+    for verdict, outcomes in failed.items():
+        print(
+            f"ultrascale: {np.mean(outcomes):.0%} failed, of the {len(outcomes)} runs that are said {verdict}."
+        )
 
 
 def memory_and_ranking():
@@ -154,10 +196,13 @@ def memory_and_ranking():
     ]
     plain = [estimate(row, True).memory.peak / 1e9 / float(row["peak_gb"]) for row, _ in found["ultrascale"]]
     table.append(["ultrascale, with defaults", *errors(plain)])
-    for source in CALIBRATED_ON:
-        fits = [estimate(row).memory.fits for row in runs(source)]
-        print(f"{source}: {fits.count(False)} of {len(fits)} runs are said not to fit.")
+    for source in [*CALIBRATED_ON, "ultrascale"]:
+        ran = [row for row, _ in found[source]] if source in found else runs(source)
+        told, untold = (sum(not estimate(row, plain).memory.fits for row in ran) for plain in (False, True))
+        print(f"{source}: {told} of {len(ran)} runs are said not to fit, and {untold} with defaults.")
     print_table(["peak memory", "runs", "median error", "bias", "worst"], table)
+    calibrate_caching([row for row, _ in found["ultrascale"]])
+    failures()
     jobs = defaultdict(list)
     for row, one in found["ultrascale"]:
         jobs[row["model"], row["gpus"], row["global_batch"]].append((one.seconds, float(row["step_seconds"])))

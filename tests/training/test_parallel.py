@@ -100,9 +100,10 @@ def test_hsdp_shards_in_a_group_and_sums_the_shards_between_groups(bytes_for_sec
 @pytest.mark.parametrize("split", [False, True])
 @pytest.mark.parametrize(("recompute", "allreduces"), [("none", 4), ("full", 6)])
 def test_tensor_parallelisms_volume(bytes_for_seconds, split, recompute, allreduces):
-    one = estimate(tensor=8, global_batch=1, sequence_parallel=split, recompute=recompute)
-    sent = 24 * allreduces * 2 * (2 * 2048 * 4096) * 7 / 8
-    assert one.parts["tensor"] == pytest.approx(sent * one.calibration.blocking)
+    one = estimate(tensor=8, global_batch=1, overlap="data", sequence_parallel=split, recompute=recompute)
+    # The embedding and the head have one each.
+    sent = (24 * allreduces + 2) * 2 * (2 * 2048 * 4096) * 7 / 8
+    assert one.parts["tensor"] == pytest.approx(sent)
 
 
 def test_experts_are_spread_and_cost_four_alltoalls(bytes_for_seconds):
@@ -110,9 +111,7 @@ def test_experts_are_spread_and_cost_four_alltoalls(bytes_for_seconds):
     experts = 32 * 8 * 3 * 4096 * 14336
     assert one.job.model.parameters == 46_702_792_704
     assert one.memory.weights == 2 * (one.job.model.parameters - experts * 7 / 8)
-    assert one.parts["expert"] == pytest.approx(
-        32 * 4 * 2 * 2048 * 2 * 4096 * 7 / 8 * one.calibration.blocking
-    )
+    assert one.parts["expert"] == pytest.approx(32 * 4 * 2 * 2048 * 2 * 4096 * 7 / 8)
 
 
 SCORES = 5 * 32 * 2048 / 4096
@@ -135,7 +134,14 @@ def test_activations_are_korthikantis(tensor, split, recompute, factor):
 
 @pytest.mark.parametrize(("virtual", "extra"), [(1, 1), (2, 1 + 3 / 8)])
 def test_the_first_stage_holds_a_whole_models_activations(virtual, extra):
-    one = estimate(ranks=4, pipeline=4, virtual_stages=virtual, global_batch=16, recompute="selective")
+    one = estimate(
+        ranks=4,
+        pipeline=4,
+        virtual_stages=virtual,
+        global_batch=16,
+        recompute="selective",
+        fused_attention=False,
+    )
     assert one.memory.activations == pytest.approx(24 * 34 * 2048 * 4096 * extra)
 
 

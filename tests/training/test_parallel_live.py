@@ -5,74 +5,82 @@ from types import SimpleNamespace
 import pytest
 
 import collviz as cv
+from collviz.training.parallel.exchanges import exchanges
+from collviz.training.parallel.graph import StepGraph
 from collviz.training.parallel.groups import Group
 from collviz.training.parallel.layout import Layout
 from collviz.training.parallel.pipelines import passes
+from collviz.training.parallel.work import CALIBRATED, Costs
+from tests.support import torch_parallel
 
-CONFIG = {
-    "model_type": "llama",
-    "hidden_size": 8,
-    "num_hidden_layers": 3,
-    "num_attention_heads": 2,
-    "intermediate_size": 16,
-    "vocab_size": 32,
+RANKS = 4
+LAYOUTS = {
+    "fsdp": (2, {"zero": 3}),
+    "fsdp that keeps its weights": (2, {"zero": 2}),
+    "hsdp": (2, {"zero": 3, "shard": 2}),
+    "tensor": (1, {"tensor": 4}),
+    "tensor and sequence": (1, {"tensor": 4, "sequence_parallel": True}),
+    "fsdp, tensor and recomputation": (1, {"tensor": 2, "zero": 3, "recompute": "full"}),
+    "gpipe": (5, {"pipeline": 4, "schedule": "gpipe"}),
+    "1f1b": (5, {"pipeline": 4, "micro_batch": 2}),
+    "1f1b and fsdp": (3, {"pipeline": 2, "zero": 3}),
+    "interleaved and fsdp": (4, {"pipeline": 2, "virtual_stages": 2, "zero": 3}),
 }
 
 
-class Recorder:
-    """Stands in for FSDP2's allgather or reduce-scatter, and notes the elements of the whole vector."""
-
-    def __init__(self, kind, calls):
-        self.kind, self.calls = kind, calls
-
-    def allocate(self, size, *, dtype, device):
-        import torch
-
-        return torch.zeros(*size, dtype=dtype, device=device)
-
-    def __call__(self, output_tensor, input_tensor, **_):
-        self.calls.append((self.kind, max(output_tensor.numel(), input_tensor.numel())))
-
-
-@pytest.fixture
-def mesh():
-    """Rank 0 of 4, on PyTorch's process group that sends nothing."""
-    import torch.distributed as dist
-    from torch.testing._internal.distributed.fake_pg import FakeStore
-
-    dist.init_process_group("fake", rank=0, world_size=4, store=FakeStore())
-    yield dist.init_device_mesh("cpu", (4,))
-    dist.destroy_process_group()
+def modelled(job, stage, monkeypatch):
+    """What `torch_parallel.step` returns, read from the step graph. A collective's seconds spell its size and group."""
+    monkeypatch.setattr(
+        Group,
+        "seconds",
+        lambda group, _, __, size: (size / 2 * 10 + group.ranks) * (group.ranks > 1) * (size > 0),
+    )
+    on_weights, in_passes = [], []
+    for name, task in StepGraph(Costs(job, CALIBRATED)).timeline(job.micro_batches).tasks.items():
+        if task.streams[0] in [(stage, "shards"), (stage, "replicas")]:
+            on_weights.append((task.kind, task.seconds % 10, task.seconds // 10))
+        elif task.streams[0] == (stage, "compute") and task.kind != "optimiser" and len(name) == 3:
+            in_passes += [tuple(name)] * (job.layout.pipeline > 1)
+            for part in parts_of(job, name):
+                found = exchanges(job, name.direction, part)
+                in_passes += [(one.collective, one.group.ranks, one.size / 2) for one in found]
+    return on_weights, in_passes
 
 
-def test_zero_3_has_the_collectives_of_fsdp2_in_order_and_size(mesh, monkeypatch):
+def parts_of(job, one):
+    first, last, layers = one.chunk == 0, one.chunk == job.chunks - 1, len(job.layers_in(one.chunk))
+    if one.direction == "forward":
+        return ["embedding"] * first + ["layer"] * layers + ["head" if last else "send"]
+    layer = ["recomputed"] * (job.layout.recompute == "full") + ["layer"]
+    return ["head"] * last + layer * layers + ["embedding" if first else "send"]
+
+
+@pytest.mark.parametrize("name", LAYOUTS)
+def test_the_collectives_are_pytorchs_in_order_and_size(shared_world, monkeypatch, name):
+    micro_batches, keywords = LAYOUTS[name]
+    layout = Layout(**keywords)
+    batch = micro_batches * layout.micro_batch * RANKS // layout.tensor // layout.pipeline
+    job = cv.estimate_training(
+        torch_parallel.CONFIG, ranks=RANKS, global_batch=batch, sequence=torch_parallel.SEQUENCE, **keywords
+    ).job
+    live = shared_world(RANKS, distributed=True).call(torch_parallel.step, layout, micro_batches)
+    for rank, (on_weights, in_passes) in enumerate(live):
+        ours = modelled(job, rank * layout.pipeline // RANKS, monkeypatch)
+        assert on_weights or in_passes
+        assert ours == (on_weights, in_passes)
+
+
+def test_pytorchs_checkpoint_leaves_out_the_last_product():
     import torch
-    from torch.distributed.fsdp import fully_shard
+    from torch.utils.flop_counter import FlopCounterMode
 
-    class Block(torch.nn.Module):
-        """Llama's weights, in a pass that uses them all."""
+    def flops(recompute):
+        with FlopCounterMode(display=False) as counter:
+            torch_parallel.Layer(recompute)(torch.ones(1, 1, hidden, requires_grad=True)).sum().backward()
+        return counter.get_flop_counts()["Global"][torch.ops.aten.mm]
 
-        def __init__(self, shapes, layers=()):
-            super().__init__()
-            self.weights = torch.nn.ParameterList(torch.ones(shape) for shape in shapes)
-            self.layers = torch.nn.Sequential(*layers)
-
-        def forward(self, x):
-            first, *others = (weight.sum() for weight in self.weights)
-            return self.layers(x * first) * sum(others)
-
-    layer = [(8, 8)] * 4 + [(16, 8), (16, 8), (8, 16), (8,), (8,)]
-    model, live = Block([(32, 8), (8,), (32, 8)], [Block(layer) for _ in range(3)]), []
-    for module in [*model.layers, model]:
-        fully_shard(module, mesh=mesh)
-        module.set_custom_all_gather(Recorder("allgather", live))
-        module.set_custom_reduce_scatter(Recorder("reduce_scatter", live))
-    for _ in range(2):
-        model(torch.ones(2)).sum().backward()
-
-    monkeypatch.setattr(Group, "seconds", lambda group, job, collective, size: size / 2 * (group.ranks > 1))
-    tasks = cv.estimate_training(CONFIG, ranks=4, zero=3, global_batch=8).timeline.tasks.values()
-    assert [(task.kind, task.seconds) for task in tasks if task.streams == ((0, "shards"),)] == live
+    hidden, units = torch_parallel.HIDDEN, torch_parallel.UNITS
+    assert flops(True) - flops(False) == flops(False) / 3 - 2 * hidden * units
 
 
 @pytest.mark.parametrize(("stages", "virtual", "micro_batches"), [(2, 2, 4), (4, 3, 4), (4, 2, 12)])

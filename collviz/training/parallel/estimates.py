@@ -15,7 +15,7 @@ from collviz.hardware.presets import NetworkLike, NetworkOptions, place, usual_n
 from collviz.models.architectures import ModelLike, get_architecture
 from collviz.training.parallel.graph import StepGraph
 from collviz.training.parallel.layout import Job, Layout
-from collviz.training.parallel.memory import Memory, peak_memory
+from collviz.training.parallel.memory import Memory, checkpointed_to_fit, peak_memory
 from collviz.training.parallel.work import CALIBRATED, Calibration, Costs
 from collviz.training.step import StepTimeline
 
@@ -67,7 +67,7 @@ class TrainingEstimate(Reported):
     def timeline(self) -> StepTimeline:
         """Every task of the step, on one rank of each stage."""
         job = self.job
-        each = job.model.layers if job.layout.zero >= 2 else job.chunks
+        each = job.model.layers if job.reduces_every_pass else job.chunks
         if (size := job.micro_batches * each) > _MAX_LAYER_PASSES:
             raise InputError(
                 f"This step has {size:,} forward passes, and a timeline holds {_MAX_LAYER_PASSES:,}. "
@@ -101,16 +101,22 @@ class TrainingEstimate(Reported):
         job, memory = self.job, self.memory
         # Only the model's own state is beyond doubt. The rest depends on the framework.
         certain = memory.weights + memory.gradients + memory.optimiser > memory.capacity
-        doubt = "Tightly tuned jobs have run in less than is modelled. "
+        divided = replace(job, layout=self.layout._replace(sequence_parallel=True))
+        hint = "With sequence_parallel=True it would. " * (not memory.fits and peak_memory(divided).fits)
         overflow = (
             f"It {'does not' if certain else 'may not'} fit: a GPU would hold {format_size(memory.peak)}, and has "
-            f"{format_size(memory.capacity)}. {doubt * (not certain)}`collviz plan` lists the layouts that fit."
+            f"{format_size(memory.capacity)}. {hint}`collviz plan` lists the layouts that fit."
         )
         step = f"{format_time(self.seconds)} a step{'' if memory.fits else ' if it fitted'}, modelled"
         batches = f"Each rank runs {job.micro_batches:,} × {count(self.layout.micro_batch, 'sequence')}"
         return Report(
             f"{job.model}, {job.describe()}: {step}",
-            [*self.tables(), Aside(f"{setting(job)} {batches}; recomputation: {self.layout.recompute}.")],
+            [
+                *self.tables(),
+                Aside(
+                    f"{setting(job)} {batches}; recomputation: {job.recomputation()}; overlap: {self.layout.overlap}."
+                ),
+            ],
             [overflow * (not memory.fits), *cautions(job)],
             self.figures() | {"parts": self.parts},
             "note" if memory.fits else "bad",
@@ -119,8 +125,8 @@ class TrainingEstimate(Reported):
 
 def setting(job: Job) -> str:
     return (
-        f"{count(job.global_batch, 'sequence')} of {count(job.sequence, 'token')} a step, in 16 bits with Adam, "
-        f"on {job.gpu}: {job.cluster.describe(job.ranks)}."
+        f"{count(job.global_batch, 'sequence')} of {count(job.sequence, 'token')} a step, "
+        f"in {job.arithmetic_bits} bits with Adam, on {job.gpu}: {job.cluster.describe(job.ranks)}."
     )
 
 
@@ -129,6 +135,10 @@ def cautions(job: Job) -> list[str]:
     found = [*model.notes, *(job.cluster.fit.warnings if job.cluster.fit else ())]
     if longest and job.sequence > longest:
         found.append(f"{model} takes at most {longest:,} tokens, not {job.sequence:,}.")
+    if job.dated and not job.fused_attention:
+        found.append(
+            "Attention is taken to be unfused, as it was for such jobs. With FlashAttention, give fused_attention=True."
+        )
     if model.quantised_bits:
         found.append("The config is of a quantised model. This is for training all its weights in 16 bits.")
     if model.experts:
@@ -148,7 +158,7 @@ def job_for(
     options: NetworkOptions,
 ) -> Job:
     """The job that a user's arguments describe, with the default layout."""
-    shape, device = get_architecture(model, experts=True), None if gpu is None else get_gpu(gpu)
+    shape, device = get_architecture(model), None if gpu is None else get_gpu(gpu)
     if network is None:
         network = usual_network(device or GPUS["h100"])
     cluster, ranks = place(network, ranks, options)
@@ -190,8 +200,9 @@ def estimate_training(
     recompute: str = "none",
     sequence_parallel: bool = False,
     schedule: str = "1f1b",
-    overlap: str = "data",
-    fused_attention: bool = True,
+    overlap: str | None = None,
+    fused_attention: bool | None = None,
+    arithmetic_bits: int = 16,
     **options: Unpack[NetworkOptions],
 ) -> TrainingEstimate:
     """Model one training step: `.seconds`, where they go (`.parts`), `.memory` and `.timeline`.
@@ -206,10 +217,16 @@ def estimate_training(
     micro_batch, global_batch: in sequences. By default a step has one for each rank.
     sequence: tokens in each. By default 4,096, or the most that the model takes.
     recompute: "none", "selective" (attention's scores, and a gated MLP's second product) or "full".
+        With ZeRO-2 or 3, "selective" also recomputes as many whole layers as it takes to fit.
     schedule: "1f1b" or "gpipe".
     overlap: the collectives that run beside compute: "none", "data", or "all" for the tensor-parallel ones too.
+        By default "all" with ZeRO-0 or 1 from Hopper on, as Megatron can, and otherwise "data".
     fused_attention: whether the scores stay out of memory, as with FlashAttention.
+        By default they do, except for GPT-2's design on a GPU before Hopper without ZeRO.
+    arithmetic_bits: 16, or 8 for the layers' products in FP8. Memory and messages are taken to stay as in 16 bits.
     """
+    if arithmetic_bits not in (8, 16):
+        raise InputError(f"arithmetic_bits must be 16 or 8, not {arithmetic_bits!r}.")
     layout = Layout(
         tensor,
         pipeline,
@@ -221,10 +238,13 @@ def estimate_training(
         recompute,
         sequence_parallel,
         schedule,
-        overlap,
-    )
+        "data" if overlap is None else overlap,
+    ).checked()
     job = job_for(model, network, gpu, ranks, global_batch, sequence, options)
-    job = replace(job, layout=layout.checked(), fused_attention=fused_attention)
+    job = replace(job, layout=layout, arithmetic_bits=arithmetic_bits)
+    job = replace(job, fused_attention=not job.dated if fused_attention is None else fused_attention)
+    if overlap is None:
+        job = job.with_usual_overlap()
     if obstacle := job.obstacle():
         raise InputError(f"This layout is impossible: {obstacle}")
-    return TrainingEstimate(job)
+    return TrainingEstimate(checkpointed_to_fit(job))

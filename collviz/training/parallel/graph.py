@@ -34,7 +34,6 @@ class _Turn(NamedTuple):
     name: tuple[Any, ...]
     unit: _Unit
     after: tuple[Hashable, ...]  # the other stage's pass that feeds it
-    opens_pass: bool
     gathers: bool
     reduces: bool
 
@@ -62,7 +61,7 @@ class StepGraph:
         seconds = self.timeline(few).seconds
         if wanted == few:
             return seconds
-        if self._exchanges and self._layout.zero >= 2:
+        if self._exchanges and self._job.reduces_every_pass:
             more = min(wanted, few + stages)
             return seconds + (wanted - few) * (self.timeline(more).seconds - seconds) / (more - few)
         return seconds + (wanted - few) * sum(self.work(self.busiest()))
@@ -98,53 +97,64 @@ class StepGraph:
         shards, replicas = (
             (compute if self._layout.overlap == "none" else (stage, name),) for name in ("shards", "replicas")
         )
-        turns = list(self._turns(stage, micro_batches))
         previous: tuple[Hashable, ...] = ()
         reduced: dict[str, Hashable] = {}
-        for index, turn in enumerate(turns):
-            # As in FSDP2, the next unit's gather is issued as this one starts, ahead of this one's reduce-scatter.
-            # Nothing is fetched ahead for another pass.
-            following = [other for other in turns[index + 1 : index + 2] if not other.opens_pass]
-            for wanted in [turn] * turn.opens_pass + following:
-                if wanted.gathers:
-                    yield (
-                        ("allgather", *wanted.name),
-                        Task("allgather", shards, wanted.unit.allgather, previous),
-                    )
-            after = turn.after + (("allgather", *turn.name),) * turn.gathers
-            yield turn.name, Task(turn.name[0], (compute,), turn.unit.seconds, after)
-            previous = (turn.name,)
-            if turn.reduces:
-                ready: tuple[Hashable, ...] = previous
-                for kind, stream in [("reduce_scatter", shards), ("allreduce", replicas)]:
-                    if seconds := getattr(turn.unit, kind):
-                        reduced[kind] = (kind, *turn.name)
-                        yield reduced[kind], Task(kind, stream, seconds, ready)
-                        ready = (reduced[kind],)
+        for turns in self._passes(stage, micro_batches):
+            for index, turn in enumerate(turns):
+                fetched, finished = self._around(turns, index)
+                for wanted in fetched:
+                    if wanted.gathers:
+                        gather = Task("allgather", shards, wanted.unit.allgather, previous)
+                        yield ("allgather", *wanted.name), gather
+                after = turn.after + (("allgather", *turn.name),) * turn.gathers
+                yield turn.name, Task(turn.name[0], (compute,), turn.unit.seconds, after)
+                previous = (turn.name,)
+                for done in finished:
+                    ready: tuple[Hashable, ...] = previous
+                    for kind, stream in [("reduce_scatter", shards), ("allreduce", replicas)] * done.reduces:
+                        if seconds := getattr(done.unit, kind):
+                            reduced[kind] = (kind, *done.name)
+                            yield reduced[kind], Task(kind, stream, seconds, ready)
+                            ready = (reduced[kind],)
         update = Task("optimiser", (compute,), self._costs.optimiser(stage), tuple(reduced.values()))
         yield ("optimiser", stage), update
 
-    def _turns(self, stage: int, micro_batches: int) -> Iterator[_Turn]:
-        zero = self._layout.zero
+    def _around(self, turns: list[_Turn], index: int) -> tuple[list[_Turn], list[_Turn]]:
+        """Of a pass's turns, those whose gathers are issued as one starts, and those that are reduced as it ends."""
+        if self._layout.in_pytorch and not self._job.reduces_every_pass:
+            # In a pipeline, FSDP2 goes through a chunk's modules at once, the root first.
+            modules = sorted(
+                turns, key=lambda turn: turn.unit.name if isinstance(turn.unit.name, int) else -1
+            )
+            return modules if index == 0 else [], modules if index == len(turns) - 1 else []
+        # Otherwise the next unit's gather goes ahead of this one's reduce-scatter. None is issued for another pass.
+        return turns[index + (index > 0) : index + 2], [turns[index]]
+
+    def _passes(self, stage: int, micro_batches: int) -> Iterator[list[_Turn]]:
+        job = self._job
         for one in passes(self._layout, stage, micro_batches):
             forward = one.direction == "forward"
             # ZeRO-1 and 2 gather the updated weights once, which hides behind the next step's first forward.
-            gathers = self._exchanges and (zero == 3 or (zero > 0 and forward and one.micro_batch == 0))
-            reduces = self._exchanges and not forward and (zero >= 2 or one.micro_batch == micro_batches - 1)
+            first = self._layout.zero > 0 and forward and one.micro_batch == 0
+            last = one.micro_batch == micro_batches - 1
+            gathers = self._exchanges and (job.gathers_every_pass or first)
+            reduces = self._exchanges and not forward and (job.reduces_every_pass or last)
             units = (self._units if gathers or reduces else self._whole)[one.direction, one.chunk]
             source = one.chunk - 1 if forward else one.chunk + 1
             after: tuple[Hashable, ...] = (Pass(one.direction, one.micro_batch, source),) * (
                 0 <= source < self._job.chunks
             )
+            turns = []
             for unit in units:
                 # The task that ends a pass has the pass's own name.
                 name = one if unit is units[-1] else (*one, unit.name)
-                yield _Turn(name, unit, after, unit is units[0], gathers and unit.allgather > 0, reduces)
+                turns.append(_Turn(name, unit, after, gathers and unit.allgather > 0, reduces))
                 after = ()
+            yield turns
 
     def _parts(self, direction: str, chunk: int) -> list[tuple[int | str, Work]]:
         costs, first, last = self._costs, chunk == 0, chunk == self._job.chunks - 1
-        parts: list[tuple[int | str, Work]] = [("embedding", Work())] * first
+        parts: list[tuple[int | str, Work]] = [("embedding", costs.embedding[direction])] * first
         parts += [(layer, costs.layer[direction]) for layer in self._job.layers_in(chunk)]
         parts += [("head", costs.head[direction])] * last
         if direction == "forward":

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from collviz.basics.errors import InputError, unknown_name
@@ -36,6 +36,11 @@ class Layout(NamedTuple):
     schedule: str = "1f1b"
     overlap: str = "data"
 
+    @property
+    def in_pytorch(self) -> bool:
+        """Megatron shards only the optimiser, so ZeRO-2 and 3 are taken to run as PyTorch's FSDP does."""
+        return self.zero >= 2
+
     def checked(self) -> Layout:
         """With each value checked by itself. `Job.obstacle` checks them together."""
         for key, known in _CHOICES.items():
@@ -67,6 +72,38 @@ class Job:
     sequence: int
     layout: Layout
     fused_attention: bool = True
+    arithmetic_bits: int = 16  # of the layers' products
+    checkpointed: int = 0  # the layers that selective recomputation makes again whole, so as to fit
+
+    @property
+    def on_transformer_engine(self) -> bool:
+        """Assumed of Megatron from Hopper on."""
+        return self.gpu.sm >= 90 and not self.layout.in_pytorch
+
+    @property
+    def dated(self) -> bool:
+        """GPT-2's design, before Hopper and without ZeRO: a job of the years before FlashAttention."""
+        return not self.model.gated and self.gpu.sm < 90 and not self.layout.zero
+
+    def with_usual_overlap(self) -> Job:
+        """Transformer Engine can overlap the tensor-parallel collectives."""
+        overlap = "all" if self.on_transformer_engine and self.layout.tensor > 1 else "data"
+        return replace(self, layout=self.layout._replace(overlap=overlap))
+
+    @property
+    def reduces_every_pass(self) -> bool:
+        """In a pipeline, FSDP keeps a stage's weights and gradients whole from its first pass to its last."""
+        return self.layout.zero >= 2 and self.layout.pipeline == 1
+
+    @property
+    def gathers_every_pass(self) -> bool:
+        return self.layout.zero == 3 and self.reduces_every_pass
+
+    @property
+    def recomputed(self) -> float:
+        """The share of the layers that keep only their input, and run forward again."""
+        some = self.checkpointed / self.model.layers
+        return {"none": 0.0, "selective": some, "full": 1.0}[self.layout.recompute]
 
     @property
     def data(self) -> int:
@@ -129,6 +166,8 @@ class Job:
             )
         if self.sequence % self.sequence_split:
             return f"a sequence of {count(self.sequence, 'token')} does not split {tensor} ways."
+        if self.arithmetic_bits == 8 and self.gpu.sm < 89:
+            return f"the {self.gpu} has no 8-bit floating-point arithmetic."
         if layout.shard and not layout.zero:
             return "shard is the size of ZeRO's groups, so it needs zero to be 1, 2 or 3."
         if self.data % self.shards:
@@ -142,6 +181,13 @@ class Job:
                 f"expert is {expert:,}, which does not divide a stage's {count(self.data * tensor, 'rank')}."
             )
         return ""
+
+    def recomputation(self) -> str:
+        """Such as 'selective + 12 layers'."""
+        whole = f" + {count(self.checkpointed, 'layer')}" * (
+            self.recomputed > 0 and self.layout.recompute == "selective"
+        )
+        return self.layout.recompute + whole
 
     def describe(self) -> str:
         """Such as 'data 16 (ZeRO-1) × tensor 8 × pipeline 8'."""

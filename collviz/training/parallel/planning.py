@@ -16,6 +16,7 @@ from collviz.hardware.presets import NetworkLike, NetworkOptions
 from collviz.models.architectures import ModelLike
 from collviz.training.parallel.estimates import PARTS, TrainingEstimate, cautions, job_for, setting
 from collviz.training.parallel.layout import Job, Layout
+from collviz.training.parallel.memory import checkpointed_to_fit
 from collviz.training.parallel.settings import settings_for
 
 MAX_RANKS = 131_072
@@ -75,9 +76,19 @@ class Plan(Reported, Sequence[TrainingEstimate]):
             parts += [Strong(f"For {framework}:"), Code(lines)]
         step = f"{format_time(best.seconds)} a step, modelled"
         headline = f"{job.model} on {count(job.ranks, 'GPU')}: {best.job.describe()}, {step}"
-        tight = "The best layout leaves under a tenth of the memory free, which is within the model's error."
-        warnings = [*cautions(job), tight * (best.memory.peak > 0.9 * best.memory.capacity)]
+        warnings = [*cautions(job), self._tightness()]
         return Report(headline, [*parts, Aside(setting(job))], warnings, figures, "note")
+
+    def _tightness(self) -> str:
+        if not self.estimates[0].memory.tight:
+            return ""
+        text = "The best layout leaves under a tenth of the memory free, which is within the model's error."
+        if roomy := next((one for one in self.estimates if not one.memory.tight), None):
+            text += (
+                f" The fastest with more room is {roomy.job.describe()}, at {format_time(roomy.seconds)}"
+                f" (micro-batch: {roomy.layout.micro_batch}; recomputation: {roomy.job.recomputation()})."
+            )
+        return text
 
     def _faster_network(self) -> str:
         best = self.estimates[0]
@@ -99,7 +110,7 @@ def _row(estimate: TrainingEstimate) -> list[object]:
         format_size(estimate.memory.peak),
         Share(estimate.parts["compute"] / seconds),
     )
-    return [estimate.job.describe(), layout.micro_batch, layout.recompute, *figures]
+    return [estimate.job.describe(), layout.micro_batch, estimate.job.recomputation(), *figures]
 
 
 def _limit(best: TrainingEstimate) -> str:
@@ -122,18 +133,22 @@ def _divisors(number: int, most: int) -> list[int]:
 
 
 def _layouts(job: Job) -> Iterator[Layout]:
-    """Those worth trying, possible or not. Sequence parallelism and 1F1B save memory at next to no cost."""
+    """Those worth trying, possible or not. Sequence parallelism and 1F1B save memory at next to no cost.
+
+    A new job has fused attention, so none is tried that `estimate_training` would take for a dated one.
+    """
     model = job.model
     deepest = min(_MOST_STAGES, max(_USUAL_STAGES, model.layers // _FEWEST_LAYERS))
     for tensor, stages in product(_divisors(job.ranks, _MOST_TENSOR), _divisors(job.ranks, deepest)):
         if job.ranks % (tensor * stages) or -model.layers % stages > _MOST_IDLE * model.layers:
             continue
         data = job.ranks // (tensor * stages)
-        shardings: list[tuple[int, int | None]] = [(int(data > 1), None)]
+        shardings: list[tuple[int, int | None]] = [(int(data > 1 or job.dated), None)]
         # ZeRO-2 and 3 would repeat their collectives for each of a pipeline's many micro-batches.
         if stages == 1 < data:
             domains = (job.cluster.ranks_per_domain * n // tensor for n in (1, 4, 16))
-            shardings += [(0, None), (3, None), *((3, size) for size in domains if 1 < size < data)]
+            shardings += [(0, None)] * (not job.dated)
+            shardings += [(3, None), *((3, size) for size in domains if 1 < size < data)]
             # Of the frameworks, only DeepSpeed has ZeRO-2, and its settings cover data parallelism alone.
             shardings += [(2, None)] * (tensor == 1 and not model.experts)
         virtuals = [
@@ -152,7 +167,9 @@ def _layouts(job: Job) -> Iterator[Layout]:
 def _least_recomputed(job: Job) -> TrainingEstimate:
     """With the least recomputation that fits, or else with the most."""
     for recompute in ("none", "selective", "full"):
-        estimate = TrainingEstimate(replace(job, layout=job.layout._replace(recompute=recompute)))
+        estimate = TrainingEstimate(
+            checkpointed_to_fit(replace(job, layout=job.layout._replace(recompute=recompute)))
+        )
         if estimate.memory.fits:
             break
     return estimate
@@ -171,7 +188,7 @@ def plan(
     """The layouts that fit, fastest first: a list of what `estimate_training` gives, whose arguments these are."""
     job = job_for(model, network, gpu, ranks, global_batch, sequence, options)
     whole_number(job.ranks, "ranks", most=MAX_RANKS)
-    jobs = [replace(job, layout=layout) for layout in _layouts(job)]
+    jobs = [replace(job, layout=layout).with_usual_overlap() for layout in _layouts(job)]
     tried = [_least_recomputed(one) for one in jobs if not one.obstacle()]
     if not tried:
         raise InputError(

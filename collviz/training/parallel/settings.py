@@ -10,7 +10,7 @@ from collviz.training.parallel.layout import Job
 def settings_for(job: Job) -> dict[str, list[str]]:
     """Lines by framework. Megatron shards only the optimiser, and torchtitan shards everything."""
     layout = job.layout
-    found = {"Megatron-LM": _megatron(job)} if layout.zero <= 1 else {}
+    found = {} if layout.in_pytorch else {"Megatron-LM": _megatron(job)}
     if layout.zero == 3:
         found["torchtitan 0.4"] = _torchtitan(job)
     if job.shards == job.ranks and not job.model.experts:
@@ -20,19 +20,22 @@ def settings_for(job: Job) -> dict[str, list[str]]:
 
 def _megatron(job: Job) -> list[str]:
     layout, (layers, uneven) = job.layout, divmod(job.model.layers, job.chunks)
+    modules = " ".join(["core_attn", *["moe" if job.model.experts else "mlp"] * job.model.gated])
+    stages = "|".join(f"t*{len(job.layers_in(chunk))}" for chunk in range(job.chunks))
     lines = [
         f"--tensor-model-parallel-size {layout.tensor}" + " --sequence-parallel" * layout.sequence_parallel,
+        "--tp-comm-overlap" * (layout.overlap == "all" and layout.sequence_parallel),
         f"--pipeline-model-parallel-size {layout.pipeline}",
-        f"--num-layers-per-virtual-pipeline-stage {layers}" * (layout.virtual_stages > 1),
+        f"--num-layers-per-virtual-pipeline-stage {layers}" * (layout.virtual_stages > 1 and not uneven),
+        f'--pipeline-model-parallel-layout "E{stages},L"' * bool(uneven),
         f"--expert-model-parallel-size {layout.expert} --expert-tensor-parallel-size 1" * (layout.expert > 1),
         f"--micro-batch-size {layout.micro_batch} --global-batch-size {job.global_batch} --seq-length {job.sequence}",
-        "--bf16 --overlap-grad-reduce" + " --use-distributed-optimizer --overlap-param-gather" * layout.zero,
+        "--bf16 --grad-reduce-in-bf16 --overlap-grad-reduce"
+        + " --use-distributed-optimizer --overlap-param-gather" * layout.zero,
         "--recompute-granularity full --recompute-method uniform --recompute-num-layers 1"
         * (layout.recompute == "full"),
-        "--recompute-granularity selective  # it must drop three of a gated MLP's four tensors to save as much"
+        f"--recompute-granularity selective --recompute-modules {modules}"
         * (layout.recompute == "selective"),
-        f"# Divide the layers by hand: {layers + 1} on {uneven} of the stages, and {layers} on the rest."
-        * bool(uneven),
     ]
     return list(filter(None, lines))
 
@@ -63,4 +66,4 @@ def _deepspeed(job: Job) -> list[str]:
 
 
 def _checkpointing(job: Job) -> str:
-    return f"# Activation checkpointing: {job.layout.recompute}"
+    return f"# Activation checkpointing: {job.recomputation()}"

@@ -31,7 +31,7 @@ def layer_weights(job: Job) -> list[Held]:
     model, tensor, expert = job.model, job.layout.tensor, job.layout.expert
     dense, experts, _ = _counts(model)
     copied_heads = kv_heads_each(model, tensor) - model.kv_heads / tensor
-    dense_here = dense / tensor + copied_heads * 2 * model.head_size * model.hidden
+    dense_here = _split(job, dense, _norms(model, 0)) + copied_heads * 2 * model.head_size * model.hidden
     if expert == 1:
         return [_held(dense_here + experts / tensor, job.data, job.shards, tensor)]
     # Experts are spread whole over a stage's ranks, so fewer ranks hold copies of each.
@@ -44,15 +44,26 @@ def outer_weights(job: Job, stage: int) -> list[Held]:
     """The embedding and the head. The last stage of a pipeline has its own copy of a tied table."""
     model, last = job.model, job.layout.pipeline - 1
     outer, table = _counts(model)[2], model.vocabulary * model.hidden
-    first = outer - table * (last > 0 and not model.tied)
-    parameters = first if stage == 0 else table * (stage == last)
-    return [_held(parameters / job.layout.tensor, job.data, job.shards, job.layout.tensor)]
+    norm = _norms(model, None)
+    first = _split(job, outer - norm - table * (not model.tied), 0)
+    final = _split(job, norm + table * (last > 0 or not model.tied), norm)
+    return [_held(first * (stage == 0) + final * (stage == last), job.data, job.shards, job.layout.tensor)]
 
 
 def stage_weights(job: Job, stage: int) -> list[Held]:
     layers = sum(len(job.layers_in(chunk)) for chunk in job.chunks_on(stage))
     inner = [held._replace(parameters=layers * held.parameters) for held in layer_weights(job)]
     return inner + outer_weights(job, stage)
+
+
+def _split(job: Job, parameters: int, norms: int) -> float:
+    """Each tensor-parallel rank has the whole of the norms."""
+    return (parameters - norms) / job.layout.tensor + norms
+
+
+@lru_cache(maxsize=16)
+def _norms(model: Architecture, layer: int | None) -> int:
+    return sum(weight.elements for weight in model.weights if (weight.kind, weight.layer) == ("norm", layer))
 
 
 def _held(parameters: float, copies: int, shards: int, stride: int) -> Held:

@@ -5,9 +5,17 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from collviz.models import kernels
-from collviz.models.kernels import ACTIVATION_BYTES, Kernel, attention, counted, memory_pass, product
+from collviz.models.kernels import (
+    ACTIVATION_BYTES,
+    Kernel,
+    attention,
+    counted,
+    memory_pass,
+    narrowing,
+    product,
+)
 from collviz.models.splitting import kv_heads_each
-from collviz.training.parallel.groups import Group
+from collviz.training.parallel.exchanges import exchanges, seconds_of
 from collviz.training.parallel.layout import Job
 from collviz.training.parallel.memory import OPTIMISER_BYTES
 from collviz.training.parallel.weights import WEIGHT_BYTES, layer_weights, stage_weights
@@ -21,11 +29,11 @@ class Calibration(NamedTuple):
 
     before_hopper: float  # of kernels, fitted on A100s
     from_hopper: float  # of kernels, fitted on H100s
-    attention: float  # of fused attention, on top of that
-    blocking: float  # of a collective between two kernels, which also waits for the slowest rank
+    attention: float  # of fused attention that was written for the GPU, on top of that
+    ported_attention: float  # of Ampere's attention kernels on a later GPU, as FSDP's published runs had them
 
 
-CALIBRATED = Calibration(1.01, 0.98, 1.65, 1.05)
+CALIBRATED = Calibration(1.0, 0.93, 1.52, 2.39)
 
 
 class Work(NamedTuple):
@@ -41,10 +49,12 @@ class Costs:
     """The Work of each part of a micro-batch's pass, by "forward" and "backward"."""
 
     def __init__(self, job: Job, calibration: Calibration) -> None:
-        self.job, self._calibration = job, calibration
+        self.job = job
         self._pace = calibration.from_hopper if job.gpu.sm >= 90 else calibration.before_hopper
-        self._activations = ACTIVATION_BYTES * job.tokens * job.model.hidden
-        self.layer, self.head, self.send = self._layer(), self._head(), Work(pipeline=self._send())
+        ported = job.gpu.sm >= 90 and not job.on_transformer_engine
+        self._attention_pace = calibration.ported_attention if ported else calibration.attention
+        self.layer, self.head, self.send = self._layer(), self._head(), self._waits("forward", "send")
+        self.embedding = {direction: self._waits(direction, "embedding") for direction in self.layer}
 
     def optimiser(self, stage: int) -> float:
         """Adam reads the gradient, reads and writes its state, and writes the weight."""
@@ -53,45 +63,64 @@ class Costs:
 
     def _layer(self) -> dict[str, Work]:
         job, layout = self.job, self.job.layout
-        products, others, gating = self._products()
+        products, others, gating, last = self._products()
         core = self._attention()
         forward = products + others + core
         # Backward has two products for each of forward's. A fused kernel also makes the scores again.
         backward = 2 * forward + core * job.fused_attention / 2 + self._accumulation()
-        backward += {"none": 0, "selective": core + gating, "full": forward}[layout.recompute]
+        # PyTorch's checkpoint stops before the last product, whose result backward does not need.
+        backward += job.recomputed * (forward - last * layout.in_pytorch)
+        backward += (1 - job.recomputed) * (core + gating) * (layout.recompute == "selective")
+        # FSDP copies weights out of each allgather's buffer, and gradients into the reduce-scatter's.
+        sharded = sum(held.parameters for held in layer_weights(job) if held.shards.ranks > 1)
+        copy = self._seconds(memory_pass(2 * WEIGHT_BYTES * sharded)) if sharded else 0.0
+        forward += copy * job.gathers_every_pass
+        backward += copy * (job.gathers_every_pass + job.reduces_every_pass)
 
-        tensor, group = 0.0, Group(layout.tensor)
-        for collective in ["allgather", "reduce_scatter"] if layout.sequence_parallel else ["allreduce"]:
-            # Experts that are spread whole need none around the MLP.
-            tensor += (1 if layout.expert > 1 else 2) * self._wait(group, collective, self._activations)
-        if layout.overlap == "all":
+        going, returning, again = (
+            self._waits(*which)
+            for which in [("forward", "layer"), ("backward", "layer"), ("forward", "recomputed")]
+        )
+
+        def exposed(seconds: float, can_hide: bool) -> float:
             # Assumed: cut into one piece for each rank, all but the first hide behind the products.
-            tensor = max(tensor / layout.tensor, tensor - products)
-        routed = self._activations * job.model.top_k / layout.tensor
-        expert = 2 * self._wait(Group(layout.expert), "alltoall", routed)
-        again = 1 + (layout.recompute == "full")
+            hides = can_hide and layout.overlap == "all"
+            return max(seconds / layout.tensor, seconds - products) if hides else seconds
+
+        # Forward's allreduce has nothing to hide behind. Backward's has the weights' gradients.
         return {
-            "forward": Work(forward, tensor, expert),
-            "backward": Work(backward, again * tensor, again * expert),
+            "forward": Work(forward, exposed(going.tensor, layout.sequence_parallel), going.expert),
+            "backward": Work(
+                backward,
+                exposed(returning.tensor, True)
+                + job.recomputed * exposed(again.tensor, layout.sequence_parallel),
+                returning.expert + job.recomputed * again.expert,
+            ),
         }
 
-    def _products(self) -> tuple[float, float, float]:
-        """Forward's seconds: of the products; of the norms, activations and sums; and of what follows an MLP's gate."""
+    def _products(self) -> tuple[float, float, float, float]:
+        """Forward's seconds: the products; the norms, activations and sums; an MLP's gate; and the last product."""
         job, model, tensor = self.job, self.job.model, self.job.layout.tensor
         queries, keys = model.heads * model.head_size / tensor, kv_heads_each(model, tensor) * model.head_size
         split = 1 if job.layout.expert > 1 else tensor
         local, units = max(1, model.experts // job.layout.expert), model.intermediate / split
         rows, widened = job.tokens * model.top_k * split / tensor, (1 + model.gated) * units
-        products = [
-            product(job.tokens, model.hidden, queries + 2 * keys),
-            product(job.tokens, queries, model.hidden),
-            product(rows / local, model.hidden, widened).repeated(local),
-            product(rows / local, units, model.hidden).repeated(local),
+        shapes = [
+            (1, job.tokens, model.hidden, queries + 2 * keys),
+            (1, job.tokens, queries, model.hidden),
+            (local, rows / local, model.hidden, widened),
+            (local, rows / local, units, model.hidden),
         ]
+        products = [self._product(*shape) for shape in shapes]
         outputs = job.tokens * (queries + 2 * keys + 2 * model.hidden / job.sequence_split)
         outputs += rows * (widened + model.hidden * bool(model.experts))
-        gating = self._seconds(products[2], *counted(0, rows * widened)) / 2 * model.gated
-        return self._seconds(*products), self._seconds(*counted(0, outputs)), gating
+        gating = (products[2] + self._seconds(*counted(0, rows * widened))) / 2 * model.gated
+        return sum(products), self._seconds(*counted(0, outputs)), gating, products[3]
+
+    def _product(self, times: float, rows: float, inputs: float, outputs: float) -> float:
+        bits = self.job.arithmetic_bits
+        work = [product(rows, inputs, outputs, bits, bits), narrowing(rows, inputs, bits)]
+        return self._seconds(*(kernel.repeated(times) for kernel in work))
 
     def _attention(self) -> float:
         job, model, tensor = self.job, self.job.model, self.job.layout.tensor
@@ -106,16 +135,14 @@ class Costs:
             self._seconds(attention(job.layout.micro_batch, length, length, *widths, window))
             for window in (None, model.window)
         )
-        return self._calibration.attention * (
-            whole + (windowed - whole) * model.windowed_layers / model.layers
-        )
+        return self._attention_pace * (whole + (windowed - whole) * model.windowed_layers / model.layers)
 
     def _accumulation(self) -> float:
-        """Adding a layer's gradients to those of earlier micro-batches."""
-        if self.job.micro_batches == 1:
+        """Adding a layer's gradients to those of earlier micro-batches. Transformer Engine does it in its products."""
+        if self.job.micro_batches == 1 or self.job.on_transformer_engine:
             return 0.0
         kept = sum(
-            held.own if self.job.layout.zero >= 2 else held.parameters for held in layer_weights(self.job)
+            held.own if self.job.reduces_every_pass else held.parameters for held in layer_weights(self.job)
         )
         return self._seconds(memory_pass(3 * WEIGHT_BYTES * kept))
 
@@ -124,18 +151,14 @@ class Costs:
         forward = self._seconds(
             product(job.tokens, job.model.hidden, logits), *counted(0, job.tokens * logits)
         )
-        return {"forward": Work(forward), "backward": Work(2 * forward)}
+        return {
+            "forward": self._waits("forward", "head", forward),
+            "backward": self._waits("backward", "head", 2 * forward),
+        }
 
-    def _send(self) -> float:
-        job, stages = self.job, self.job.layout.pipeline
-        if stages == 1:
-            return 0.0
-        # The slowest boundary sets the pace, and it is between nodes if any is.
-        pair = Group(2, max(job.ranks // stages, job.cluster.ranks_per_domain))
-        return self._wait(pair, "sendrecv", self._activations / job.sequence_split)
+    def _waits(self, direction: str, part: str, compute: float = 0.0) -> Work:
+        found = exchanges(self.job, direction, part)
+        return Work(compute, *(seconds_of(self.job, found, kind) for kind in Work._fields[1:]))
 
     def _seconds(self, *work: Kernel) -> float:
         return self._pace * kernels.seconds(self.job.gpu, *work)
-
-    def _wait(self, group: Group, collective: str, size: float) -> float:
-        return self._calibration.blocking * group.seconds(self.job, collective, size)
