@@ -154,13 +154,13 @@ def calibrate_caching(rows):
         np.array([float(row["peak_gb"]) * 1e9 for row in rows]),
         np.array([row["model"] for row in rows]),
     )
-    grid = [Caching(*pair) for pair in product([0.6, 0.7, 0.8, 0.9], [0.2, 0.25, 0.3, 0.35])]
+    grid = [Caching(*pair) for pair in product([0.65, 0.7, 0.75, 0.8], [0.2, 0.25, 0.3, 0.35])]
     off = abs(
         np.array([[[peak_memory(job, one).peak for job in way] for way in jobs] for one in grid]) / real - 1
     )
 
     def best(kept):
-        return np.median(off[:, :, kept], axis=2).sum(axis=1).argmin()
+        return np.median(off[:, :, kept], axis=2).max(axis=1).argmin()
 
     left_out = np.hstack([off[best(models != name)][:, models == name] for name in set(models)])
     print(f"A new calibration would be {grid[best(real > 0)]}, and the present one is {CACHING}.")

@@ -18,7 +18,7 @@ OPTIMISER_BYTES = 12
 WHOLE_GRADIENT_BYTES = 4
 # Assumed: a logit, with the copies that the loss makes; what any job needs; and backward's temporaries, as a share
 # of what one layer keeps.
-LOGIT_BYTES, WORKSPACE, TEMPORARIES = 8, 2**29, 0.25
+LOGIT_BYTES, WORKSPACE, TEMPORARIES = 8, 2**28, 0.25
 # A job that needs more than this share of the memory fits only if it is tuned.
 TIGHT = 0.9
 
@@ -30,7 +30,7 @@ class Caching(NamedTuple):
     of_room: float  # at most, since it gives blocks back when memory runs short
 
 
-CACHING = Caching(0.8, 0.35)
+CACHING = Caching(0.75, 0.25)
 
 
 class Memory(NamedTuple):
