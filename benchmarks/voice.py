@@ -20,8 +20,6 @@ import av
 import numpy as np
 import torch
 from huggingface_hub import hf_hub_download
-from transformers import WhisperForConditionalGeneration, WhisperProcessor
-from transformers.models.whisper.english_normalizer import EnglishTextNormalizer
 
 import collviz as cv
 from collviz.views.exports.quality import get_quality
@@ -78,7 +76,14 @@ def sentences(video: Path) -> list[tuple[str, np.ndarray]]:
     return [(words, sound[sample(start) : sample(end)]) for start, end, words in cues]
 
 
-def listener(name: str) -> Callable[[np.ndarray], str]:
+def listener(name: str) -> tuple[Callable[[np.ndarray], str], Callable[[str], str]]:
+    """Whisper, and its normaliser."""
+    # transformers would take benchmarks/kernels.py for the package of that name.
+    sys.path[:] = [folder for folder in sys.path if Path(folder).resolve() != Path(__file__).resolve().parent]
+    from transformers import WhisperForConditionalGeneration, WhisperProcessor
+    from transformers.models.whisper.english_normalizer import EnglishTextNormalizer
+
+    spellings = Path(hf_hub_download(name, "normalizer.json")).read_text(encoding="utf-8")
     processor, model = (
         WhisperProcessor.from_pretrained(name),
         WhisperForConditionalGeneration.from_pretrained(name),
@@ -90,7 +95,7 @@ def listener(name: str) -> Callable[[np.ndarray], str]:
         tokens = model.generate(**heard, language="en", task="transcribe")
         return processor.batch_decode(tokens, skip_special_tokens=True)[0]
 
-    return hear
+    return hear, EnglishTextNormalizer(json.loads(spellings))
 
 
 def errors(said: list[str], heard: list[str]) -> int:
@@ -113,9 +118,7 @@ def main() -> None:
     parser.add_argument("--every", type=int, default=1, metavar="N", help="hear only every Nth sentence")
     parser.add_argument("--verbose", action="store_true", help="print each sentence that was misheard")
     options = parser.parse_args()
-    hear = listener(options.whisper)
-    spellings = Path(hf_hub_download(options.whisper, "normalizer.json")).read_text(encoding="utf-8")
-    normalised, totals = EnglishTextNormalizer(json.loads(spellings)), np.zeros(2, int)
+    (hear, normalised), totals = listener(options.whisper), np.zeros(2, int)
     print(f"{options.voice}, heard by {options.whisper} (target: at most {TARGET:.0%} of words wrong)")
     for name in options.names or [*FILMS, *EXPORTS]:
         counts = np.zeros(2, int)

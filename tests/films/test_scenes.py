@@ -21,7 +21,7 @@ from collviz.film import Film, Label
 class Mine(Film):
     @staticmethod
     def narrate(film):
-        for title, words, y in [("One", "It begins.", 150), ("Two", "It goes on.", 250), ("Three; 環", "It ends.", 350)]:
+        for title, words, y in [("One", "It begins.", 150), ("Two", "It goes on.", 250), ("3; 環", "It ends.", 350)]:
             film.scene(title)
             film.say(words, lambda share, y=y: [Label(200 + 600 * share, y, "●", 150)], seconds=1.3)
 """
@@ -43,10 +43,7 @@ def test_an_edit_draws_only_its_own_scene_and_gives_the_film_that_a_fresh_render
     film, tmp_path, monkeypatch
 ):
     path = tmp_path / "films/mine.mp4"
-    assert (
-        film(MINE).out
-        == f"Wrote {path.relative_to(tmp_path)} and {os.path.join('films', 'mine.srt')}, rendered by manim.\n"
-    )
+    assert film(MINE).out == X
     before = decode(path)
     assert film(MINE).out.endswith("3 scenes came from the cache.\n")
     # The middle scene grows by a fraction of a frame, and ends on another picture.
@@ -56,7 +53,7 @@ def test_an_edit_draws_only_its_own_scene_and_gives_the_film_that_a_fresh_render
     monkeypatch.setenv("COLLVIZ_CACHE", str(tmp_path / "empty"))
     assert "cache" not in film(edited).out
     assert np.array_equal(patched.frames, decode(path).frames) and patched.seconds > before.seconds
-    assert [title for *_, title in marks] == ["One", "Two", "Three; 環"]
+    assert [title for *_, title in marks] == ["One", "Two", "3; 環"]
     times = [cue[:2] for cue in captions(path.with_suffix(".srt"))]
     assert np.allclose([mark[:2] for mark in marks], times, atol=0.002)
     assert len(patched.frames) == round(times[-1][1] * 3)

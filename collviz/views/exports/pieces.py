@@ -35,11 +35,16 @@ def pieces_of(shots: Sequence[Shot], rate: int) -> Iterator[list[Shot]]:
     for place, (_, members) in enumerate(groupby(shots, lambda shot: shot.scene)):
         scene = list(members)
         for piece in [scene[:1], scene[1:]] if place and scene[1:] and is_transition(scene[:1]) else [scene]:
-            seconds, last = playing_seconds(piece), piece[-1]
-            spare = max(ceil(seconds * rate - 1e-6), 1) / rate - seconds
-            # A movement that runs on into the next piece must not stop for a frame.
-            part = "resting" if last.resting or not last.moving else "moving"
-            yield [*piece[:-1], last._replace(**{part: getattr(last, part) + spare})]
+            yield in_whole_frames(piece, rate)
+
+
+def in_whole_frames(shots: Sequence[Shot], rate: int) -> list[Shot]:
+    seconds, last = playing_seconds(shots), shots[-1]
+    spare = max(ceil(seconds * rate - 1e-6), 1) / rate - seconds
+    # A movement that runs on into the next piece must not stop for a frame.
+    if last.moving and not last.resting:
+        return [*shots[:-1], last._replace(moving=last.moving + spare)]
+    return [*shots[:-1], last._replace(resting=last.resting + spare)]
 
 
 def is_transition(piece: Sequence[Shot]) -> bool:

@@ -19,7 +19,7 @@ from collviz.basics.progress_bar import progress_bar
 from collviz.views.cache import cached_file, trim_cache
 from collviz.views.exports.encoders import Frames, encode_gif, encode_piece, frames_in, join_mp4
 from collviz.views.exports.job import Job
-from collviz.views.exports.pieces import Picture, fingerprint, is_transition, pieces_of
+from collviz.views.exports.pieces import Picture, fingerprint, in_whole_frames, is_transition, pieces_of
 from collviz.views.exports.quality import Quality, get_quality
 from collviz.views.exports.renderers import RENDERERS, Painter, choose_renderer, painter
 from collviz.views.film.narrating import narrated_shots
@@ -88,7 +88,7 @@ def render(
         speech = dict(zip(sentences, voice(sentences), strict=True))
         shots = paced(shots, speech)
     if captions:
-        pieces = list(pieces_of(shots, quality.rate))
+        pieces = list(pieces_of(shots, quality.rate)) if cached else [in_whole_frames(shots, quality.rate)]
         shots = [shot for piece in pieces for shot in piece]
     else:
         quality = quality._replace(rate=min(quality.rate, _FASTEST_GIF))

@@ -15,7 +15,8 @@ _SECONDS_AFTER = 0.45
 _SECONDS_AT_THE_END = 1.0
 # A movement slows to last as long as its sentence, but not to a crawl.
 _MOST_STRETCH = 1.5
-_SHORTEST_REST = 0.3
+# Long enough to see where a movement has ended.
+_SHORTEST_REST = 1.2
 
 
 def paced(shots: Sequence[Shot], speech: Mapping[str, np.ndarray]) -> list[Shot]:
@@ -30,9 +31,8 @@ def paced(shots: Sequence[Shot], speech: Mapping[str, np.ndarray]) -> list[Shot]
 def _fitted(shots: list[Shot], speaking: float) -> Iterator[Shot]:
     moving, resting = sum(shot.moving for shot in shots), sum(shot.resting for shot in shots)
     stretch = min(max(speaking / moving, 1), _MOST_STRETCH) if moving else 1
-    spare = max(
-        _SECONDS_BEFORE + speaking + _SECONDS_AFTER - moving * stretch, _SHORTEST_REST * bool(resting)
-    )
+    least = _SHORTEST_REST if shots[-1].moving and shots[-1].resting else 0
+    spare = max(_SECONDS_BEFORE + speaking + _SECONDS_AFTER - moving * stretch, least)
     for place, shot in enumerate(shots, 1):
         share = shot.resting / resting if resting else place == len(shots)
         yield shot._replace(moving=shot.moving * stretch, resting=spare * share)
