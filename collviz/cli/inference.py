@@ -45,6 +45,9 @@ def inference(
         float | None, typer.Option(help="Share of tokens that visit one popular expert.")
     ] = None,
     network: Network = None,
+    curves: Annotated[
+        bool, typer.Option("--curves", help="Time one allreduce at each size, beside published times.")
+    ] = False,
     json: Json = False,
     *,
     layout: Layout,
@@ -67,7 +70,7 @@ def inference(
         network=network,
         **layout,
     )
-    show(estimate.report(), json)
+    show((estimate.curves() if curves else estimate).report(), json)
 
 
 COMMANDS: dict[str, Callable[..., None]] = {"inference": inference}

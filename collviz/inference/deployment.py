@@ -101,9 +101,9 @@ class Deployment:
         if strategy in _MULTICAST:
             return "TensorRT-LLM only" if strategy == USER_BUFFERS else f"not {self.engine}'s default"
         if strategy in _SHOTS and (self.ranks not in _VLLM_RANKS or self.cluster.nodes_for(self.ranks) > 1):
-            return f"{self.engine}: 2, 4, 6 or 8 GPUs of a host"
+            return f"{self.engine}: one host, p = 2, 4, 6, 8"
         too_large = strategy in _SHOTS and tokens * self.row_bytes >= _VLLM_BYTES
-        return f"{self.engine}: below {format_size(_VLLM_BYTES)}" * too_large
+        return f"{self.engine}: only below {format_size(_VLLM_BYTES)}" * too_large
 
     def call(self, strategy: str | None, tokens: np.ndarray) -> CallCost:
         """The cost for each number of tokens, whatever the strategy's limits on size. None is no allreduce."""

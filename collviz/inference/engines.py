@@ -20,12 +20,12 @@ class Engine(NamedTuple):
     title: str
     # In each layer: the small kernels that the model leaves out, and the filling and draining of every kernel.
     layer: float
+    # For each sequence in a step: sampling, scheduling, and a light share of other requests' prefills.
+    sequence: float
     # Whether it has TensorRT-LLM's allreduce kernels, which fuse the norm, or else vLLM's.
     fuses: bool = False
-    # For each sequence in a step: sampling, scheduling and the prefills of those that join.
-    sequence: float = 50
     # At each allreduce, for each doubling of the ranks: the wait for the slowest of them.
-    skew: float = 1
+    skew: float = 1.4
 
     def __str__(self) -> str:
         return self.title
@@ -42,9 +42,9 @@ class Engine(NamedTuple):
 ENGINES = {
     engine.name: engine
     for engine in [
-        Engine("vllm", "vLLM", layer=20),
-        Engine("sglang", "SGLang", layer=20),
-        Engine("tensorrt-llm", "TensorRT-LLM", layer=20, fuses=True),
+        Engine("vllm", "vLLM", layer=11, sequence=89),
+        Engine("sglang", "SGLang", layer=11, sequence=61),
+        Engine("tensorrt-llm", "TensorRT-LLM", layer=6.2, sequence=103, fuses=True),
     ]
 }
 _SPELLINGS = {"trtllm": "tensorrt-llm", "trt-llm": "tensorrt-llm", "tensorrtllm": "tensorrt-llm"}

@@ -21,6 +21,7 @@ from collviz.hardware.links import LINKS, canonical
 from collviz.hardware.presets import NetworkLike, NetworkOptions, get_network, place, usual_network
 from collviz.inference import experts
 from collviz.inference.crossover import Crossover, crossover
+from collviz.inference.curves import StrategyCurves
 from collviz.inference.deployment import Deployment
 from collviz.inference.engines import Engine, get_engine
 from collviz.inference.phases import Phase, Precision, phase_of
@@ -35,8 +36,10 @@ from collviz.models.splitting import MAX_DEGREE, advice, why_not_split
 from collviz.models.transformer import Memory, memory_of
 
 MAX_BATCH, MAX_CONTEXT = 1_000_000, 100_000_000
-# The model has been held against measurements up to this batch, and the tokens of this many whole requests.
+# A light load has at most this batch, and this many tokens in its caches, or else a single sequence.
 LIGHT_BATCH, LIGHT_TOKENS = 16, 16 * 5120
+# Nine in ten of the published times per token, at light loads, lie between these multiples of the model's.
+BAND = (0.85, 1.25)
 ALT = "Modelled time of a decode step and of a prefill under each strategy, and a map of the fastest strategy"
 NO_ROOM = "No strategy can run it. Try more ranks, fewer or shorter sequences, or fewer bits to a weight."
 _IN_ONE_NODE = (1, 2, 4, 8)
@@ -45,12 +48,12 @@ _COLUMNS = (
     "and scheduling. One call is an allreduce with its residual add and norm, without the wait for the slowest rank."
 )
 _ASSUMED = (
-    "The likely range holds nine in ten of the published times at light loads. Heavy loads, queueing and "
-    "speculative decoding are not modelled."
+    "The likely range holds nine in ten of the published times at light loads: batches up to 16, and prompts up to "
+    "1,024 tokens. Heavy serving loads, queueing and speculative decoding are not modelled."
 )
 _HEAVY = (
-    "Heavy serving loads are not modelled. This is one step on its own: on a busy server, other requests' "
-    "prefills interrupt it, and a token can take twice as long or more."
+    "Heavy serving loads are not modelled. On a busy server, other requests' prefills interrupt decoding, and the "
+    "time of a token can be out by a factor of two."
 )
 
 
@@ -89,6 +92,18 @@ class InferenceEstimate(Reported):
     @cached_property
     def decode(self) -> Phase:
         return phase_of("decode", self._deployment, self.batch, 1, self.context, self.precision)
+
+    @property
+    def band(self) -> tuple[float, float] | None:
+        """The seconds between which a measured time per token is likely to fall. A heavy load has none."""
+        if not (seconds := self.decode.seconds) or not self._light or "alltoall" in self.decode.parts:
+            return None
+        low, high = experts.BAND if self.decode.experts else BAND
+        return low * seconds, high * seconds
+
+    def curves(self) -> StrategyCurves:
+        """One allreduce's time against its size under each strategy, with any published measurements over it."""
+        return StrategyCurves(self._deployment)
 
     @property
     def obstacle(self) -> str:
@@ -204,6 +219,7 @@ class InferenceEstimate(Reported):
             "warnings": self._warnings(),
             "prefill": self.prefill.as_dict(),
             "decode": self.decode.as_dict(),
+            "band": self.band and list(self.band),
             "memory": self.memory and self.memory._asdict() | {"fits": self.memory.fits},
             "crossover": sizes and {key: "always" if n == math.inf else n for key, n in sizes.items()},
             "map": {"tokens": MAP_TOKENS.tolist(), "rows": [row._asdict() for row in self.winner_map()]},
@@ -262,9 +278,7 @@ class InferenceEstimate(Reported):
             notes.append(f"The config's {self.model.dtype} is taken to be served in 16 bits.")
         if not (self.memory and self.memory.fits):
             return [NO_ROOM if self.memory else "No strategy is available.", Aside(" ".join(notes))]
-        verdict = (
-            f"{self.decode.verdict('Each token', banded=self._light)} {self.prefill.verdict('The prefill')}"
-        )
+        verdict = f"{self.decode.verdict('Each token', self.band)} {self.prefill.verdict('The prefill')}"
         routing = [experts.describe(self.model, self.spread, layer)] if (layer := self.decode.experts) else []
         return [verdict, *routing, self._holdings(self.memory), Aside(" ".join(notes))]
 

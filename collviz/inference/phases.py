@@ -29,8 +29,6 @@ PARTS = {
 }
 # The model cannot tell times apart that are within this ratio.
 _LEVEL = 1.02
-# Nine in ten of the measured times per token, at light loads, lie between these multiples of the model's.
-BAND = (0.85, 1.25)
 
 
 class Precision(NamedTuple):
@@ -99,14 +97,6 @@ class Phase:
         return self.times[self.best].seconds if self.best else None
 
     @property
-    def band(self) -> tuple[float, float] | None:
-        """The seconds between which a measurement at a light load is likely to fall."""
-        if "alltoall" in self.parts:
-            return None
-        low, high = experts.BAND if self.experts else BAND
-        return (low * self.seconds, high * self.seconds) if self.seconds else None
-
-    @property
     def parts(self) -> dict[str, str]:
         """The fields of a Breakdown that make up this pass, with their titles."""
         return PARTS | ({"alltoall": "all-to-all"} if self.experts and self.experts.dispatch else {})
@@ -119,13 +109,13 @@ class Phase:
     def _sums(self) -> str:
         return f"{count(self.allreduces, 'allreduce')} of {format_size(self.size)}"
 
-    def verdict(self, subject: str, *, banded: bool = False) -> str:
+    def verdict(self, subject: str, band: tuple[float, float] | None = None) -> str:
         """The fastest way through, and whatever is level with it."""
         assert self.best
         best = self[self.best]
         text = f"{subject} takes {format_time(best.seconds)}"
-        if banded and self.band:
-            text += " (likely {} to {})".format(*map(format_time, self.band))
+        if band:
+            text += " (likely {} to {})".format(*map(format_time, band))
         if self.allreduces:
             level = [
                 title(n) for n in self._used if n != self.best and self[n].seconds < best.seconds * _LEVEL
@@ -174,7 +164,6 @@ class Phase:
         return summary | {
             "best": self.best,
             "seconds": self.seconds,
-            "band": self.band and list(self.band),
             "experts": self.experts and self.experts._asdict(),
             "strategies": list(map(entry, self.strategies)),
         }
@@ -213,8 +202,7 @@ def phase_of(
             compute=compute,
             memory=memory + seams * cost.norm_memory.item(),
             launches=launches + seams * cost.norm_launch,
-            engine=deployment.engine.seconds(model.layers, spread.own(batch))
-            + experts.OVERHEADS.seconds(model),
+            engine=experts.overhead(model, deployment.engine, batch),
             alltoall=alltoall,
             allreduce=seams * (cost.allreduce.item() + waiting) + deployment.ends(strategy, rows).item(),
             call=cost.seconds.item(),

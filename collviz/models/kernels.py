@@ -19,7 +19,7 @@ ATTENTION_SHARE = 0.6
 EAGER_PASSES = 6
 # Weights of 4 bits have to be unpacked and scaled, and are read at this share of the rate of wider ones.
 # Calibrated by benchmarks/inference_accuracy.py.
-PACKED_SHARE = 0.7
+PACKED_SHARE = 0.71
 
 
 class Kernel(NamedTuple):

@@ -29,23 +29,23 @@ _WIDEST_ROW = 8192
 
 class Calibration(NamedTuple):
     # µs to start a kernel inside a CUDA graph, and for each peer that it has to address.
-    start: float = 1.0
-    peer: float = 0.08
+    start: float = 0.32
+    peer: float = 0.091
     # A round trip to a peer's memory, over the link's latency. It holds for Hopper, and all that lack their own.
-    trip: float = 0.58
-    trip_ampere: float = 0.47
-    trip_blackwell: float = 1.0
+    trip: float = 0.69
+    trip_ampere: float = 0.57
+    trip_blackwell: float = 1.19
     # The share of a link's bandwidth that is reached by writing to peers, and by reading from them.
-    write_share: float = 0.7
-    read_share: float = 0.8
+    write_share: float = 0.73
+    read_share: float = 0.72
     # KB that a reading kernel asks for before it has to wait for the answers.
-    in_flight: float = 295
+    in_flight: float = 340
     # µs that each peer adds to a barrier of TensorRT-LLM's two-shot.
-    barrier: float = 0.9
+    barrier: float = 1.2
     # GB/s at which the threads that normalise a row take in its copies.
-    row_rate: float = 36
+    row_rate: float = 45
     # Round trips that the barriers add, once the ranks share a message out through the switch.
-    switch_trips: float = 2.5
+    switch_trips: float = 3.6
 
 
 CALIBRATED = Calibration()

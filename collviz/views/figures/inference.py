@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.collections import PolyCollection
+from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.text import Text
 
@@ -23,20 +24,20 @@ from collviz.views import palette
 from collviz.views.figures import style
 from collviz.views.figures.style import FONT_SIZE, ShownFigure, Theme
 
-INCHES = (8.6, 4.8)
+INCHES = (8.6, 4.55)
 STRATEGY_COLOURS = {
     "ring": palette.BLUE,
     "one_shot": palette.ORANGE,
     "two_shot": palette.GREEN,
     "user_buffers": palette.PINK,
     "nvls": palette.SKY,
-    "symmetric": palette.COLOURS[6],
-    "tree": palette.COLOURS[7],
+    "symmetric": palette.COLOURS[7],
+    "tree": palette.COLOURS_16[10],
     "library": palette.BLUE,
 }
 _LEFT, _MOST_STRATEGIES, _MOST_ROWS = 0.135, 7, 5
 # The longest bar takes this share of its panel, which leaves room for its time.
-_LONGEST = 0.8
+_LONGEST = 0.78
 _SMALL = FONT_SIZE - 1.5
 
 
@@ -77,31 +78,59 @@ class _Panel:
 
 class _Bars(_Panel):
     def __init__(self, axes: Axes, theme: Theme, *, named: bool) -> None:
-        super().__init__(axes, theme, 3 * _MOST_STRATEGIES)
+        super().__init__(axes, theme, 4 * _MOST_STRATEGIES)
         axes.set(xlim=(0, 1), ylim=(1, 0), xticks=[])
         axes.spines["bottom"].set_visible(False)
         self._named = named
+        self._whisker = LineCollection([], colors=theme.text, linewidths=1.2, zorder=3)
+        axes.add_collection(self._whisker, autolim=False)
+        self.artists.append(self._whisker)
 
-    def show(self, phase: Phase) -> None:
+    def clear(self) -> None:
+        super().clear()
+        self._whisker.set_segments([])
+
+    def show(self, phase: Phase, band: tuple[float, float] | None = None) -> None:
+        """The engine's fastest strategy carries the `band`. Those that the engine would not use are pale."""
         self.clear()
-        pitch, boxes = 1 / max(len(phase.strategies), 5), []
-        scale = _LONGEST / max((times.seconds for times in phase.times.values()), default=1)
+        pitch, boxes, colours = 1 / max(len(phase.strategies), 5), [], []
+        scale = _LONGEST / max([*(times.seconds for times in phase.times.values()), *(band or ())], default=1)
         for row, name in enumerate(phase.strategies):
             y, times = (row + 0.5) * pitch, phase.times.get(name)
             if self._named:
                 self.say(-0.025, y, title(name), ha="right")
             if times is None:
-                self.say(0, y, fill(phase.unavailable[name], 54), color=self.theme.faint, fontsize=_SMALL)
+                self.say(
+                    0,
+                    y,
+                    fill(phase.unavailable[name], 58),
+                    color=self.theme.faint,
+                    fontsize=_SMALL - 0.5,
+                    linespacing=0.95,
+                )
                 continue
             edges = np.cumsum([0, *(getattr(times, part) for part in phase.parts)]) * scale
-            boxes += [_box(edges[i], edges[i + 1], y, 0.7 * pitch) for i in range(len(phase.parts))]
-            weight = "bold" if name == phase.best else "normal"
-            self.say(edges[-1] + 0.012, y, format_time(times.seconds), weight=weight)
-            if edges[-1] - edges[-2] > 0.085:
-                share, ink = (times.alltoall, "black") if times.alltoall else (times.allreduce, "white")
-                words = f"{share / times.seconds:.0%}"
-                self.say(edges[-2:].mean(), y, words, ha="center", color=ink, fontsize=_SMALL)
+            boxes += [_box(edges[i], edges[i + 1], y, 0.72 * pitch) for i in range(len(phase.parts))]
+            unused, end = phase.unused.get(name), edges[-1]
+            colours += [
+                self.theme.wash(c, 0.3) if unused else c
+                for c in _part_colours(self.theme)[: len(phase.parts)]
+            ]
+            if band and name == phase.best:
+                low, end = band[0] * scale, band[1] * scale
+                caps = [[(x, y - 0.22 * pitch), (x, y + 0.22 * pitch)] for x in (low, end)]
+                self._whisker.set_segments([[(low, y), (end, y)], *caps])
+            elif not unused and (width := end - edges[-2]) > 0.085:
+                ink = "black" if times.alltoall else "white"
+                self.say(end - width / 2, y, f"{width / end:.0%}", ha="center", color=ink, fontsize=_SMALL)
+            words, look = format_time(times.seconds), {"weight": "bold" if name == phase.best else "normal"}
+            if unused:
+                look = {"color": self.theme.faint}
+                # The reason goes where there is room: over a long bar, or after a short one.
+                self.say(0.012 if end > 0.42 else end + 0.19, y, unused, fontsize=_SMALL)
+            self.say(end + 0.012, y, words, **look)
         self.boxes.set_verts(boxes)
+        self.boxes.set_facecolor(colours)
 
     def refuse(self, heading: str, words: str) -> None:
         """In place of the bars."""
@@ -166,22 +195,28 @@ class InferenceChart:
             return style.new_axes(figure, (left, bottom, width, height), theme, title=heading)
 
         self._decode = _Bars(
-            axes(_LEFT, 0.595, 0.41, 0.34, "Decode: each token (modelled)"), theme, named=True
+            axes(_LEFT, 0.575, 0.41, 0.36, "Decode: each token (modelled)"), theme, named=True
         )
         self._prefill = _Bars(
-            axes(0.575, 0.595, 0.41, 0.34, "Prefill: the first token (modelled)"), theme, named=False
+            axes(0.575, 0.575, 0.41, 0.36, "Prefill: the first token (modelled)"), theme, named=False
         )
-        self._map = _Map(axes(_LEFT, 0.1, 0.85, 0.35, "The fastest strategy (modelled)"), theme)
+        self._map = _Map(axes(_LEFT, 0.105, 0.85, 0.33, "The engine's fastest strategy (modelled)"), theme)
         colours = _part_colours(theme)[: len(titles)]
-        for bars in (self._decode, self._prefill):
-            bars.boxes.set_facecolor(colours)
         look: dict[str, Any] = {"frameon": False, "fontsize": FONT_SIZE - 0.5, "labelcolor": theme.text}
-        look |= {"ncols": 6, "handlelength": 1.1, "handletextpad": 0.5, "borderaxespad": 0, "borderpad": 0}
+        look |= {
+            "ncols": 7,
+            "columnspacing": 1.3,
+            "handlelength": 1.1,
+            "handletextpad": 0.5,
+            "borderaxespad": 0,
+            "borderpad": 0,
+        }
         parts = [
             Patch(color=colour, label=name) for colour, name in zip(colours, titles.values(), strict=True)
         ]
-        figure.legend(handles=parts, loc="upper left", bbox_to_anchor=(_LEFT, 0.58), **look)
-        figure.legend(handles=self._map.markers, loc="lower right", bbox_to_anchor=(0.985, 0.468), **look)
+        band = Line2D([], [], color=theme.text, linewidth=1.2, label="likely range")
+        figure.legend(handles=[*parts, band], loc="upper left", bbox_to_anchor=(_LEFT, 0.565), **look)
+        figure.legend(handles=self._map.markers, loc="lower right", bbox_to_anchor=(0.985, 0.453), **look)
         self.artists = [
             artist for panel in (self._decode, self._prefill, self._map) for artist in panel.artists
         ]
@@ -193,7 +228,7 @@ class InferenceChart:
             self._decode.refuse("Does not fit in memory", held)
             self._prefill.refuse("", fill(NO_ROOM, 50))
         else:
-            self._decode.show(estimate.decode)
+            self._decode.show(estimate.decode, estimate.band)
             self._prefill.show(estimate.prefill)
         self._map.show(estimate)
 

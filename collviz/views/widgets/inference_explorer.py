@@ -8,6 +8,7 @@ from collviz.basics.report import Strong
 from collviz.basics.wording import count
 from collviz.hardware.gpus import GPUS, Gpu, get_gpu
 from collviz.hardware.presets import NetworkLike, NetworkOptions
+from collviz.inference.engines import ENGINES, Engine, get_engine
 from collviz.inference.estimates import ALT, InferenceEstimate, estimate_inference
 from collviz.models.architecture import Architecture
 from collviz.models.architectures import ARCHITECTURES, ModelLike, get_architecture
@@ -18,6 +19,9 @@ from collviz.views.widgets import controls
 from collviz.views.widgets.slider_figure import SliderFigure
 
 _USUAL, _GIVEN = "usual", "given"
+# Of a weight and of a number in the KV cache. None leaves it to the model's config.
+_Bits = tuple[int | None, int | None]
+_PRECISIONS: list[_Bits] = [(None, None), (8, None), (8, 8), (4, None), (4, 8)]
 _NETWORKS = {
     "the GPU's usual node": _USUAL,
     "NVLink 3, 8 GPUs to a node": "dgx-a100",
@@ -40,6 +44,8 @@ def explore_inference(
     batch: int = 1,
     context: int = 2048,
     weight_bits: int | None = None,
+    kv_bits: int | None = None,
+    engine: Engine | str = "vllm",
     network: NetworkLike = None,
     **options: Unpack[NetworkOptions],
 ) -> InferenceExplorer:
@@ -47,9 +53,16 @@ def explore_inference(
 
     The arguments are those of `estimate_inference`, and set where the controls start.
     """
-    load: dict[str, Any] = {"ranks": ranks, "batch": batch, "context": context, "weight_bits": weight_bits}
-    start = estimate_inference(model, gpu=gpu, network=network, **load, **options)
-    return InferenceExplorer(start, weight_bits, own_network=network is not None or bool(options))
+    load: dict[str, Any] = {"ranks": ranks, "batch": batch, "context": context, "engine": engine}
+    start = estimate_inference(
+        model, gpu=gpu, network=network, weight_bits=weight_bits, kv_bits=kv_bits, **load, **options
+    )
+    return InferenceExplorer(start, (weight_bits, kv_bits), own_network=network is not None or bool(options))
+
+
+def _precision(weight_bits: int | None, kv_bits: int | None) -> str:
+    given = [f"{bits}-bit {what}" for bits, what in [(weight_bits, "weights"), (kv_bits, "KV cache")] if bits]
+    return ", ".join(given) or "the model's own"
 
 
 def _with_attention(model: Architecture) -> str:
@@ -68,9 +81,10 @@ class InferenceExplorer(SliderFigure):
 
     inches, alt = INCHES, ALT
 
-    def __init__(self, start: InferenceEstimate, weight_bits: int | None, *, own_network: bool) -> None:
+    def __init__(self, start: InferenceEstimate, bits: _Bits, *, own_network: bool) -> None:
         self.estimate = self._start_from = start
-        self._weight_bits = weight_bits
+        engines = {engine.title: engine for engine in [*ENGINES.values(), start.engine]}
+        precisions = {_precision(*pair): pair for pair in [*_PRECISIONS, bits]}
         models = {_with_attention(model): model for model in [*ARCHITECTURES.values(), start.model]}
         gpus = {gpu.title: gpu for gpu in [*GPUS.values(), start.gpu]}
         given = {f"as given: {start.cluster.name or 'your network'}": _GIVEN} if own_network else {}
@@ -82,6 +96,8 @@ class InferenceExplorer(SliderFigure):
                 "batch": controls.slider("batch", controls.doublings(1, 1024), start.batch),
                 "network": controls.menu("interconnect", given | _NETWORKS),
                 "context": controls.slider("context", controls.doublings(16, 131_072), start.context),
+                "engine": controls.menu("engine", engines, start.engine),
+                "bits": controls.menu("precision", precisions, bits),
             }
         )
 
@@ -89,7 +105,7 @@ class InferenceExplorer(SliderFigure):
         """Move controls from Python, as in `set(gpu="a100", batch=64)`."""
         if values.get("model") == self._start_from.model.name:
             values["model"] = self._start_from.model
-        for name, find in (("model", get_architecture), ("gpu", get_gpu)):
+        for name, find in (("model", get_architecture), ("gpu", get_gpu), ("engine", get_engine)):
             if name in values and values[name] not in [label for label, _ in self._controls[name].options]:
                 values[name] = find(values[name])
         super().set(**values)
@@ -98,13 +114,16 @@ class InferenceExplorer(SliderFigure):
         self._chart = InferenceChart(figure, theme)
         self.all_moving(self._chart.artists)
 
-    def update(self, model: Architecture, gpu: Gpu, network: str, ranks: int, **load: Any) -> object:
+    def update(
+        self, model: Architecture, gpu: Gpu, network: str, ranks: int, bits: _Bits, **load: Any
+    ) -> object:
         chosen = self._start_from.with_ranks(ranks).cluster if network == _GIVEN else network
         self.estimate = estimate_inference(
             model,
             gpu=gpu,
             ranks=ranks,
-            weight_bits=self._weight_bits,
+            weight_bits=bits[0],
+            kv_bits=bits[1],
             network=None if network == _USUAL else chosen,
             **load,
         )
