@@ -55,6 +55,7 @@ from collviz.training.ddp.tuning import tune as tune
 from collviz.training.ddp.curve import Tuning as Tuning
 from collviz.training.ddp.comparison import compare as compare
 from collviz.training.ddp.comparison import Comparison as Comparison
+from collviz.training.traced.what_if import what_if as what_if
 from collviz.training.ddp.hook import ddp_hook as ddp_hook
 from collviz.training.parallel.running.splitting import train_split as train_split
 from collviz.training.parallel.running.result import SplitTraining as SplitTraining

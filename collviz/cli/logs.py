@@ -111,8 +111,10 @@ def read_runs(
     hints: Hints,
 ) -> list[LogRun]:
     from collviz.measurements.logs import Logs, as_runs
+    from collviz.measurements.traces import split_traces
 
-    each = [Logs(tuple(as_runs(_source(file), hints))) for file in files]
+    traced, others = split_traces(files)
+    each = [Logs(tuple(traced))] * bool(traced) + [Logs(tuple(as_runs(_source(f), hints))) for f in others]
     return list(_completed(each, collective, ranks, nodes, per_node))
 
 

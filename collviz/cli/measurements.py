@@ -52,7 +52,7 @@ def fit(
     decimal: Decimal = None,
     json: Json = False,
 ) -> None:
-    """Calibrate a model of a cluster on its logs, and say whether they look healthy."""
+    """Calibrate a model of a cluster on its logs or a job's traces, and say whether they look healthy."""
     from collviz.measurements import fitting
     from collviz.measurements.logs.hints import Hints
 

@@ -25,7 +25,8 @@ Model = Annotated[
     typer.Argument(
         metavar="MODEL",
         help="file.py:function, which returns (model, inputs) or (model, inputs, loss_fn); a saved profile; a "
-        "Hugging Face config.json; or mlp, transformer, resnet-50, gpt-2, llama-1b or llama-3-8b.",
+        "Hugging Face config.json; a profiler's trace of DDP, or their folder; or mlp, transformer, resnet-50, "
+        "gpt-2, llama-1b or llama-3-8b.",
     ),
 ]
 Gpu = Annotated[
@@ -44,6 +45,7 @@ Compress = Annotated[bool, _option("DDP", "--compress", "Send the gradients as f
 Accumulation = Annotated[
     int, _option("DDP", "--accumulation", "Batches to a step. Only the last communicates.")
 ]
+Optimiser = Annotated[bool, _option("DDP", "--optimiser/--no-optimiser", "End each step with Adam's update.")]
 FindUnused = Annotated[
     bool, _option("DDP", "--find-unused-parameters", "As in DDP. On anyway if the model needs it.")
 ]
@@ -60,6 +62,7 @@ _SHARED: dict[str, tuple[Any, Any]] = {
     "option": (Options, None),
     "compress": (Compress, False),
     "accumulation": (Accumulation, 1),
+    "optimiser": (Optimiser, True),
     "find_unused_parameters": (FindUnused, False),
     "static_graph": (StaticGraph, False),
     "gradient_as_bucket_view": (BucketView, False),
@@ -151,12 +154,13 @@ def tune(
 ) -> None:
     """Find the best bucket_cap_mb. With no network, calibrate real ranks: torchrun's, or this machine's."""
     from collviz.basics.units import whole_number
+    from collviz.measurements.job_files import holds_traces
     from collviz.runtime.launcher import launched
     from collviz.training.ddp import tuning
 
     if steps is not None and not verify:
         raise InputError("--steps goes with --verify.")
-    if sys.stderr.isatty() and (verify or not (network or layout)) and not launched():
+    if sys.stderr.isatty() and (verify or not (network or layout or holds_traces(model))) and not launched():
         print(f"Calibrating real ranks{' and timing DDP' * verify}...", file=sys.stderr)
     with redirect_stdout(sys.stderr):
         verifying = verify if steps is None else whole_number(steps, "--steps")
@@ -197,7 +201,7 @@ def _load(model: str, **shape_options: Any) -> Any:
 
     is_code = (
         is_file_reference(model)
-        and not model.lower().endswith(".json")
+        and not model.lower().endswith((".json", ".json.gz"))
         and not os.path.isdir(os.path.expanduser(model))
     )
     source = load_object(model) if is_code else model

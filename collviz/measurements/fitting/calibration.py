@@ -34,6 +34,7 @@ from collviz.measurements.health.expected import Hardware, expected_busbw, named
 from collviz.measurements.health.verdict import TOLERATED_TRANSFER, compare, judge
 from collviz.measurements.logs.reading import as_runs, complete
 from collviz.measurements.logs.run import LogRun
+from collviz.measurements.traces import split_traces
 
 _KEPT_SAMPLES = 128
 # A measurement's usual distance from the model, as a share of its time. Long transfers are steadier.
@@ -59,17 +60,19 @@ def fit(
 ) -> Fit:
     """Calibrate a model on measurements of one cluster. The result is accepted wherever a network is.
 
-    Each of `logs` is a path, a log's text, runs from `read_logs`, a result of `bench`, or rows of
-    (bytes, seconds). `collective`, `ranks`, `nodes` and `ranks_per_node` are as in `read_logs`.
+    Each of `logs` is a path, a log's text, runs from `read_logs`, a result of `bench`, rows of (bytes, seconds),
+    or a job's profiler traces. `collective`, `ranks`, `nodes` and `ranks_per_node` are as in `read_logs`.
 
     hardware: what the cluster is meant to be, such as "dgx-h100" or "infiniband-ndr", to judge its health.
     nics: NICs in a node. Without it, or `hardware`, they are treated as one.
-    library: "nccl" or "mpi", whose algorithms the model follows. By default, "nccl" only for nccl-tests.
+    library: "nccl" or "mpi", whose algorithms the model follows. By default, "nccl" only for nccl-tests and
+        NCCL's traces.
     """
-    runs = [run for log in logs for run in as_runs(log)]
+    traced, others = split_traces(logs)
+    runs = traced + [run for log in others for run in as_runs(log)]
     runs = complete(runs, collective, ranks, nodes, ranks_per_node) if runs else runs
     if library is None:
-        library = "nccl" if any(run.tool == "nccl-tests" for run in runs) else "mpi"
+        library = "nccl" if any(run.tool in ("nccl-tests", "nccl trace") for run in runs) else "mpi"
     elif library not in LIBRARIES:
         raise unknown_name("library", library, LIBRARIES)
     nics = None if nics is None else whole_number(nics, "nics", most=4096)

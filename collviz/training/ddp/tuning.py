@@ -13,9 +13,10 @@ import numpy as np
 from collviz.algorithms.lookup import AlgorithmLike
 from collviz.basics.errors import InputError, unknown_name
 from collviz.basics.units import Quantity, parse_time, whole_number
-from collviz.costs.libraries.textbook import collective_of
+from collviz.costs.libraries.textbook import collective_of, leaves_choice_open
 from collviz.hardware.cluster import Cluster
 from collviz.hardware.presets import NetworkLike, NetworkOptions, place
+from collviz.measurements.traces import traced_job
 from collviz.runtime import launcher
 from collviz.training.ddp.costs import BUCKET_OVERHEAD, Costs
 from collviz.training.ddp.curve import Tuning
@@ -24,6 +25,8 @@ from collviz.training.ddp.packing import DEFAULT_CAP_MB, MIB, searches_for_unuse
 from collviz.training.ddp.trials import Trial
 from collviz.training.profiles import profiling
 from collviz.training.profiles.profile import Profile
+from collviz.training.traced.costs import traced_costs
+from collviz.training.traced.gradients import traced_ddp
 
 _STEPS = 9
 
@@ -38,6 +41,7 @@ def tune(
     algorithm: AlgorithmLike = "auto",
     compress: bool = False,
     accumulation: int = 1,
+    optimiser: bool = True,
     find_unused_parameters: bool | None = None,
     static_graph: bool = False,
     gradient_as_bucket_view: bool = False,
@@ -53,15 +57,19 @@ def tune(
     """Model a DDP step at every cap, and find the best. The model is given as for `profile`.
 
     network: as for `get_network`, with its `options`. Without one, real ranks are calibrated: torchrun's, or
-        else `ranks` processes on this machine (2 by default).
+        else `ranks` processes on this machine (2 by default). A trace has its own network and ranks.
     algorithm: any allreduce. "auto" is NCCL's on GPUs, the measured library's on a fit or real ranks, and
         elsewhere the fastest textbook algorithm for each bucket.
     compress: send float16. accumulation: the number of batches to a step; only the last one communicates.
+    optimiser: whether a step ends with Adam's update.
     find_unused_parameters, static_graph, gradient_as_bucket_view: as in DDP. The first is on only if needed.
     bucket_overhead: the device's time to launch one allreduce on a modelled network. 50 µs is assumed.
     autocast, gpu, batch, sequence, dtype: as for `profile`. Shapes are modelled for the network's own GPU.
     verify: also time real DDP at several caps, for 9 steps each, or for this many.
     """
+    if job := traced_job(model):
+        ddp = traced_ddp(job)
+        model, ranks = ddp.profile, ranks or (None if options.get("nodes") else job.world_size)
     source = profiling.find(model, inputs, loss_fn)
     accumulation = whole_number(accumulation, "accumulation", most=10_000)
     ranks = None if ranks is None else whole_number(ranks, "ranks")
@@ -86,11 +94,16 @@ def tune(
             gradient_as_bucket_view=bool(gradient_as_bucket_view),
             compress=bool(compress),
             accumulation=accumulation,
+            optimiser=bool(optimiser),
         )
         return Tuning(Overlap(profile, costs, switches))
 
     named = _named_network(network, ranks, algorithm, bucket_overhead, options)
     overhead = BUCKET_OVERHEAD if bucket_overhead is None else parse_time(bucket_overhead)
+    if job and not named:
+        if not leaves_choice_open(algorithm):
+            raise InputError("The trace timed its own library. For another algorithm, name a network.")
+        return tuned(profiling.profile(source, **how), traced_costs(job, ddp, ranks))
     # Ranks on this machine compete for its cores or its GPU, so the answer for a named network is profiled alone.
     if named and not (steps and launcher.launched()):
         profile = profiling.profiles_on([named[0]], source, inputs, loss_fn, **how)[0]

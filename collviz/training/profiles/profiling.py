@@ -12,11 +12,13 @@ from collviz.basics.files import read_text, user_path
 from collviz.basics.units import dtype_name, whole_number
 from collviz.hardware.cluster import Cluster
 from collviz.hardware.gpus import Gpu, get_gpu
+from collviz.measurements.traces import traced_job
 from collviz.models.architecture import Architecture
 from collviz.models.architectures import ARCHITECTURES, get_architecture, named_architecture
 from collviz.models.model_config import read_config
 from collviz.training.profiles import shapes
 from collviz.training.profiles.profile import Profile
+from collviz.training.traced.gradients import traced_ddp
 
 if TYPE_CHECKING:
     from collviz.training.profiles.workload import Workload
@@ -49,7 +51,8 @@ def profile(
     """When each gradient becomes ready. The model, its gradients and the random state are left as they were.
 
     model: a torch.nn.Module; a function that returns `(model, inputs)` or `(model, inputs, loss_fn)`; a saved
-        profile; a Hugging Face config; or a built-in: mlp, transformer, resnet-50, gpt-2, llama-1b, llama-3-8b.
+        profile; a Hugging Face config; a profiler's trace of DDP, or a folder of them; or a built-in: mlp,
+        transformer, resnet-50, gpt-2, llama-1b, llama-3-8b.
     inputs: one rank's batch. A tuple is passed as `model(*inputs)`, and a dict as `model(**inputs)`.
     loss_fn: turns the outputs into one number. Without it, the model's own loss is used, or else a stand-in.
     steps: how many to time. By default, from 3 to 30, as fit into four seconds.
@@ -104,6 +107,8 @@ def profiles_on(
 
 def find(model: ModelLike, inputs: Any = None, loss_fn: Any = None) -> Any:
     """A Profile, an Architecture, a built-in's name, or whatever else was given, which may be a workload."""
+    if job := traced_job(model):
+        model = traced_ddp(job).profile
     is_config = isinstance(model, Mapping) or (hasattr(model, "model_type") and hasattr(model, "to_dict"))
     if not (is_config or isinstance(model, str | os.PathLike | Profile | Architecture)):
         return model

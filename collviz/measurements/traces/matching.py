@@ -1,0 +1,156 @@
+"""Finds each collective's parts on the other ranks, and so tells waiting from transfer.
+
+No clock is trusted. Ranks leave a collective together, so its ends give the offsets between their clocks.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping
+from statistics import median
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from collviz.measurements.traces.calls import SYNCHRONISING
+from collviz.measurements.traces.rank_trace import Operation, RankTrace
+
+# One collective: each rank's part in it.
+Parts = dict[int, Operation]
+Traces = Mapping[int, RankTrace]
+# Assumed: how far clocks drift during a trace; and how late a busy CPU may notice that a collective has ended.
+_SLACK = {True: 1e-3, False: 10e-3}
+_MOST_UNEVEN = 10_000  # one rank's part in an all-to-all, against another's
+
+
+class Matching(NamedTuple):
+    collectives: list[Parts]
+    offsets: dict[int, float]  # added to a rank's times, they give those of a common clock
+    # Collectives that should have had a part on another of these ranks, and had none at that time.
+    strays: int
+
+
+def match(traces: Traces) -> Matching:
+    """Also fills in each operation's `waiting` and `transfer`."""
+    series = _series(traces)
+    tried = [found for key, own in series.items() for found in _alternatives(key, own, traces)]
+    offsets = _offsets([parts for found in tried for parts in found[0]], traces)
+    slack = _SLACK[all(trace.on_gpu for trace in traces.values())]
+    matched: list[Parts] = []
+    for found in tried:
+        # Where the trace does not name the group, it is the largest whose ranks were in the collective together.
+        leeway = slack if len(found) == 1 else 0.0
+        for candidates in found:
+            together = [parts for parts in candidates if _met(parts, offsets, leeway)]
+            if len(together) >= 0.9 * len(candidates) or candidates is found[-1]:
+                fresh = [parts for parts in together if all(part.waiting is None for part in parts.values())]
+                for parts in fresh:
+                    _split(parts, offsets)
+                matched += fresh
+                break
+    for trace in traces.values():
+        if trace.backend == "gloo":
+            _share_the_link(trace.operations)
+    for parts in matched:
+        least = min(part.transfer or 0.0 for part in parts.values())
+        for part in parts.values():
+            part.transfer = least
+    strays = sum(
+        part.waiting is None and part.collective in SYNCHRONISING and len(_present(part.members, traces)) > 1
+        for trace in traces.values()
+        for part in trace.operations
+    )
+    return Matching(matched, offsets, strays)
+
+
+def _present(members: tuple[int, ...] | None, traces: Traces) -> list[int]:
+    return [rank for rank in members or () if rank in traces]
+
+
+Series = dict[int, dict[int, list[Operation]]]  # by rank, then by step
+
+
+def _series(traces: Traces) -> dict[Any, Series]:
+    """Operations that are alike. Sizes keep them in order even when two threads swap places."""
+    series: dict[Any, Series] = defaultdict(lambda: defaultdict(lambda: defaultdict(list)))
+    for rank, trace in traces.items() if len(traces) > 1 else ():
+        steps = trace.step_numbers([each.issued for each in trace.operations]).tolist()
+        for each, step in zip(trace.operations, steps, strict=True):
+            if each.collective in SYNCHRONISING:
+                size = None if each.collective == "alltoall" else each.size
+                series[each.members, each.group, each.collective, size][rank][step].append(each)
+    return series
+
+
+def _alternatives(key: Any, series: Series, traces: Traces) -> list[list[list[Parts]]]:
+    """For each distinct choice among groups, the collectives that each group would give, largest first."""
+    members, name = key[:2]
+    named = members or (name and tuple(series))
+    choices = [[named]] if named else [traces[rank].groups for rank in series]
+    found = []
+    for groups in dict.fromkeys(map(tuple, choices)):
+        present = ([rank for rank in group if rank in traces] for group in groups)
+        if options := [lined for ranks in present if len(ranks) > 1 and (lined := _lined_up(ranks, series))]:
+            found.append(options)
+    return found
+
+
+def _lined_up(ranks: list[int], series: Series) -> list[Parts]:
+    """In each step, the first with the first and so on. A step in which the counts differ is left out."""
+    if any(rank not in series for rank in ranks):
+        return []
+    return [
+        dict(zip(ranks, parts, strict=True))
+        for step in series[ranks[0]]
+        if len({len(series[rank].get(step, ())) for rank in ranks}) == 1
+        for parts in zip(*(series[rank][step] for rank in ranks), strict=True)
+    ]
+
+
+def _offsets(collectives: list[Parts], traces: Traces) -> dict[int, float]:
+    gaps: dict[int, dict[int, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for parts in collectives:
+        (first, reference), *others = parts.items()
+        for rank, part in others:
+            gaps[first][rank].append(reference.end - part.end)
+            gaps[rank][first].append(part.end - reference.end)
+    offsets: dict[int, float] = {}
+    for root, trace in traces.items():
+        if root not in offsets:
+            # Ranks that share no collective are drawn as beginning together.
+            offsets[root], reached = -(trace.steps[0] if trace.steps else trace.whole).start, [root]
+            for rank in reached:
+                for other in gaps[rank].keys() - offsets.keys():
+                    offsets[other] = offsets[rank] + median(gaps[rank][other])
+                    reached.append(other)
+    return offsets
+
+
+def _met(parts: Parts, offsets: dict[int, float], slack: float) -> bool:
+    sizes = [part.size for part in parts.values() if part.size]
+    if sizes and max(sizes) > _MOST_UNEVEN * min(sizes):
+        return False
+    last_start = max(part.start + offsets[rank] for rank, part in parts.items())
+    return all(part.end + offsets[rank] + slack >= last_start for rank, part in parts.items())
+
+
+def _split(parts: Parts, offsets: dict[int, float]) -> None:
+    """A rank waited only as far as both its early start and its longer duration show."""
+    last_start = max(part.start + offsets[rank] for rank, part in parts.items())
+    shortest = min(part.seconds for part in parts.values())
+    for rank, part in parts.items():
+        part.waiting = round(
+            max(min(last_start - part.start - offsets[rank], part.seconds - shortest), 0.0), 9
+        )
+        part.transfer = part.seconds - part.waiting
+
+
+def _share_the_link(operations: list[Operation]) -> None:
+    """Gloo runs two collectives at once. Each is charged its share of the time, so that none counts twice."""
+    spans = np.array([(each.start + (each.waiting or 0), each.end) for each in operations]).reshape(-1, 2)
+    edges, places = np.unique(spans, return_inverse=True)
+    places = places.reshape(-1, 2)
+    running = np.cumsum(np.bincount(places.ravel(), np.tile([1.0, -1.0], len(spans))))
+    shares = np.append(0, np.cumsum(np.diff(edges) / np.maximum(running[:-1], 1)))
+    for each, seconds in zip(operations, np.diff(shares[places]).ravel().tolist(), strict=True):
+        each.transfer = seconds
