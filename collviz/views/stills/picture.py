@@ -118,6 +118,16 @@ def arrow(points: list[Point], colour: str, weight: float, *, dashed: bool = Fal
     ]
 
 
+def wait_arrow(points: list[Point], weight: float) -> list[Shape]:
+    """From one who waits to the one awaited."""
+    return [Line(points, "paper", weight + 1), *arrow(points, "bad", weight, dashed=True)]
+
+
+def wait_label(x: float, y: float, text: str) -> list[Shape]:
+    half = text_width(text, WAIT_SIZE) / 2 + 6
+    return [Box(x - half, y - 11, 2 * half, 22, "bad", radius=11), Label(x, y, text, WAIT_SIZE, "paper")]
+
+
 class _Stage:
     def __init__(self, board: Storyboard, arrangement: Arrangement) -> None:
         self._board, self._plan = board, arrangement
@@ -260,17 +270,10 @@ class _Stage:
         assert trouble
         routes = [self._route(0, wait.rank, wait.peer, trouble.step) for wait in trouble.waits]
         for route in routes:
-            shapes += [
-                Line(route.points, "paper", plan.weight + 1),
-                *arrow(route.points, "bad", plan.weight, dashed=True),
-            ]
+            shapes += wait_arrow(route.points, plan.weight)
         for wait, route in zip(trouble.waits, routes, strict=True):
             if route.park and all(other.park for other in routes):
-                (x, y), half = route.park, text_width(wait.label, WAIT_SIZE) / 2 + 6
-                shapes += [
-                    Box(x - half, y - 11, 2 * half, 22, "bad", radius=11),
-                    Label(x, y, wait.label, WAIT_SIZE, "paper"),
-                ]
+                shapes += wait_label(*route.park, wait.label)
         for rank in {trouble.rank, *(wait.rank for wait in trouble.waits)} - {-1}:
             card, frame = self._card(0, rank, trouble.step), plan.frames[0]
             whole = (card.x, card.y, frame.width, frame.height)
