@@ -57,7 +57,10 @@ def causes(job: Job, waits: Waits) -> list[Cause]:
     found += _absences(job, waits, peers, idle)
     for circle in circles:
         found += _circle(job, waits, peers, circle)
+    culprits = {rank for cause in found for rank in cause.culprits}
     for meeting in stalled:
+        if culprits & waits.unseen.get(meeting, set()):
+            continue
         stuck = {rank for rank, call in meeting.calls.items() if call.unfinished}
         if meeting in waits.unseen:
             found.append(
@@ -102,12 +105,17 @@ def _absences(job: Job, waits: Waits, peers: Peers, idle: set[int]) -> Iterator[
         first[min(heads or meetings, key=lambda m: (m.first.is_message, m.first.created))].add(rank)
     for meeting, ranks in first.items():
         if ranks & job.missing:
-            yield Cause("no dump", meeting, suspects=ranks & job.missing)
+            yield _no_dump(meeting, ranks & job.missing)
         if late := ranks & waits.late.get(meeting, set()):
             yield Cause("late", meeting, late)
         if absent := ranks - late - job.missing:
             witnesses = {rank for gone in absent for each in awaited[gone] for rank in each.calls}
             yield _absence(job, waits, peers, meeting, absent, len(witnesses))
+
+
+def _no_dump(meeting: Meeting, missing: set[int]) -> Cause:
+    """The call of a rank that is alone has nothing to be compared with."""
+    return Cause("no dump", meeting, suspects=missing | set(meeting.calls if len(meeting.calls) == 1 else ()))
 
 
 def _absence(job: Job, waits: Waits, peers: Peers, meeting: Meeting, absent: set[int], present: int) -> Cause:
@@ -186,4 +194,7 @@ def _circle(job: Job, waits: Waits, peers: Peers, circle: set[Node]) -> Iterator
         key = job.meeting_of[odd], job.meeting_of[usual]
         doubt: Doubt = "unseen" if rank in waits.guessed else "peers"
         found.setdefault(key, Cause("order", key[1], doubt=doubt, odd=odd, usual=usual)).culprits.add(rank)
+    if not found and (missing := ranks & job.missing):
+        yield _no_dump(next(each for each in meetings if waits.edges[each] & missing), missing)
+        return
     yield from found.values() or [Cause("deadlock", meetings[0], suspects=ranks, doubt="tie")]

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from collviz.basics.units import format_time
-from collviz.basics.wording import count, join, numbered, sentence
+from collviz.basics.wording import join, numbered, sentence
 from collviz.measurements.dumps.blame import Cause, Doubt, Kind
 from collviz.measurements.dumps.job import Job, Meeting
 from collviz.measurements.dumps.records import Call, Site
@@ -201,10 +201,10 @@ def _deadlock(job: Job, waits: Waits, cause: Cause) -> tuple[str, str]:
 
 
 def _no_dump(job: Job, _: Waits, cause: Cause) -> tuple[str, str]:
-    call = cause.meeting.first
-    return f"{_in_full(job, call)} may be waiting for {ranks_named(cause.suspects)}, which left no dump.", (
-        f"Every other member issued it{_at(call.site)}. A rank that crashes or is killed writes no dump, so read "
-        "that log first."
+    call, missing = cause.meeting.first, ranks_named(cause.suspects & job.missing)
+    return f"{missing} left no dump, and may be what {_in_full(job, call)} waits for.", (
+        f"{ranks_named(cause.meeting.calls)} issued it{_at(call.site)}. A rank that crashes or is killed writes no "
+        "dump, so read its log first."
     )
 
 
@@ -212,25 +212,21 @@ def _unfinished(job: Job, waits: Waits, cause: Cause) -> tuple[str, str]:
     meeting, call = cause.meeting, cause.meeting.first
     what = _in_full(job, call)
     if cause.doubt:
-        return f"{what} may be waiting for a rank that cannot be seen.", (
-            f"{ranks_named(meeting.calls)} issued it{_at(call.site)}, and nothing since. It may also need one of "
-            f"{ranks_named(waits.unseen[meeting])}."
+        unseen = waits.unseen[meeting]
+        others = ranks_named(unseen) if unseen else f"a rank after {job.ranks - 1} that left no dump"
+        return f"a rank that cannot be seen may be what {what} waits for.", (
+            f"{ranks_named(meeting.calls)} issued it{_at(call.site)}. "
+            f"It may also need {'one of ' * (len(unseen) > 1)}{others}."
         )
     if cause.suspects:
-        return f"{what} completed elsewhere, but not on {ranks_named(cause.suspects)}.", (
-            f"The calls agree{_at(call.site)}. Look at those ranks' GPUs and links."
+        return f"{ranks_named(cause.suspects)} did not finish {what}, though others did.", (
+            f"The calls agree{_at(call.site)}. Look at the GPUs and links there."
         )
-    causes = [
-        "the network or a GPU",
-        "arguments that are not recorded, such as a root or all-to-all's splits",
-    ]
+    causes = ["the network", "a GPU", "arguments that are not recorded (a root, or all-to-all's splits)"]
     causes += ["a further rank that left no dump"] * (not job.ranks_known)
-    return (
-        f"no rank is to blame: {what} is unfinished, but all {count(len(meeting.calls), 'rank')} issued it.",
-        (
-            f"The calls agree{_at(call.site)}. It may simply have been under way. If the job hung there, the "
-            f"causes left are {join(causes)}."
-        ),
+    return f"no rank stands out: {what} is unfinished, but no member is absent from it.", (
+        f"The calls agree{_at(call.site)}. It may simply have been under way. If the job hung there, the "
+        f"causes left are {join(causes)}."
     )
 
 

@@ -54,7 +54,7 @@ def parties(job: Job, waits: Waits, causes: list[Cause]) -> list[Party]:
     for party in made:
         meetings = {heads[rank] for rank in party.ranks if rank in heads}
         awaited = {party_of[rank] for meeting in meetings for rank in needs[meeting] if rank in party_of}
-        nearer = [other for other in made if other in awaited and other is not party]
+        nearer = sorted(awaited - {party}, key=lambda other: other.ranks[0])
         party.awaits = [other for other in nearer if other.depth < party.depth] or nearer
     return made
 

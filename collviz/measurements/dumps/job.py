@@ -131,8 +131,8 @@ class Job:
         named = self._counters_by_name[rank]
         used = {call.local_group for call in dump.calls}
         counters = [counter.enqueued for local, counter in dump.counters.items() if local not in used]
-        if group.name in named:
-            counters = [named[group.name]]
+        if named or (dump.members and group.name not in dump.members):
+            counters = [named.get(group.name, 0)]
         # A counter far ahead is counting messages.
         return number - 1 not in counters and any(number <= n <= max(group.latest.values()) for n in counters)
 

@@ -13,6 +13,9 @@ from collviz.measurements.dumps.job import Group, Job, Meeting
 from collviz.measurements.dumps.records import Call
 
 
+_HISTORY = 16
+
+
 class Peers:
     def __init__(self, job: Job) -> None:
         self._job = job
@@ -48,14 +51,20 @@ class Peers:
         ]
 
     def is_habit(self, rank: int, meeting: Meeting) -> bool:
-        """Whether the rank has made such a call before."""
+        """Whether the rank has made such a call before, and its repetition on the others is nothing new."""
         awaited, meeting_of = meeting.first, self._job.meeting_of
-        return any(
-            call.is_message or (call.operation, call.amount) == (awaited.operation, awaited.amount)
-            for call in self._job.dumps[rank].calls
-            if call in meeting_of and meeting_of[call].members == meeting.members
-            if call.is_message == awaited.is_message and call.amount == awaited.amount
-        )
+
+        def is_like(call: Call | None) -> bool:
+            if not call or call not in meeting_of or meeting_of[call].members != meeting.members:
+                return False
+            alike = call.is_message and awaited.is_message or call.operation == awaited.operation
+            return alike and call.amount == awaited.amount
+
+        own = [call for call in self._job.dumps[rank].calls if is_like(call)]
+        before = self._calls[awaited.rank].get(awaited.record - 1)
+        if before and is_like(before) and before.site == awaited.site and len(own) > 1:
+            return any(is_like(self._calls[rank].get(call.record - 1)) for call in own)
+        return bool(own)
 
     def strayed(self, one: Call, other: Call) -> tuple[Call, Call] | None:
         """Where these two calls' ranks parted ways: the call that few made there, and the one that most did."""
@@ -76,13 +85,21 @@ class Peers:
         groups = [self._job.meeting_of[call].group for call in (*calls, one, other)]
         if any(call.is_message for call in calls) or not set(groups[:2]) & set(groups[2:]):
             return None
-        before = self._step(one.rank, fork - 1)
-        if (key := (alike[0], fork, before)) not in self._votes:
-            in_step = (rank for rank in alike if self._step(rank, fork - 1) in (before, None) or not before)
-            self._votes[key] = Counter(self._step(rank, fork) for rank in in_step)
-        few, most = sorted(calls, key=lambda call: self._votes[key][self._step(call.rank, fork)])
-        votes = [self._votes[key][self._step(call.rank, fork)] for call in (few, most)]
-        return (few, most) if votes[0] < votes[1] else None
+        history = {record: self._step(one.rank, record) for record in range(fork - _HISTORY, fork)}
+        known = {record: step for record, step in history.items() if step}
+
+        def in_step(rank: int) -> bool:
+            return all(self._step(rank, record) in (step, None) for record, step in known.items())
+
+        if not in_step(other.rank):
+            return None
+        if (key := (alike[0], fork, tuple(known.values()))) not in self._votes:
+            self._votes[key] = Counter(self._step(rank, fork) for rank in filter(in_step, alike))
+        votes = {call: self._votes[key][self._step(call.rank, fork)] for call in calls}
+        few, most = sorted(calls, key=votes.__getitem__)
+        # With no history in common, several ranks that differ may just be another stage of a pipeline.
+        shared = all(self._step(rank, fork - 1) for rank in ranks)
+        return (few, most) if votes[few] < votes[most] and (shared or votes[few] == 1) else None
 
 
 def possible_members(job: Job, meeting: Meeting) -> tuple[set[int], bool]:

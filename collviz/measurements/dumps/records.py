@@ -120,9 +120,20 @@ def parse_dump(content: dict[str, Any], rank: int) -> Dump:
         whole = calls[-1].record == len(calls) - 1
     else:
         whole = all(counter.enqueued <= 0 for counter in counters.values())
-    only_unfinished = not whole and all(call.unfinished for call in calls)
+    only_unfinished = not whole and all(call.unfinished for call in calls) and not _lost(calls, counters)
     return Dump(
         rank, _settled(calls, counters), members, descriptions, sizes, counters, whole, only_unfinished
+    )
+
+
+def _lost(calls: list[Call], counters: dict[int, Counters]) -> bool:
+    """Whether even unfinished collectives have been overwritten."""
+    oldest = {call.local_group: call for call in reversed(calls)}
+    return any(
+        call.number - 1 > counter.completed > 0 and call.op_id == call.number
+        if (call := oldest.get(local))
+        else counter.enqueued > counter.completed > 0
+        for local, counter in counters.items()
     )
 
 

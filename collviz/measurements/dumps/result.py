@@ -52,7 +52,13 @@ class DumpDiagnosis(Reported):
             return "uncertain"
         if self.missing or self.stale:
             return "likely" if self.culprits else "uncertain"
-        return "likely" if self.wrapped or any(found.doubt for found in self.findings) else "certain"
+        # If gloo's highest rank died, nothing in the other dumps need show it.
+        doubts = [
+            self.wrapped,
+            *(found.doubt for found in self.findings),
+            not (self.findings or self._ranks_known),
+        ]
+        return "likely" if any(doubts) else "certain"
 
     @property
     def headline(self) -> str:

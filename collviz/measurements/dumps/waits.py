@@ -67,12 +67,14 @@ class Waits:
                 continue
             if job.is_last(meeting) and not job.absent(meeting):
                 ranks, surely = possible_members(job, meeting)
+                silent = {rank for rank in ranks - job.missing if not job.dumps[rank].counters}
                 ahead = any(_went_on(job, rank, meeting) for rank in ranks - job.missing)
                 unfinished = all(call.unfinished for call in meeting.calls.values())
-                if surely and len(ranks) == 1 and not ranks & job.missing and (ahead or unfinished):
+                only_one = len(ranks) == 1 and not ranks & job.missing
+                if only_one and (silent or (surely and (ahead or unfinished))):
                     group.members |= ranks
                     self.guessed |= dict.fromkeys(ranks, meeting)
-                elif ranks:
+                elif ranks or (surely and not job.ranks_known):
                     self.unseen[meeting] = ranks
 
     def _find_absent(self, meeting: Meeting) -> None:
