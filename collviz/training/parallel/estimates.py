@@ -7,20 +7,22 @@ from functools import cached_property
 from typing import Any, Unpack
 
 from collviz.basics.errors import InputError
-from collviz.basics.report import Aside, Report, Reported, Share, Table
+from collviz.basics.report import Aside, Picture, Report, Reported, Share, Table
 from collviz.basics.units import format_size, format_time, whole_number
 from collviz.basics.wording import count
 from collviz.hardware.gpus import GPUS, Gpu, get_gpu
 from collviz.hardware.presets import NetworkLike, NetworkOptions, place, usual_network
 from collviz.models.architectures import ModelLike, get_architecture
+from collviz.models.quantisation import with_weight_bits
+from collviz.training.parallel.drawing import TASKS, Drawing, TrainingTimeline, spans_at
 from collviz.training.parallel.graph import StepGraph
 from collviz.training.parallel.layout import Job, Layout
 from collviz.training.parallel.memory import Memory, checkpointed_to_fit, peak_memory
 from collviz.training.parallel.work import CALIBRATED, Calibration, Costs
-from collviz.training.step import StepTimeline
 
 _USUAL_SEQUENCE = 4096
 _MAX_LAYER_PASSES = 200_000
+_SPANS = 50_000
 PARTS = {
     "compute": "compute",
     "optimiser": "the optimiser",
@@ -64,8 +66,8 @@ class TrainingEstimate(Reported):
         return {kind: parts[kind] for kind in PARTS}
 
     @cached_property
-    def timeline(self) -> StepTimeline:
-        """Every task of the step, on one rank of each stage."""
+    def timeline(self) -> TrainingTimeline:
+        """The whole step, on one rank of each stage. `animate` plays it."""
         job = self.job
         each = job.model.layers if job.reduces_every_pass else job.chunks
         if (size := job.micro_batches * each) > _MAX_LAYER_PASSES:
@@ -73,7 +75,29 @@ class TrainingEstimate(Reported):
                 f"This step has {size:,} forward passes, and a timeline holds {_MAX_LAYER_PASSES:,}. "
                 "Use a smaller global batch."
             )
-        return StepGraph(self._costs).timeline(job.micro_batches)
+        return self._drawn(job.micro_batches, _SPANS)
+
+    def sketch(self, spans: int = _SPANS) -> TrainingTimeline:
+        """The timeline in about this many spans. If need be it has fewer micro-batches, and says so."""
+        job = self.job
+        once = spans_at(job, 0, TASKS)
+        room, group = (spans - once) // (spans_at(job, 1, TASKS) - once), job.layout.pipeline
+        whole = job.micro_batches <= max(room, group)
+        return self._drawn(job.micro_batches if whole else max(room // group, 1) * group, spans)
+
+    def _drawn(self, micro_batches: int, spans: int) -> TrainingTimeline:
+        job, memory, costs = self.job, self.memory, self._costs
+        title, notes = f"{job.model}, {job.describe()}", []
+        if micro_batches < job.micro_batches:
+            shorter = replace(job, global_batch=job.global_batch // job.micro_batches * micro_batches)
+            costs = Costs(shorter, self.calibration)
+            title += f", shortened to {micro_batches:,} of {job.micro_batches:,} micro-batches"
+            notes.append(
+                f"Only {micro_batches:,} of the {job.micro_batches:,} micro-batches are drawn: the whole step takes "
+                f"{format_time(self.seconds)} and holds {format_size(memory.peak)}."
+            )
+        overflow = f"A GPU would hold {format_size(memory.peak)}, and has {format_size(memory.capacity)}."
+        return Drawing(costs, spans).timeline(title, setting(job).rstrip("."), notes, overflow * (not memory.fits))
 
     @cached_property
     def _costs(self) -> Costs:
@@ -112,6 +136,7 @@ class TrainingEstimate(Reported):
         return Report(
             f"{job.model}, {job.describe()}: {step}",
             [
+                Picture("step.estimate_figure", self, "The step's work and memory over time, modelled"),
                 *self.tables(),
                 Aside(
                     f"{setting(job)} {batches}; recomputation: {job.recomputation()}; overlap: {self.layout.overlap}."
@@ -141,6 +166,8 @@ def cautions(job: Job) -> list[str]:
         )
     if model.quantised_bits:
         found.append("The config is of a quantised model. This is for training all its weights in 16 bits.")
+    if model.dense_layers:
+        found.append("The dense layers and the layers of experts are timed as one average layer.")
     if model.experts:
         found.append(
             "Times with experts are rough: routing is taken to be balanced, and published steps are often 40% off."
@@ -159,6 +186,12 @@ def job_for(
 ) -> Job:
     """The job that a user's arguments describe, with the default layout."""
     shape, device = get_architecture(model), None if gpu is None else get_gpu(gpu)
+    if shape.latent and shape.latent.index_size:
+        raise InputError(
+            f"{shape} has sparse attention, whose indexer is trained apart with a loss of its own. That is not "
+            "modelled, so only its inference can be estimated."
+        )
+    shape = with_weight_bits(shape, 16)
     if network is None:
         network = usual_network(device or GPUS["h100"])
     cluster, ranks = place(network, ranks, options)

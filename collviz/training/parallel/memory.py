@@ -6,8 +6,8 @@ from bisect import bisect_left
 from dataclasses import replace
 from typing import NamedTuple
 
+from collviz.models.attending import widths
 from collviz.models.kernels import ACTIVATION_BYTES
-from collviz.models.splitting import kv_heads_each
 from collviz.training.parallel.layout import Job
 from collviz.training.parallel.pipelines import in_flight
 from collviz.training.parallel.weights import WEIGHT_BYTES, layer_weights, outer_weights, stage_weights
@@ -79,8 +79,10 @@ def checkpointed_to_fit(job: Job) -> Job:
 
 def peak_memory(job: Job, caching: Caching = CACHING) -> Memory:
     stages = range(job.layout.pipeline)
-    # With equal chunks, no stage holds more than one of the two ends.
-    candidates = stages if job.model.layers % job.chunks else {stages[0], stages[-1]}
+    # With equal chunks of like layers, no stage holds more than one of the two ends.
+    candidates = (
+        stages if job.model.layers % job.chunks or job.model.dense_layers else {stages[0], stages[-1]}
+    )
     return max((stage_memory(job, stage, caching) for stage in candidates), key=lambda memory: memory.peak)
 
 
@@ -89,7 +91,7 @@ def stage_memory(job: Job, stage: int, caching: Caching = CACHING) -> Memory:
     whole, own = sum(part.parameters for part in held), sum(part.own for part in held)
     layer, outer = (
         WEIGHT_BYTES * sum(part.parameters for part in parts if part.shards.ranks > 1)
-        for parts in (layer_weights(job), outer_weights(job, stage))
+        for parts in (layer_weights(job, bool(job.model.experts)), outer_weights(job, stage))
     )
     # One layer's gradients wait to be scattered. ZeRO-3 also has the root, that layer and the next.
     gathered = {2: layer, 3: outer + 3 * layer}.get(layout.zero, 0)
@@ -134,10 +136,16 @@ def kept_by_layer(job: Job, recompute: str) -> float:
     if recompute == "full":
         return ACTIVATION_BYTES * between
     heads = model.heads / tensor
-    attention = 2 * (heads + kv_heads_each(model, tensor)) * model.head_size
+    attention = 2 * sum(widths(model, tensor))
+    if model.latent:
+        attention += 2 * (model.latent.query_rank + model.latent.cached) / job.sequence_split
     # A gated MLP has two products, the activation and the gated result. Selective recomputation keeps the first.
     widened = 2 if not model.gated else 1 if recompute == "selective" else 4
-    mlp = model.top_k * (widened * model.intermediate + 2 * model.hidden * bool(model.experts))
+    sparse = (
+        model.top_k * (widened * model.intermediate + 2 * model.hidden) + widened * model.shared_intermediate
+    )
+    mlp = widened * model.mlp_width(experts=False)
+    mlp += (sparse - mlp) * model.expert_layers / model.layers
     # The inputs of two norms and two blocks. Dropout's two masks belong to the time before fused attention.
     kept = between * (4 * ACTIVATION_BYTES + 2 * (not model.gated and not job.fused_attention))
     kept += ACTIVATION_BYTES * job.tokens * (attention + mlp / tensor)

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from collviz.models.architecture import Architecture
-from collviz.models.splitting import kv_heads_each
+from collviz.models.attending import attention_matrices
 from collviz.training.parallel.groups import Group
 from collviz.training.parallel.layout import Job
 
@@ -27,11 +27,15 @@ class Held(NamedTuple):
         return self.parameters / self.shards.ranks
 
 
-def layer_weights(job: Job) -> list[Held]:
+def layer_weights(job: Job, sparse: float | None = None) -> list[Held]:
+    """Of the average layer, among layers of which the share `sparse` have experts. By default, among all."""
     model, tensor, expert = job.model, job.layout.tensor, job.layout.expert
-    dense, experts, _ = _counts(model)
-    copied_heads = kv_heads_each(model, tensor) - model.kv_heads / tensor
-    dense_here = _split(job, dense, _norms(model, 0)) + copied_heads * 2 * model.head_size * model.hidden
+    sparse = model.expert_layers / model.layers if sparse is None else sparse
+    without, beside, experts, _ = _counts(model)
+    dense, experts = without + sparse * (beside - without), sparse * experts
+    # Ranks may hold copies of a KV head, and all make the whole of a latent vector.
+    here, whole = (sum(map(math.prod, attention_matrices(model, ranks))) for ranks in (tensor, 1))
+    dense_here = _split(job, dense, _norms(model, 0)) + here - whole / tensor
     if expert == 1:
         return [_held(dense_here + experts / tensor, job.data, job.shards, tensor)]
     # Experts are spread whole over a stage's ranks, so fewer ranks hold copies of each.
@@ -43,7 +47,7 @@ def layer_weights(job: Job) -> list[Held]:
 def outer_weights(job: Job, stage: int) -> list[Held]:
     """The embedding and the head. The last stage of a pipeline has its own copy of a tied table."""
     model, last = job.model, job.layout.pipeline - 1
-    outer, table = _counts(model)[2], model.vocabulary * model.hidden
+    outer, table = _counts(model)[-1], model.vocabulary * model.hidden
     norm = _norms(model, None)
     first = _split(job, outer - norm - table * (not model.tied), 0)
     final = _split(job, norm + table * (last > 0 or not model.tied), norm)
@@ -51,8 +55,9 @@ def outer_weights(job: Job, stage: int) -> list[Held]:
 
 
 def stage_weights(job: Job, stage: int) -> list[Held]:
-    layers = sum(len(job.layers_in(chunk)) for chunk in job.chunks_on(stage))
-    inner = [held._replace(parameters=layers * held.parameters) for held in layer_weights(job)]
+    layers = [layer for chunk in job.chunks_on(stage) for layer in job.layers_in(chunk)]
+    average = layer_weights(job, sum(map(job.model.has_experts, layers)) / len(layers))
+    inner = [held._replace(parameters=len(layers) * held.parameters) for held in average]
     return inner + outer_weights(job, stage)
 
 
@@ -71,8 +76,15 @@ def _held(parameters: float, copies: int, shards: int, stride: int) -> Held:
 
 
 @lru_cache(maxsize=16)
-def _counts(model: Architecture) -> tuple[int, int, int]:
-    """The parameters of one layer without its experts, of those experts, and outside the layers."""
-    layer = [weight for weight in model.weights if weight.layer == 0]
-    whole, experts = sum(w.elements for w in layer), sum(w.elements for w in layer if w.kind == "experts")
-    return whole - experts, experts, model.parameters - model.layers * whole
+def _counts(model: Architecture) -> tuple[float, float, float, int]:
+    """The parameters of a dense layer, of a layer of experts without them, of those experts, and outside the layers."""
+    inside = [weight for weight in model.weights if weight.layer is not None]
+    total = sum(weight.elements for weight in inside)
+    dense = sum(weight.elements for weight in inside if not model.has_experts(weight.layer or 0))
+    sparse_layers, experts = max(1, model.expert_layers), model.expert_parameters
+    return (
+        dense / max(1, model.layers - model.expert_layers),
+        (total - dense - experts) / sparse_layers,
+        experts / sparse_layers,
+        model.parameters - total,
+    )

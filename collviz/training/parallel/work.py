@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from collviz.models import kernels
+from collviz.models.attending import attention_kernels, attention_matrices
 from collviz.models.kernels import (
     ACTIVATION_BYTES,
     Kernel,
-    attention,
     counted,
     memory_pass,
     narrowing,
     product,
 )
-from collviz.models.splitting import kv_heads_each
 from collviz.training.parallel.exchanges import exchanges, seconds_of
 from collviz.training.parallel.layout import Job
 from collviz.training.parallel.memory import OPTIMISER_BYTES
@@ -78,7 +78,7 @@ class Costs:
         backward += copy * (job.gathers_every_pass + job.reduces_every_pass)
 
         going, returning, again = (
-            self._waits(*which)
+            self._layer_waits(*which)
             for which in [("forward", "layer"), ("backward", "layer"), ("forward", "recomputed")]
         )
 
@@ -101,21 +101,27 @@ class Costs:
     def _products(self) -> tuple[float, float, float, float]:
         """Forward's seconds: the products; the norms, activations and sums; an MLP's gate; and the last product."""
         job, model, tensor = self.job, self.job.model, self.job.layout.tensor
-        queries, keys = model.heads * model.head_size / tensor, kv_heads_each(model, tensor) * model.head_size
-        split = 1 if job.layout.expert > 1 else tensor
-        local, units = max(1, model.experts // job.layout.expert), model.intermediate / split
-        rows, widened = job.tokens * model.top_k * split / tensor, (1 + model.gated) * units
-        shapes = [
-            (1, job.tokens, model.hidden, queries + 2 * keys),
-            (1, job.tokens, queries, model.hidden),
-            (local, rows / local, model.hidden, widened),
-            (local, rows / local, units, model.hidden),
-        ]
-        products = [self._product(*shape) for shape in shapes]
-        outputs = job.tokens * (queries + 2 * keys + 2 * model.hidden / job.sequence_split)
-        outputs += rows * (widened + model.hidden * bool(model.experts))
-        gating = (products[2] + self._seconds(*counted(0, rows * widened))) / 2 * model.gated
-        return sum(products), self._seconds(*counted(0, outputs)), gating, products[3]
+        *into, out = attention_matrices(model, tensor)
+        products = sum(self._product(1, job.tokens, *matrix) for matrix in [*into, out])
+        outputs = job.tokens * (sum(width for _, width in into) + 2 * model.hidden / job.sequence_split)
+        sparse, split = model.expert_layers / model.layers, 1 if job.layout.expert > 1 else tensor
+        routed = job.tokens * model.top_k * split / tensor
+        outputs += sparse * routed * model.hidden
+        gating = last = 0.0
+        # The average layer has a share of each: the dense MLP, the shared experts, and this rank's routed experts.
+        for share, local, rows, units in [
+            (1 - sparse, 1, job.tokens, model.mlp_width(experts=False) / tensor),
+            (sparse, 1, job.tokens, model.shared_intermediate / tensor),
+            (sparse, model.experts // job.layout.expert, routed, model.intermediate / split),
+        ]:
+            if share and units:
+                widened = (1 + model.gated) * units
+                up = self._product(local, rows / local, model.hidden, widened)
+                down = self._product(local, rows / local, units, model.hidden)
+                products, last = products + share * (up + down), last + share * down
+                outputs += share * rows * widened
+                gating += share * (up + self._seconds(*counted(0, rows * widened))) / 2 * model.gated
+        return products, self._seconds(*counted(0, outputs)), gating, last
 
     def _product(self, times: float, rows: float, inputs: float, outputs: float) -> float:
         bits = self.job.arithmetic_bits
@@ -130,12 +136,8 @@ class Costs:
             return self._seconds(
                 Kernel(4 * scores * model.head_size, launches=2), memory_pass(scores * _SCORE_TRAFFIC)
             )
-        widths = heads * model.head_size, kv_heads_each(model, tensor) * model.head_size
-        whole, windowed = (
-            self._seconds(attention(job.layout.micro_batch, length, length, *widths, window))
-            for window in (None, model.window)
-        )
-        return self._attention_pace * (whole + (windowed - whole) * model.windowed_layers / model.layers)
+        layers = attention_kernels(model, tensor, job.layout.micro_batch, length, length)
+        return self._attention_pace * self._seconds(*layers) / model.layers
 
     def _accumulation(self) -> float:
         """Adding a layer's gradients to those of earlier micro-batches. Transformer Engine does it in its products."""
@@ -155,6 +157,16 @@ class Costs:
             "forward": self._waits("forward", "head", forward),
             "backward": self._waits("backward", "head", 2 * forward),
         }
+
+    def _layer_waits(self, direction: str, part: str) -> Work:
+        """Of the average layer. A mixture's dense layers send nothing to experts."""
+        job, sparse = self.job, self._waits(direction, part)
+        if not (share := len(job.model.dense_layers) / job.model.layers):
+            return sparse
+        dense = seconds_of(
+            job, exchanges(replace(job, layout=job.layout._replace(expert=1)), direction, part), "tensor"
+        )
+        return Work(tensor=share * dense + (1 - share) * sparse.tensor, expert=(1 - share) * sparse.expert)
 
     def _waits(self, direction: str, part: str, compute: float = 0.0) -> Work:
         found = exchanges(self.job, direction, part)

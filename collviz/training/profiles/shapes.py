@@ -40,9 +40,17 @@ _ATTENTION = [
     "k_norm",
     "v_proj",
     "o_proj",
+    "post_self_attn_layernorm",
     "post_attention_layernorm",
 ]
-_MLP = ["gate_up_proj", "gate_proj", "up_proj", "down_proj", "post_feedforward_layernorm"]
+_MLP = [
+    "gate_up_proj",
+    "gate_proj",
+    "up_proj",
+    "down_proj",
+    "post_feedforward_layernorm",
+    "post_mlp_layernorm",
+]
 _FORWARD_ORDER = ["input_layernorm", *_ATTENTION, "pre_feedforward_layernorm", *_MLP]
 
 
@@ -71,6 +79,12 @@ def on_gpu(gpu: Gpu, batch: str) -> dict[str, Any]:
 def decoder_profile(
     model: Architecture, gpu: Gpu, batch: int | None, sequence: int | None, dtype: str | None
 ) -> Profile:
+    if model.experts or model.latent:
+        raise InputError(
+            f"{model.name} has {'experts' if model.experts else 'latent attention'}, so when its gradients are ready "
+            "depends on the code that runs it, and not on its shape alone. Profile the module itself, or use "
+            "collviz plan, which models such a model's training."
+        )
     if model.quantised_bits is not None:
         raise InputError(
             f"{model.name} is quantised, so its weights have no gradients. Profile the model that you train."
