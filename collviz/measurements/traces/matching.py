@@ -108,10 +108,16 @@ def _lined_up(ranks: list[int], series: Series) -> list[Parts]:
 
 
 def _offsets(collectives: list[Parts], traces: Traces) -> dict[int, float]:
+    sure = set()
     gaps: dict[int, dict[int, list[float]]] = defaultdict(lambda: defaultdict(list))
-    for parts in collectives:
+    # Sizes do not confirm a match of all-to-alls, nor need they end together, so they come second.
+    for parts in sorted(collectives, key=lambda parts: next(iter(parts.values())).collective == "alltoall"):
         (first, reference), *others = parts.items()
         for rank, part in others:
+            if part.collective != "alltoall":
+                sure.add((first, rank))
+            elif (first, rank) in sure:
+                continue
             gaps[first][rank].append(reference.end - part.end)
             gaps[rank][first].append(part.end - reference.end)
     offsets: dict[int, float] = {}

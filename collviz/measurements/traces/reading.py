@@ -68,6 +68,7 @@ class _Assembly:
         devices = _mappings(header.get("deviceProperties"))
         began, elements = sifted.take("product", 2)
         order = np.argsort(began)
+        gradients = bucketed if (bucketed := sifted.take("bucketed", 4)).size else sifted.take("gradient", 4)
         trace = RankTrace(
             source=str(path),
             rank=rank,
@@ -88,7 +89,7 @@ class _Assembly:
             },
             gradients=sorted(
                 Gradient(self.seconds(issued), int(count), int(size), self.words[int(dtype)])
-                for issued, count, size, dtype in sifted.take("gradient", 4).T.tolist()
+                for issued, count, size, dtype in gradients.T.tolist()
             ),
             products=(self.seconds(began[order]), elements[order]),
             unseen=unseen,

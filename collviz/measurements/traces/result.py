@@ -197,7 +197,7 @@ class TraceDiagnosis(Reported):
             if gpu and device and gpu.title.split()[0] not in device:
                 basis += f" That cluster's GPU is the {gpu.title}, and the trace's is not."
         else:
-            basis += "Name the network to see the model's times beside them."
+            basis += "Name the network that it ran on to see the model's times too."
         slow = [c for c in self.collectives if c.transfer and c.expected and c.transfer > _SLOW * c.expected]
         lost = sum(c.calls * ((c.transfer or 0) - (c.expected or 0)) for c in slow)
         whole = len(self.job.traces) == self.job.world_size

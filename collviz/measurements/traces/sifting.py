@@ -34,6 +34,8 @@ _ROLES = [
     ("backward", r"autograd::engine::evaluate_function"),
     ("optimiser", r"Optimizer\.step#"),
     ("gradient", r"torch::autograd::AccumulateGrad$"),
+    # DDP's copy of a gradient into its bucket. A communication hook does without it.
+    ("bucketed", r"torch::distributed::reducer::mul_out$"),
     # These hold other operators, or wait for a collective.
     ("", r"_?c10d|autograd::|torch::autograd|fsdp::|FSDP::|profiler::"),
     ("product", r"aten::(mm|bmm|addmm|baddbmm|convolution|convolution_backward)$"),
@@ -125,7 +127,7 @@ class Sifted:
                 self._describe(
                     role, Described(start, end, self._word(event.get("tid")), -1, call_of(name, args))
                 )
-        elif role == "gradient":
+        elif role in ("gradient", "bucketed"):
             for elements, size, dtype in tensors(event.get("args") or {})[:1]:
                 self._rows[role].extend((start, elements, size, self._word(dtype)))
         elif role == "step":

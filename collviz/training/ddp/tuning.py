@@ -25,8 +25,8 @@ from collviz.training.ddp.packing import DEFAULT_CAP_MB, MIB, searches_for_unuse
 from collviz.training.ddp.trials import Trial
 from collviz.training.profiles import profiling
 from collviz.training.profiles.profile import Profile
-from collviz.training.traced.costs import traced_costs
 from collviz.training.traced.gradients import traced_ddp
+from collviz.training.traced.tuning import TracedTuning, traced_costs
 
 _STEPS = 9
 
@@ -96,7 +96,7 @@ def tune(
             accumulation=accumulation,
             optimiser=bool(optimiser),
         )
-        return Tuning(Overlap(profile, costs, switches))
+        return (TracedTuning if job else Tuning)(Overlap(profile, costs, switches))
 
     named = _named_network(network, ranks, algorithm, bucket_overhead, options)
     overhead = BUCKET_OVERHEAD if bucket_overhead is None else parse_time(bucket_overhead)

@@ -11,6 +11,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from collviz.basics.errors import InputError
+from collviz.basics.report import Prose
 from collviz.measurements.traces.collectives import needed
 from collviz.measurements.traces.job import TracedJob
 from collviz.measurements.traces.rank_trace import Gradient, Operation
@@ -20,6 +21,19 @@ from collviz.training.traced.replay import Backward, Replay, replays
 _TYPES = {"float": "float32", "double": "float64", "c10::Half": "float16", "c10::BFloat16": "bfloat16"}
 # Assumed, where the buckets are too alike in size to show it: the shortest allreduce, by NCCL and by gloo.
 _LATENCY = {"nccl": 20e-6, "gloo": 200e-6}
+
+
+COARSE = Prose(
+    "A smaller cap cannot be judged from this trace. It does not show which gradients fill each bucket, so "
+    "buckets can be joined but not split. Record with `record_shapes=True`, and without `find_unused_parameters` "
+    "or a hook that compresses."
+)
+
+
+class _TracedProfile(Profile):
+    @property
+    def optimiser_origin(self) -> str:
+        return "with all else that follows backward in the trace"
 
 
 @dataclass(frozen=True)
@@ -73,8 +87,8 @@ def traced_ddp(job: TracedJob, steps: list[Replay] | None = None) -> TracedDdp:
         times = step.own(
             step.trace.reached([backward.start, *(g.issued for g in each.gradients), backward.end])
         )
-        moments.append([times[0], *(times[1:] - times[0])])
-    forward, *ready, last = np.median(moments, axis=0).clip(0).tolist()
+        moments.append([step.own_seconds - times[-1], times[0], *(times[1:] - times[0])])
+    rest, forward, *ready, last = np.median(moments, axis=0).clip(0).tolist()
     gradients, layout, splits = alike[0][1]
     device, noun = "cuda" if job.on_gpu else "cpu", "gradient" if splits else "bucket"
     parameters = tuple(
@@ -89,13 +103,14 @@ def traced_ddp(job: TracedJob, steps: list[Replay] | None = None) -> TracedDdp:
         )
         for place, (g, at) in enumerate(zip(gradients, ready, strict=True))
     )
-    profile = Profile(
+    profile = _TracedProfile(
         name="the traced model",
         kind="measured",
         hardware=job.first.device or ("a GPU" if job.on_gpu else "a CPU"),
         parameters=parameters,
         forward=forward,
         backward=max(last, *ready),
+        measured_optimiser=rest,
         notes=tuple(_notes(job, splits)),
     )
     return TracedDdp(profile, layout, buckets, splits)
@@ -131,12 +146,7 @@ def _notes(job: TracedJob, splits: bool) -> list[str]:
         "The times come from a trace, so they include the profiler's overhead, DDP's copies into its buckets and "
         "any slowing by the communication beside them."
     ]
-    if not splits:
-        notes.append(
-            "The trace does not show which gradients fill each bucket, so buckets can be joined but not split, and "
-            "a smaller cap seems to change nothing. Record with `record_shapes=True`, and without a hook that "
-            "compresses or `find_unused_parameters`."
-        )
+    notes += [COARSE] * (not splits)
     if len(job.traces) < (job.world_size or 0):
         notes.append(
             "Some ranks' files are missing, so the traced allreduces may include waiting for those ranks."

@@ -19,9 +19,9 @@ from collviz.training.ddp.costs import BUCKET_OVERHEAD, Costs
 from collviz.training.ddp.overlap import Overlap, Switches
 from collviz.training.ddp.packing import Layout, cap_phrase, parse_cap
 from collviz.training.profiles.profile import noted
-from collviz.training.traced.costs import traced_costs
-from collviz.training.traced.gradients import TracedDdp, traced_ddp
+from collviz.training.traced.gradients import COARSE, TracedDdp, traced_ddp
 from collviz.training.traced.replay import Replay, replays
+from collviz.training.traced.tuning import traced_costs
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -105,7 +105,11 @@ def what_if(
         changes.append(f"with {cap_phrase(cap)}")
         largest = max(bucket.size or 0 for bucket in ddp.buckets)
         too_coarse = not ddp.splits and (cap or 25) * 2**20 < largest
-        (warnings if too_coarse else notes).extend(ddp.profile.notes[1:2] * (not ddp.splits))
+        (warnings if too_coarse else notes).extend([COARSE] * (not ddp.splits))
+    if not job.on_gpu:
+        notes.append(
+            "On a CPU, gloo takes processor time from the model. That is kept as it was in the trace."
+        )
     return WhatIf(
         change=" ".join(changes),
         seconds=max(seconds, 0.0),
