@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
-from collviz.basics.report import Aside, Report, Reported
+from collviz.basics.report import Aside, Picture, Report, Reported
 from collviz.basics.units import format_time
 from collviz.basics.wording import count
 from collviz.schedule.timeline import Basis
@@ -42,7 +42,7 @@ class Span(NamedTuple):
 
 
 class Held(NamedTuple):
-    """Bytes that a rank holds from `start` to `end`. Those of a `layer` light up in a strip of the layers."""
+    """Bytes that a rank holds from `start` to `end`. With one rank, those of a `layer` show in a strip."""
 
     rank: int
     kind: str  # such as "weights", "gradients", "optimiser", "gathered" or "activations"
@@ -85,7 +85,10 @@ class JobTimeline(Reported):
     def report(self) -> Report:
         return Report(
             f"{self.title}: {format_time(self.seconds)}, {self.kind}",
-            [Aside(" ".join([f"{count(len(self.spans), 'span')}; {self.setting}.", *self.notes]))],
+            [
+                Picture("step.step_figure", self, f"What each rank does over time, {self.kind}"),
+                Aside(" ".join([f"{count(len(self.spans), 'span')}; {self.setting}.", *self.notes])),
+            ],
             [self.warning],
             {"seconds": self.seconds, "kind": self.kind},
             "note",

@@ -6,7 +6,7 @@ from typing import Any, Unpack
 
 from collviz.basics.errors import InputError
 from collviz.basics.units import Quantity
-from collviz.views.player.widget import Player
+from collviz.views.player.widget import Player, StepPlayer
 from collviz.views.storyboard.subject import SimulationOptions, Subject
 from collviz.views.storyboard.view import View
 
@@ -29,6 +29,7 @@ def animate(
     """A player for an algorithm or its name, a Run, a Simulation, a Timeline, or the failing case of a Verdict.
 
     Of an Estimate it shows the algorithm that was chosen, such as NCCL's, and says what is simplified.
+    Of a training estimate, a split training, a trace or any JobTimeline it shows the step across ranks.
 
     ranks: for an algorithm, from 1 to 128; 4 if not given.
     size, length: of the vector, in bytes or in elements. By default it is just long enough.
@@ -41,7 +42,9 @@ def animate(
     theme: "light" or "dark". By default the player follows the page.
     """
     subject = Subject(what, ranks, size, length, dtype, network, layout, network_options)
-    return Player(subject, View(numbers=numbers, clock=clock, step=step, theme=theme))
+    return (StepPlayer if subject.job else Player)(
+        subject, View(numbers=numbers, clock=clock, step=step, theme=theme)
+    )
 
 
 def race(

@@ -97,7 +97,9 @@ class TrainingEstimate(Reported):
                 f"{format_time(self.seconds)} and holds {format_size(memory.peak)}."
             )
         overflow = f"A GPU would hold {format_size(memory.peak)}, and has {format_size(memory.capacity)}."
-        return Drawing(costs, spans).timeline(title, setting(job).rstrip("."), notes, overflow * (not memory.fits))
+        return Drawing(costs, spans).timeline(
+            title, setting(job).rstrip("."), notes, overflow * (not memory.fits)
+        )
 
     @cached_property
     def _costs(self) -> Costs:

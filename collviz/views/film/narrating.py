@@ -9,10 +9,11 @@ from math import log2
 
 from collviz.basics.units import format_time
 from collviz.basics.wording import count, join, sentence
-from collviz.views.film.playing import OPENING, between, chapter_titles, closing_title
+from collviz.views.film.playing import OPENING, between, chapter_titles, closing_title, shots_of
 from collviz.views.film.shots import Shot
 from collviz.views.stills.pages import duration
 from collviz.views.storyboard.model import Race, Story, Storyboard, Trouble
+from collviz.views.storyboard.step.model import StepBoard
 from collviz.views.storyboard.view import View
 
 _STEP_SECONDS = 2.2
@@ -25,6 +26,8 @@ _REST = 1
 
 
 def narrated_shots(story: Story, view: View) -> list[Shot]:
+    if isinstance(story, StepBoard):
+        return shots_of(story, view)
     return list(_race(story, view) if isinstance(story, Race) else _algorithm(story, view))
 
 

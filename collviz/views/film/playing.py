@@ -1,14 +1,17 @@
-"""The shots that play any Storyboard or Race from start to finish, for GIF and MP4."""
+"""The shots that play any Storyboard, Race or StepBoard from start to finish, for GIF and MP4."""
 
 from __future__ import annotations
 
+from dataclasses import replace
 from itertools import groupby, pairwise
 
 from collviz.basics.wording import sentence
 from collviz.views.film.shots import Drawing, Shot, reading_seconds
 from collviz.views.stills.pages import duration, slide
 from collviz.views.stills.picture import step_at
+from collviz.views.stills.step import step_caption
 from collviz.views.storyboard.model import Race, Story, Storyboard
+from collviz.views.storyboard.step.model import StepBoard
 from collviz.views.storyboard.view import View
 
 OPENING = "The start"
@@ -23,7 +26,13 @@ _LONGEST_SECONDS = 120
 
 def shots_of(story: Story, view: View) -> list[Shot]:
     end = duration(story, view)
-    if isinstance(story, Race):
+    if isinstance(story, StepBoard):
+        # The frames say what each rank is doing, which changes too fast for subtitles.
+        opening, closing = f"{story.title}.", step_caption(story, end)
+        middle = [
+            Shot(between(story, replace(view, clock=True), 0, end), _CLOCK_SECONDS, 0, opening, "The step")
+        ]
+    elif isinstance(story, Race):
         names = "; ".join(board.title for board in story.boards)
         opening, closing = f"They start together, on one clock: {names}.", story.caption
         middle = [Shot(between(story, view, 0, end), _CLOCK_SECONDS, 0, opening, "The race")]

@@ -54,8 +54,8 @@ export class Controls {
     setText(this.status, status);
   }
 
-  #notch({ stops, halt }, end) {
-    const notches = stops.filter((stop) => end && (stops.length <= MOST_NOTCHES || stop === halt));
+  #notch({ stops, halt, smooth }, end) {
+    const notches = stops.filter((stop) => end && !smooth && (stops.length <= MOST_NOTCHES || stop === halt));
     this.notches.replaceChildren(
       ...notches.map((stop) => element("i", stop === halt ? "cv-halt" : "", { style: `left:${(stop / end) * 100}%` })),
     );

@@ -5,20 +5,25 @@ from __future__ import annotations
 import dataclasses
 import json
 import re
+from collections.abc import Collection
 from functools import cache
 from html import escape
 from importlib.resources import files
 from typing import Any
 
 from collviz.views.player.still import inline_picture, still
-from collviz.views.storyboard.model import LANDING, Race, Story
+from collviz.views.storyboard.model import LANDING, Story, Storyboard
 from collviz.views.storyboard.shapes import CHARACTER_WIDTH, SHADES, THEMES, Box, Label, Line
+from collviz.views.storyboard.step import calls
+from collviz.views.storyboard.step.model import NANOSECOND, StepBoard
 from collviz.views.storyboard.view import View
 
 # Each comes after those that it imports.
 _MODULES = ["dom", "paint", "cards", "history", "traffic", "stage", "playback", "controls", "panels"]
 _MODULES += ["provenance", "surroundings", "board", "race", "player"]
 _STYLES = ["player", "words", "modes"]
+# Only a step across ranks carries these.
+_STEP_MODULES, _STEP_STYLES = ["chart", "step"], ["step"]
 _STILL_ADVICE = (
     "This is a still, because scripts are off here. To play it in JupyterLab, click <b>Trust HTML</b> above. "
     "Or open the file in a web browser."
@@ -33,14 +38,14 @@ def _joined(names: list[str], suffix: str) -> str:
 
 
 @cache
-def script() -> str:
+def script(step: bool = False) -> str:
     """The modules joined into one, which defines `mount(element, data)`. A widget cannot import files."""
-    return _IMPORT_OR_EXPORT.sub("", _joined(_MODULES, "js"))
+    return _IMPORT_OR_EXPORT.sub("", _joined(_MODULES + _STEP_MODULES * step, "js"))
 
 
 @cache
-def style() -> str:
-    return _joined(_STYLES, "css")
+def style(step: bool = False) -> str:
+    return _joined(_STYLES + _STEP_STYLES * step, "css")
 
 
 def _plain(value: Any) -> Any:
@@ -63,12 +68,30 @@ def _plain(value: Any) -> Any:
     return fields
 
 
-def data(story: Story, view: View) -> str:
-    """Everything that `mount` needs, as JSON that is safe inside a script element."""
+def openings(board: StepBoard, wanted: Collection[int]) -> dict[str, Any]:
+    """For each of a step's calls, whether it opens; and for those `wanted`, what. Alike calls share a board."""
+    numbers: dict[tuple[Any, int], int] = {}
+    entries: list[Any] = [calls.opens(call) for call in board.calls]
+    for index in filter(entries.__getitem__, wanted):
+        algorithm, ranks, title, subtitle, caveat = calls.likeness(board.calls[index])
+        number = numbers.setdefault((algorithm, ranks), len(numbers))
+        entries[index] = {"board": number, "title": title, "subtitle": subtitle, "caveat": caveat}
+    return {"calls": entries, "boards": [_plain(calls.storyboard(*key)) for key in numbers]}
+
+
+def data(story: Story, view: View, *, live: bool = False) -> str:
+    """Everything that `mount` needs, as JSON that is safe inside a script element.
+
+    A `live` step opens at its fullest, and asks its kernel for a collective's animation.
+    """
     settings = {"numbers": bool(view.numbers), "clock": bool(view.clock), "theme": view.theme}
-    opening = {} if isinstance(story, Race) else {"step": view.opening_step(story)}
+    opening = {"step": view.opening_step(story)} if isinstance(story, Storyboard) else {}
+    if isinstance(story, StepBoard):
+        opening = {"at": round(story.telling / NANOSECOND) * live}
     measures = {"landing": LANDING, "shades": SHADES, "character": CHARACTER_WIDTH}
     content = {"story": _plain(story), "view": settings | opening, "themes": THEMES, "measures": measures}
+    if isinstance(story, StepBoard):
+        content |= openings(story, () if live else range(len(story.calls)))
     return json.dumps(content, separators=(",", ":")).replace("<", "\\u003c")
 
 
@@ -76,9 +99,10 @@ def fragment(
     story: Story, view: View, *, mount: str = "mount", no_script: str = "This player needs JavaScript."
 ) -> str:
     """A player to put anywhere in a page, as often as wanted. `mount` names a function of player.js."""
+    step = isinstance(story, StepBoard)
     return (
-        f'<div><style>{style()}</style><script type="application/json">{data(story, view)}</script>'
-        f'<script>(() => {{"use strict";\n{script()}\nconst own = document.currentScript;\n'
+        f'<div><style>{style(step)}</style><script type="application/json">{data(story, view)}</script>'
+        f'<script>(() => {{"use strict";\n{script(step)}\nconst own = document.currentScript;\n'
         f"{mount}(own.parentElement, JSON.parse(own.previousElementSibling.textContent));\n}})();</script>"
         f"<noscript>{no_script}</noscript></div>"
     )

@@ -57,6 +57,16 @@ export class Painter {
     this.#finish(style);
   }
 
+  upright(x, top, bottom, style) {
+    this.line(
+      [
+        [x, top],
+        [x, bottom],
+      ],
+      style,
+    );
+  }
+
   label(x, y, text, size, { fill = "ink", align = "center", bold = false } = {}) {
     const font = `${bold ? 650 : 400} ${size.toFixed(1)}px ${FONT}`;
     if (font !== this.font) this.context.font = this.font = font;

@@ -1,6 +1,6 @@
 // The playhead. It knows nothing of pictures: it moves along a track, and says so.
 // A track has `stops` (ascending, from 0 to its end), `seconds` (to play it all), `rests` (whether to linger
-// at each stop) and perhaps a `halt`, at which playing pauses.
+// at each stop) and perhaps a `halt`, at which playing pauses. A `smooth` one shows no notches for its stops.
 
 const REST_SECONDS = 0.45;
 const LONGEST_FRAME = 0.1;

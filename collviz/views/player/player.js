@@ -1,9 +1,10 @@
-// The player: a heading, a show (one algorithm or a race), the controls, and the keyboard.
+// The player: a heading, a show (one algorithm, a race or a step across ranks), the controls, and the keyboard.
 import { BoardShow } from "./board.js";
 import { Controls } from "./controls.js";
 import { element, iconButton } from "./dom.js";
 import { Playback } from "./playback.js";
 import { RaceShow } from "./race.js";
+import { StepShow } from "./step.js";
 import { pageTheme, watch } from "./surroundings.js";
 
 const NARROWEST_WIDE = 600;
@@ -11,20 +12,22 @@ const NARROWEST_WIDE = 600;
 const KEEP_KEYS = "data-lm-suppress-shortcuts";
 
 class Player {
-  constructor(host, data) {
+  /** `back` closes a player that another has opened. */
+  constructor(host, data, back) {
     const { story } = data;
-    Object.assign(this, { host, themes: data.themes, theme: data.view.theme });
+    Object.assign(this, { host, back, themes: data.themes, theme: data.view.theme });
     this.root = element("div", "cv-player tex2jax_ignore mathjax_ignore", {
       tabindex: 0,
       role: "group",
       "aria-roledescription": "player",
-      "aria-label": `${story.title}, ${story.subtitle}. Space plays, the arrow keys step, and ] inspects a chunk.`,
       [KEEP_KEYS]: "",
       onkeydown: (event) => this.press(event),
     });
     this.playback = new Playback(() => this.render());
     this.controls = new Controls(this.playback);
-    this.show = new (story.boards ? RaceShow : BoardShow)(this, data);
+    this.show = new (story.deeds ? StepShow : story.boards ? RaceShow : BoardShow)(this, data);
+    const help = this.show.help ?? "Space plays, the arrow keys step, and ] inspects a chunk.";
+    this.root.setAttribute("aria-label", `${story.title}, ${story.subtitle}. ${help}`);
     const title = element(
       "div",
       "cv-title",
@@ -43,6 +46,8 @@ class Player {
       title,
       element("div", "cv-tools", {}, ...this.show.switches, ...tools),
     );
+    if (back)
+      heading.prepend(element("button", "cv-back", { type: "button", title: "Escape", onclick: back }, "← The step"));
     const warning = story.warning ? [element("p", "cv-warning", { role: "note" }, `✗ ${story.warning}`)] : [];
     this.root.append(heading, ...warning, this.show.picture, this.controls.node, ...this.show.below);
     host.append(this.root);
@@ -72,6 +77,32 @@ class Player {
     Object.assign(this.root.dataset, { playing, moving: goal !== null, at });
   }
 
+  /** Plays `data` in this player's place, until the viewer goes back. */
+  open(data) {
+    if (this.opened) return;
+    const swap = (from, to) => {
+      const full = document.fullscreenElement === from;
+      [from.hidden, to.hidden] = [true, false];
+      to.focus({ preventScroll: true });
+      return full ? document.exitFullscreen().then(() => to.requestFullscreen()) : Promise.resolve();
+    };
+    const back = () => {
+      const { opened } = this;
+      this.opened = null;
+      swap(opened.root, this.root).finally(() => opened.remove());
+    };
+    this.playback.seek(this.playback.at);
+    this.opened = new Player(this.host, { ...data, view: { ...data.view, theme: this.theme } }, back);
+    swap(this.root, this.opened.root);
+  }
+
+  remove() {
+    this.opened?.remove();
+    this.playback.stop();
+    this.unwatch();
+    this.root.remove();
+  }
+
   #switchTheme() {
     this.theme = this.root.dataset.theme === "dark" ? "light" : "dark";
     this.refresh();
@@ -99,12 +130,14 @@ class Player {
       f: () => this.#switchFullScreen(),
       t: () => this.#switchTheme(),
       ...this.show.keys,
+      ...(this.back && !this.show.selected && { Escape: this.back }),
     }[event.key];
     const shortcut = (event.ctrlKey || event.metaKey || event.altKey) && !event.getModifierState("AltGraph");
     // Shift+Enter, Ctrl+S and the like remain the notebook's.
-    this.root.toggleAttribute(KEEP_KEYS, !(shortcut || event.key === "Shift" || event.key === "Enter"));
-    const meantForControl = event.key === " " && event.target.matches("button, select");
-    if (!action || shortcut || meantForControl) return;
+    const notebooks = shortcut || event.key === "Shift" || (event.key === "Enter" && (event.shiftKey || !action));
+    this.root.toggleAttribute(KEEP_KEYS, !notebooks);
+    const meantForControl = [" ", "Enter"].includes(event.key) && event.target.matches("button, select");
+    if (!action || notebooks || meantForControl) return;
     event.preventDefault();
     event.stopPropagation();
     action();
@@ -114,7 +147,10 @@ class Player {
 /** For a page that holds nothing else, so that the keys work without a click. */
 export function mountAsPage(host, data) {
   const player = new Player(host, data);
-  document.addEventListener("keydown", (event) => player.root.contains(event.target) || player.press(event));
+  document.addEventListener(
+    "keydown",
+    (event) => host.contains(event.target) || (player.opened ?? player).press(event),
+  );
 }
 
 /** For a host that may stay hidden for good. */
@@ -130,9 +166,5 @@ export function mountWhenSeen(host, data) {
 /** Puts a player at the end of `host`, and returns a function that removes it. */
 export function mount(host, data) {
   const player = new Player(host, data);
-  return () => {
-    player.playback.stop();
-    player.unwatch();
-    player.root.remove();
-  };
+  return () => player.remove();
 }

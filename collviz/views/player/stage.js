@@ -135,12 +135,6 @@ export class LaneChart {
     this.screen.copy(this.back);
     if (seconds >= this.clock.seconds) return;
     this.screen.box(x, top, left + width - x + 2, height, { fill: "paper", fade: this.lanes.preview });
-    this.screen.line(
-      [
-        [x, top - 2],
-        [x, top + height + 4],
-      ],
-      { stroke: "accent", weight: 2 },
-    );
+    this.screen.upright(x, top - 2, top + height + 4, { stroke: "accent", weight: 2 });
   }
 }

@@ -10,6 +10,7 @@ from html import escape
 from collviz.views.stills import pages
 from collviz.views.storyboard.model import Race, Story
 from collviz.views.storyboard.shapes import Box, Label, Shape, theme_named
+from collviz.views.storyboard.step.model import StepBoard
 from collviz.views.storyboard.view import View
 
 _ANCHORS = {"left": "start", "center": "middle", "right": "end"}
@@ -18,6 +19,8 @@ _LARGEST_SVG = 40_000
 
 def still(story: Story, view: View) -> pages.Page:
     """The step at which the player opens, or the first if it opens at the start."""
+    if isinstance(story, StepBoard):
+        return pages.slide(story, story.telling, view)
     if isinstance(story, Race) or view.clock:
         return pages.slide(story, pages.duration(story, view), view)
     return pages.slide(story, view.opening_step(story) or min(story.last, int(view.step is None)), view)
@@ -25,7 +28,7 @@ def still(story: Story, view: View) -> pages.Page:
 
 def inline_picture(page: pages.Page, theme: str | None) -> str:
     """A crowded picture is far smaller as pixels than as shapes."""
-    svg = _inline_svg(page, theme)
+    svg = inline_svg(page, theme)
     if len(svg) <= _LARGEST_SVG or sys.platform == "emscripten":
         return svg
     from PIL import Image
@@ -37,7 +40,7 @@ def inline_picture(page: pages.Page, theme: str | None) -> str:
     return f'<img src="{source}" alt="A still of the player" style="max-height:85vh;width:100%;object-fit:contain">'
 
 
-def _inline_svg(page: pages.Page, theme: str | None) -> str:
+def inline_svg(page: pages.Page, theme: str | None) -> str:
     """Without matplotlib, which takes a browser's Python many seconds to load."""
     colours = theme_named(theme or "light") | {"": "none"}
     style = f"background:{colours['paper']};font-family:DejaVu Sans,sans-serif;max-height:85vh;width:100%"

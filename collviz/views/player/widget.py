@@ -61,3 +61,10 @@ class Player(Judged, OutlivesKernel, anywidget.AnyWidget):
     def __repr__(self) -> str:
         story = getattr(getattr(self, "subject", None), "story", None)
         return f"<Player of {story.title}: {described(story)}>" if story else "<Player>"
+
+
+class StepPlayer(Player):
+    """For a step across ranks."""
+
+    _esm = page.script(step=True) + _ENTRY
+    _css = page.style(step=True)

@@ -7,9 +7,11 @@ from typing import NamedTuple
 
 from collviz.basics.units import format_time
 from collviz.views.stills.picture import lanes_picture, picture, step_at
+from collviz.views.stills.step import step_caption, step_picture
 from collviz.views.storyboard.model import Race, Story, Storyboard
 from collviz.views.storyboard.racing import GAP
 from collviz.views.storyboard.shapes import Box, Label, Shape, moved, shortened, text_width
+from collviz.views.storyboard.step.model import StepBoard
 from collviz.views.storyboard.view import View
 
 WIDTH, HEIGHT = 1024, 576
@@ -26,7 +28,9 @@ class Page(NamedTuple):
 
 
 def duration(story: Story, view: View) -> float:
-    """The last moment: in seconds for a race or with `view.clock`, and otherwise in steps."""
+    """The last moment: in seconds for a race, a step across ranks or with `view.clock`, and otherwise in steps."""
+    if isinstance(story, StepBoard):
+        return story.seconds
     if isinstance(story, Race):
         return story.clock.seconds
     return story.clock.seconds if view.clock and story.clock else story.last
@@ -34,6 +38,8 @@ def duration(story: Story, view: View) -> float:
 
 def slide(story: Story, moment: float, view: View) -> Page:
     """The picture at any moment from 0 to `duration`, under a title and over its caption."""
+    if isinstance(story, StepBoard):
+        return Page(WIDTH, HEIGHT, _step(story, moment, veiled=view.clock))
     if isinstance(story, Race):
         return Page(WIDTH, HEIGHT, _race(story, moment))
     number, arrangement = step_at(story, moment, clock=view.clock), view.arrangement(story)
@@ -126,6 +132,18 @@ def _words(board: Storyboard, number: int, *, clock: bool = False) -> list[Shape
     fits = len(step.caption) * 19 * _PROSE_WIDTH <= WIDTH - 2 * _MARGIN
     note = board.clock.setting if clock and board.clock else step.note
     return _paragraphs((step.caption, 19 if fits else 16, "ink"), (note, 14, "faint"))
+
+
+def _step(board: StepBoard, seconds: float, *, veiled: bool) -> list[Shape]:
+    plan, top, room = board.plans[0], 62, HEIGHT - 128
+    scale = min(room / plan.height, 1)
+    drawn = step_picture(board, seconds, veiled=veiled)
+    words = _paragraphs((step_caption(board, seconds), 14, "ink"), (board.note, 10, "faint"))
+    return [
+        *_heading(board, format_time(seconds)),
+        *moved(drawn, (WIDTH - plan.width * scale) / 2, top + (room - plan.height * scale) / 2, scale),
+        *moved(words, 0, HEIGHT - 4 - max(_height(words), 54)),
+    ]
 
 
 def _race(race: Race, seconds: float) -> list[Shape]:

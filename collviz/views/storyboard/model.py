@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from collviz.schedule.judgement import Judgement
 from collviz.views.storyboard.shapes import Point, Rect, Shape
+from collviz.views.storyboard.step.model import StepBoard
 
 # Chunks land this far through their step, which leaves a moment to see the result.
 LANDING = 0.88
@@ -248,7 +249,7 @@ class Race:
         return f"<Race: {self.title}; {described(self)}>"
 
 
-Story = Storyboard | Race
+Story = Storyboard | Race | StepBoard
 
 
 def described(story: Story) -> str:

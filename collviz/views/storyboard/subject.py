@@ -17,16 +17,19 @@ from collviz.hardware.presets import NetworkOptions
 from collviz.hardware.wiring import LEAF_SPINE, stated_sides, wiring_named
 from collviz.schedule.algorithm import Algorithm
 from collviz.schedule.checker import Verdict
+from collviz.schedule.job_timeline import JobTimeline
 from collviz.schedule.judgement import Judgement
 from collviz.schedule.record import record
 from collviz.schedule.schedule import Schedule
 from collviz.schedule.timeline import Timeline
 from collviz.simulator.simulation import SlowLinks, SlowRanks, simulate
+from collviz.training.parallel.estimates import TrainingEstimate
 from collviz.views.storyboard.assembly import MAX_VERBS, assemble, refuse_ranks
 from collviz.views.storyboard.choices import likeness_of
 from collviz.views.storyboard.ledger import SAMPLES, Numbers
-from collviz.views.storyboard.model import Race, Story, Storyboard
+from collviz.views.storyboard.model import Story, Storyboard
 from collviz.views.storyboard.racing import MAX_ENTRANTS, assemble_race, entrant_names
+from collviz.views.storyboard.step.assembly import assemble_step
 
 if TYPE_CHECKING:
     from collviz.runtime.world.run import Run
@@ -52,6 +55,7 @@ class SimulationOptions(NetworkOptions, total=False):
 @dataclass
 class Subject:
     """An algorithm, name, Verdict, Estimate, Run, Simulation or Timeline; or, to race, a list or dict of them.
+    Or a JobTimeline, or a result that has one.
 
     Nothing is computed until it is asked for, since a trace needs only `timelines`, which have no size limit.
     """
@@ -76,7 +80,21 @@ class Subject:
         return any(isinstance(given, list | tuple | dict) for given in (self.what, self.network))
 
     @cached_property
+    def job(self) -> JobTimeline | None:
+        """The step across ranks, if that is what this is."""
+        what = self.what
+        if isinstance(what, TrainingEstimate):
+            what = what.sketch()
+        if not isinstance(timeline := getattr(what, "timeline", what), JobTimeline):
+            return None
+        if self._modelled or (self.ranks, self.size, self.length, self.layout) != (None,) * 4:
+            raise InputError("A step has its own times, so leave out the ranks, size, network and layout.")
+        return timeline
+
+    @cached_property
     def story(self) -> Story:
+        if self.job:
+            return assemble_step(self.job)
         if self.ranks is not None:
             refuse_ranks(whole_number(self.ranks, "ranks"))
         if not self.is_race:
@@ -102,8 +120,7 @@ class Subject:
         """One for each entrant of a race, or else just one."""
         if self.is_race or self._modelled:
             return [timeline.judgement for timeline in self.timelines]
-        assert not isinstance(self.story, Race)
-        return [self.story.judgement]
+        return [self.story.judgement] if not self.job and isinstance(self.story, Storyboard) else []
 
     @property
     def _plain_names(self) -> list[str]:
@@ -131,7 +148,9 @@ class Subject:
     def _timeline(self, what: Any, network: Any) -> Timeline:
         if isinstance(what, Estimate):
             raise InputError("An estimate has no times for single messages, so it cannot be raced or traced.")
-        if isinstance(timeline := getattr(what, "timeline", what), Timeline):
+        if isinstance(timeline := getattr(what, "timeline", what), JobTimeline):
+            raise InputError("A race is for collectives. Animate each step across ranks by itself.")
+        if isinstance(timeline, Timeline):
             self._refuse_changes(timeline.schedule, what)
             return timeline
         sized = self.size is not None or self.length is not None

@@ -8,6 +8,7 @@ from collviz.basics.errors import InputError
 from collviz.basics.units import whole_number
 from collviz.views.storyboard.model import Arrangement, Race, Story, Storyboard
 from collviz.views.storyboard.shapes import theme_named
+from collviz.views.storyboard.step.model import StepBoard
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +25,10 @@ class View:
             theme_named(self.theme)
 
     def check(self, story: Story) -> None:
+        if isinstance(story, StepBoard):
+            if self.step is not None or self.numbers:
+                raise InputError("A step across ranks runs on a clock, so it has no `step` or `numbers`.")
+            return
         if isinstance(story, Race):
             if self.step is not None:
                 raise InputError("A race runs on a clock, so it has no `step`.")
