@@ -52,6 +52,7 @@ def error_without_drift(tuning) -> float:
     old, pace = tuning.profile, 1 + tuning.drift
     parameters = tuple(p._replace(ready=p.ready * pace) for p in old.parameters)
     profile = replace(old, forward=old.forward * pace, backward=old.backward * pace, parameters=parameters)
+    profile = replace(profile, measured_optimiser=old.optimiser * pace)
     overlap = Overlap(profile, tuning._overlap.costs, tuning._overlap.switches)
     return statistics.median(abs(overlap.seconds([t.cap_mb])[0] / t.seconds - 1) for t in tuning.trials)
 

@@ -14,6 +14,7 @@ import torch
 from torch import nn
 
 import collviz as cv
+from collviz.training.profiles.adam import IdleAdam
 from collviz.hardware.gpus import GPUS
 from collviz.models import kernels
 from collviz.training.profiles.workload import STAND_IN
@@ -225,10 +226,35 @@ def test_a_profile_survives_its_file(tmp_path, encoding):
     assert asdict(cv.profile(path)) == asdict(profile)
 
 
+def test_a_profile_of_version_1_has_its_optimiser_modelled(tmp_path):
+    profile, path = cv.profile(models.unused, steps=1), tmp_path / "p.json"
+    assert profile.optimiser == profile.measured_optimiser > 0
+    profile.save(path)
+    document = json.loads(path.read_text()) | {"version": 1, "copy_per_byte": 1e-9}
+    del document["measured_optimiser"]
+    path.write_text(json.dumps(document))
+    used = sum(p.bytes for p in profile.parameters if p.name not in profile.unused)
+    assert cv.profile(path).optimiser == pytest.approx(3.5e-9 * used)
+    assert "modelled as fused Adam" in str(cv.tune(path, ranks=2, network="tcp-10g"))
+
+
+def test_the_optimiser_that_is_timed_keeps_adamws_moments_and_moves_no_weight():
+    weight = torch.nn.Parameter(torch.arange(5.0))
+    weight.grad = torch.arange(5.0) - 2
+    ours, theirs = IdleAdam([weight]), torch.optim.AdamW([weight], lr=0)
+    for _ in range(2):
+        ours.step()
+        theirs.step()
+    state = theirs.state[weight]
+    torch.testing.assert_close(
+        ours._state[0], (torch.arange(5.0), state["exp_avg"], state["exp_avg_sq"], state["step"])
+    )
+
+
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda d: d.update(version=2), "version 2.*Upgrade"),
+        (lambda d: d.update(version=3), "version 3.*Upgrade"),
         (lambda d: d.update(format="collviz-fit"), "not a profile"),
         (lambda d: d.pop("forward"), '"forward" is missing'),
         (lambda d: d.update(backward=float("nan")), '"backward" must be'),

@@ -53,9 +53,18 @@ def test_switches():
     assert on_two_ranks(TEN, 100 * MIB).seconds(100) == pytest.approx(2.5)
     assert on_two_ranks(TEN, 100 * MIB, compress=True).seconds(100) == pytest.approx(2.0)
     assert on_two_ranks(TEN, 100 * MIB, accumulation=4).seconds(100) == pytest.approx(7.0)
-    copying = replace(TEN, copy_per_byte=0.1 / TEN.bytes)
+    copying = replace(TEN, copy_per_byte=0.1 / TEN.bytes, measured_optimiser=0.0)
     assert on_two_ranks(copying, 100 * MIB).seconds(100) == pytest.approx(2.7)
     assert on_two_ranks(copying, 100 * MIB, gradient_as_bucket_view=True).seconds(100) == pytest.approx(2.6)
+
+
+def test_the_optimiser_runs_once_after_the_last_bucket():
+    updating = replace(TEN, measured_optimiser=0.25)
+    step, bare = (
+        on_two_ranks(updating, 100 * MIB, accumulation=4, optimiser=on).step(100) for on in (True, False)
+    )
+    assert (step.seconds, step.compute, bare.seconds) == pytest.approx((7.25, 6.25, 7.0))
+    assert (step.buckets, step.exposed, step.overhead) == (bare.buckets, bare.exposed, 0)
 
 
 def test_a_full_bucket_waits_for_those_before_it():

@@ -60,7 +60,7 @@ def _stretch(points: list[Point], around: Point, margin: float) -> list[Point]:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Tuning(Reported):
-    """Modelled step times, in seconds, for caps in MiB. A step is forward, backward and the allreduces."""
+    """Modelled step times, in seconds, for caps in MiB. A step runs from forward to the optimiser's end."""
 
     _overlap: Overlap
     # Real DDP, if it was run, and where.
@@ -217,7 +217,9 @@ class Tuning(Reported):
 
     @property
     def basis(self) -> str:
-        return f"Model: {self.profile.name}, {self.profile.origin}. Network: {self.setting}."
+        profile, seconds = self.profile, self._overlap.optimiser
+        optimiser = f" Optimiser: {format_time(seconds)}, {profile.optimiser_origin}." * bool(seconds)
+        return f"Model: {profile.name}, {profile.origin}.{optimiser} Network: {self.setting}."
 
     def report(self) -> Report:
         advised, alt = not self.obstacle, "Modelled step time against the bucket cap"

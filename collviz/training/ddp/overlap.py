@@ -29,6 +29,7 @@ class Switches:
     gradient_as_bucket_view: bool = False
     compress: bool = False
     accumulation: int = 1
+    optimiser: bool = True
 
 
 class Layer(NamedTuple):
@@ -52,7 +53,7 @@ class Transfer(NamedTuple):
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class Step(Reported):
-    """The modelled timeline of one step, in seconds from its start. The optimiser is not part of it."""
+    """The modelled timeline of one step, in seconds from its start."""
 
     name: str
     cap_mb: float | None
@@ -65,6 +66,7 @@ class Step(Reported):
     waits: list[tuple[float, float]]
     seconds: float
     compute: float  # the same step without DDP
+    optimiser: float = 0.0  # the part of `compute` that ends the step
 
     kind: ClassVar[str] = "modelled"
 
@@ -88,7 +90,8 @@ class Step(Reported):
             f"{format_time(self.exposed)} exposed + {format_time(self.overhead)} overhead (modelled)"
         )
         figures = {
-            key: getattr(self, key) for key in ("cap_mb", "seconds", "compute", "exposed", "overhead", "kind")
+            key: getattr(self, key)
+            for key in ("cap_mb", "seconds", "compute", "exposed", "overhead", "optimiser", "kind")
         }
         picture = Picture("bucket_lanes.step_figure", self, account, [account])
         return Report(self.title, [picture], figures=figures, tone="note")
@@ -100,7 +103,8 @@ class Overlap:
     def __init__(self, profile: Profile, costs: Costs, switches: Switches) -> None:
         self.profile, self.costs, self.switches = profile, costs, switches
         parameters = profile.parameters
-        self.compute = switches.accumulation * profile.seconds
+        self.optimiser = profile.optimiser * switches.optimiser
+        self.compute = switches.accumulation * profile.seconds + self.optimiser
         self._sizes = np.array([p.bytes for p in parameters], float)
         # A sparse gradient's rows are gathered from all ranks, which loads a link as half that many reduced would.
         self._sent = np.array(
@@ -167,6 +171,7 @@ class Overlap:
             waits=[(wait.start, wait.end) for wait in timeline.waits(_DEVICE)],
             seconds=timeline.seconds,
             compute=self.compute,
+            optimiser=self.optimiser,
         )
 
     def _prices(self, layouts: list[Layout]) -> list[Prices]:
@@ -207,7 +212,7 @@ class Overlap:
 
         tasks: dict[Hashable, Task] = {
             "buffers": Task("broadcast", device, alone[-1] if profile.buffer_bytes else 0.0),
-            "forward": Task("compute", device, self.compute - profile.backward),
+            "forward": Task("compute", device, switches.accumulation * profile.seconds - profile.backward),
         }
         for number, work in enumerate(np.diff(cuts, prepend=0).tolist()):
             tasks["backward", number] = Task("compute", device, work)
@@ -219,6 +224,7 @@ class Overlap:
             shared = Contention(_DEVICE, busy[number], stolen[number]) if contends else None
             tasks[name] = Task("allreduce", network, alone[number], (reached[number],), shared)
             tasks["copy back", number] = Task("copy", device, copy, (name,))
+        tasks["optimiser"] = Task("optimiser", device, self.optimiser)
         return schedule(tasks), reached[len(launches) :]
 
 

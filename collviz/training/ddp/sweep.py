@@ -16,6 +16,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 from collviz.training.ddp.hook import Reducer, collviz_hook
 from collviz.training.ddp.overlap import Switches
+from collviz.training.profiles.adam import IdleAdam
 from collviz.training.profiles.borrowing import borrowed, clear_gradients
 from collviz.training.profiles.measuring import slowest
 from collviz.training.profiles.workload import Workload
@@ -37,14 +38,15 @@ def sweep(
     # All ranks shuffle alike.
     shuffler = random.Random(0)
     with borrowed(workload):
+        adam = IdleAdam(workload.trainable.values()) if switches.optimiser else None
         for turn, first in product(range(rounds), range(0, len(caps), at_once)):
             group = range(len(caps))[first : first + at_once]
             ddps = {index: _settled(workload, caps[index], switches, reducer) for index in group}
             for _ in range(turn, steps, rounds):
                 for index in shuffler.sample(group, len(group)):
-                    times[index].append(_step(workload, ddps[index], switches.accumulation))
+                    times[index].append(_step(workload, ddps[index], switches.accumulation, adam))
                 if first == 0:
-                    times[-1].append(_step(workload, None, switches.accumulation))
+                    times[-1].append(_step(workload, None, switches.accumulation, adam))
             # Their hooks stay on the parameters until they are collected.
             del ddps
             gc.collect()
@@ -67,11 +69,13 @@ def _settled(
         ddp.register_comm_hook(None, fp16_compress_hook)
     # DDP rebuilds its buckets in its second step, or with a static graph in its third.
     for _ in range(2 + switches.static_graph):
-        _step(workload, ddp, 1)
+        _step(workload, ddp, 1, None)
     return ddp
 
 
-def _step(workload: Workload, ddp: DistributedDataParallel | None, accumulation: int) -> float:
+def _step(
+    workload: Workload, ddp: DistributedDataParallel | None, accumulation: int, adam: IdleAdam | None
+) -> float:
     clear_gradients(workload)
     batches = [workload.fresh_inputs() for _ in range(accumulation)]
     slowest([0.0], workload.device)
@@ -79,6 +83,8 @@ def _step(workload: Workload, ddp: DistributedDataParallel | None, accumulation:
     for number, inputs in enumerate(batches, 1):
         with ddp.no_sync() if ddp is not None and number < accumulation else nullcontext():
             workload.backward(workload.loss(inputs, ddp))
+    if adam:
+        adam.step()
     if workload.device.type == "cuda":
         torch.cuda.synchronize(workload.device)
     return time.perf_counter() - start

@@ -17,6 +17,7 @@ from torch import nn
 
 from collviz.basics.errors import InputError
 from collviz.basics.wording import count
+from collviz.training.profiles.adam import IdleAdam
 from collviz.training.profiles.borrowing import borrowed, clear_gradients
 from collviz.training.profiles.profile import Parameter, Profile, some_names
 from collviz.training.profiles.workload import STAND_IN, Workload
@@ -24,6 +25,8 @@ from collviz.training.profiles.workload import STAND_IN, Workload
 # Unless told how many steps to time, take as many as fit into this.
 _BUDGET_SECONDS, _FEWEST, _MOST = 4.0, 3, 30
 _COPY_BYTES = 64 * 2**20
+# Adam is timed on stand-ins for at most this much of the weights, since it needs several times their memory.
+_ADAM_BYTES = {"cpu": 32 * 2**20, "cuda": 256 * 2**20}
 
 
 class Clock:
@@ -128,6 +131,8 @@ def measure(workload: Workload, steps: int | None = None, *, together: bool = Fa
     overhead, per_byte = agree(
         _copy_costs(clock, sum(p.nbytes for p in workload.trainable.values()))
     ).tolist()
+    dense = [workload.trainable[name] for name in first.ready if name not in touched]
+    optimiser = float(agree([_adam_seconds(clock, dense)])[0])
     notes = remarks(workload, first)
     if varies := any(one.ready.keys() != first.ready.keys() for one in [second, *passes]):
         notes.append(
@@ -138,6 +143,7 @@ def measure(workload: Workload, steps: int | None = None, *, together: bool = Fa
         hardware=_hardware(device),
         forward=forward,
         backward=backward,
+        measured_optimiser=optimiser,
         copy_overhead=overhead,
         copy_per_byte=per_byte,
         memory=_memory(device),
@@ -226,6 +232,22 @@ def _copy_costs(clock: Clock, size: int) -> list[float]:
     overhead = min(clock.time(lambda: [target[:4].copy_(few) for _ in range(20)]) for _ in range(3)) / 20
     whole = np.median([clock.time(lambda: torch.mul(source, 0.5, out=target)) for _ in range(5)])
     return [overhead, float(whole) / source.nbytes]
+
+
+def _adam_seconds(clock: Clock, weights: list[nn.Parameter]) -> float:
+    """The largest weights stand for the rest."""
+    room, stand_ins = _ADAM_BYTES[clock.device.type], []
+    for weight in sorted(weights, key=lambda weight: -weight.nbytes):
+        if elements := min(weight.numel(), room // weight.element_size()):
+            stand_ins.append(torch.ones(elements, dtype=weight.dtype, device=weight.device))
+            stand_ins[-1].grad = torch.ones_like(stand_ins[-1])
+            room -= stand_ins[-1].nbytes
+    if not stand_ins:
+        return 0.0
+    adam = IdleAdam(stand_ins)
+    adam.step()
+    scale = sum(weight.nbytes for weight in weights) / sum(weight.nbytes for weight in stand_ins)
+    return scale * float(np.median([clock.time(adam.step) for _ in range(_FEWEST)]))
 
 
 def _memory(device: torch.device) -> int:

@@ -13,8 +13,10 @@ from collviz.basics.report import Lead, Part, Picture, Prose, Report, Reported, 
 from collviz.basics.units import format_size, format_time
 from collviz.basics.wording import count, join
 
-FORMAT, VERSION = "collviz-profile", 1
+FORMAT, VERSION = "collviz-profile", 2
 MAX_PARAMETERS = 100_000
+# Fused Adam reads a gradient, and reads and writes the weight and two moments. A copy makes two such trips.
+_ADAM_IN_COPIES = 7 / 2
 
 
 class Parameter(NamedTuple):
@@ -45,6 +47,7 @@ class Profile(Reported):
     parameters: tuple[Parameter, ...]  # as their gradients become ready; unused ones last
     forward: float
     backward: float
+    measured_optimiser: float | None = None
     # Copying a gradient into or out of its bucket takes copy_overhead + bytes * copy_per_byte.
     copy_overhead: float = 0.0
     copy_per_byte: float = 0.0
@@ -63,7 +66,20 @@ class Profile(Reported):
 
     @property
     def seconds(self) -> float:
+        """Of one batch: forward and backward."""
         return self.forward + self.backward
+
+    @property
+    def optimiser(self) -> float:
+        """Adam's seconds: as measured, or else modelled from the cost of a copy."""
+        if self.measured_optimiser is not None:
+            return self.measured_optimiser
+        updated = sum(p.bytes for p in self.parameters if p.ready is not None and p.sparse_bytes is None)
+        return _ADAM_IN_COPIES * updated * self.copy_per_byte
+
+    @property
+    def optimiser_origin(self) -> str:
+        return "modelled as fused Adam" if self.measured_optimiser is None else "measured for AdamW"
 
     @property
     def unused(self) -> list[str]:
@@ -102,6 +118,9 @@ class Profile(Reported):
             ("forward", format_time(self.forward)),
             ("backward", format_time(self.backward)),
         ]
+        facts += [("optimiser", f"{format_time(self.optimiser)}, {self.optimiser_origin}")] * bool(
+            self.optimiser
+        )
         facts += [("frozen", format_size(self.frozen_bytes))] * bool(self.frozen_bytes)
         return facts + [("unused", some_names(self.unused))] * bool(self.unused)
 

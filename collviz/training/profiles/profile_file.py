@@ -33,12 +33,14 @@ class SavedParameter(Saved):
 class SavedProfile(Saved):
     model_config = ConfigDict(strict=True)
 
-    version: Literal[1]
+    version: Literal[1, 2]
     name: str
     kind: Literal["measured", "modelled"]
     hardware: str
     forward: Seconds
     backward: Annotated[Seconds, Field(gt=0)]
+    # Version 1 lacks it, so its optimiser is modelled.
+    measured_optimiser: Seconds | None = None
     copy_overhead: Seconds
     copy_per_byte: Seconds
     leftovers: list[str]

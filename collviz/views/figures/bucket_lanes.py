@@ -134,7 +134,7 @@ class Lanes:
         _rows(axes, ["compute", "network"], theme)
         self._theme = theme
         self._other, self._backward = (
-            Blocks(axes, 1.08, 1.92, theme, labels=2),
+            Blocks(axes, 1.08, 1.92, theme, labels=3),
             Blocks(axes, 1.08, 1.92, theme, labels=0),
         )
         hatch = theme.wash(palette.VERMILION, 0.55)
@@ -160,10 +160,12 @@ class Lanes:
     def show(self, step: Step, longest: float) -> None:
         theme, limit = self._theme, _limit(longest)
         style.set_axis(self._axes, "x", "time", 0, limit, log=False)
-        gaps = np.reshape([step.backward_end, *np.ravel(step.waits), step.seconds], (-1, 2))
+        update = step.seconds - step.optimiser
+        gaps = np.reshape([step.backward_end, *np.ravel(step.waits), update], (-1, 2))
         first = ["earlier batches, then forward", "earlier batches"] if step.accumulation > 1 else ["forward"]
-        labels = [first, *[["copy back", "copy"]] * len(gaps)]
-        self._other.show([(0, step.backward_start), *gaps], theme.wash(palette.GREY, 0.3), labels)
+        labels = [first, *[["copy back", "copy"]] * len(gaps), ["optimiser", "Adam"]]
+        others = [(0, step.backward_start), *gaps, (update, step.seconds)]
+        self._other.show(others, theme.wash(palette.GREY, 0.3), labels)
         # Neighbouring layers of one bucket make one block, as they do on the network.
         owners = np.array([layer.bucket for layer in step.layers])
         firsts = np.flatnonzero(np.diff(owners, prepend=-1))
