@@ -33,26 +33,23 @@ def crossover() -> None:
     print("\nOne-shot is chosen below")
     rows = []
     for ranks in (2, 4, 8):
-        a100, h100 = (
-            cv.estimate_inference(MODEL, gpu=gpu, ranks=ranks).crossover for gpu in ("a100", "h100")
+        vllm, tensorrt = (
+            cv.estimate_inference(MODEL, ranks=ranks, engine=e).crossover for e in ("vllm", "tensorrt-llm")
         )
-        rows.append([ranks, *("always" if n == math.inf else format_size(n) for n in (a100.modelled, *h100))])
-    print_table(["ranks", "A100, modelled", "H100, modelled", "TensorRT-LLM", "vLLM"], rows)
+        sizes = vllm.modelled, vllm.vllm, tensorrt.modelled, tensorrt.tensorrt_llm
+        rows.append([ranks, *("always" if n == math.inf else format_size(n) for n in sizes)])
+    print_table(["H100s", "vLLM, modelled", "its rule", "TensorRT-LLM, modelled", "its rule"], rows)
 
 
 def published() -> None:
     """NVIDIA's guide gives no batch size, so a range of them is shown."""
-    print(
-        "\nLlama-3-70B with 8-bit weights on 4 × H100, modelled: user buffers against the fastest other strategy"
-    )
+    print("\nLlama-3-70B with 8-bit weights on 4 × H100, modelled: user buffers against NCCL, and one-shot")
     rows = []
-    for batch in (1, 16, 64):
-        estimate = cv.estimate_inference(MODEL, ranks=4, batch=batch, weight_bits=8)
+    for batch in (1, 16):
+        estimate = cv.estimate_inference(MODEL, ranks=4, batch=batch, weight_bits=8, engine="tensorrt-llm")
         changes = [
-            phase["user_buffers"].seconds
-            / min(phase[name].seconds for name in phase if name != "user_buffers")
-            - 1
-            for phase in (estimate.prefill, estimate.decode)
+            phase["user_buffers"].seconds / phase[rival].seconds - 1
+            for phase, rival in [(estimate.prefill, "ring"), (estimate.decode, "one_shot")]
         ]
         rows.append([f"batch {batch}", *(f"{change:+.1%}" for change in changes)])
     rows.append(["NVIDIA's measurement", f"{82.3 / 97.1 - 1:+.1%}", f"{12.70 / 12.55 - 1:+.1%}"])

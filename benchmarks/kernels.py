@@ -1,4 +1,4 @@
-"""The model of a GPU's kernels against published runs in which communication is a small part.
+"""The model of a GPU's kernels against published runs of training in which communication is a small part.
 
 ./run python benchmarks/kernels.py
 
@@ -6,7 +6,6 @@ It reads measured/ in the folder that COLLVIZ_REFERENCE_DATA names.
 """
 
 import csv
-import json
 import os
 from collections import defaultdict
 from collections.abc import Iterator
@@ -51,33 +50,9 @@ def training() -> Iterator[tuple[str, str, float]]:
             yield what, gpu, step / float(row["step_seconds"])
 
 
-def serving() -> Iterator[tuple[str, str, float]]:
-    """One sequence at a time, with 16-bit weights."""
-    configs = json.loads((MEASURED / "inference/model_shapes.json").read_text())
-    configs["Llama-3.3-70B"] = configs["Llama-3.1-70B"]
-    for row in rows_of("inference/inference_dense"):
-        if (row["batch"], row["weights"]) == ("1", "bf16") and row["model"] in configs:
-            gpu, ranks = row["system"].removesuffix("_sxm"), int(row["tp"])
-            estimate = cv.estimate_inference(
-                configs[row["model"]], gpu=gpu, ranks=ranks, context=int(row["input_tokens"])
-            )
-            if row["ttft_ms"]:
-                yield (
-                    f"{row['library']}, first token on {ranks} GPUs",
-                    gpu,
-                    estimate.prefill["ring"].seconds * 1e3 / float(row["ttft_ms"]),
-                )
-            elif ranks == 1:
-                yield (
-                    f"{row['library']}, each token on 1 GPU",
-                    gpu,
-                    estimate.decode.seconds * 1e3 / float(row["tpot_ms"]),
-                )
-
-
 if __name__ == "__main__":
     errors = defaultdict(list)
-    for what, gpu, ratio in (*training(), *serving()):
+    for what, gpu, ratio in training():
         errors[what, gpu].append(ratio - 1)
     print_table(
         ["runs", "GPU", "how many", "median error", "median bias"],

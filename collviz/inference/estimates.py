@@ -51,6 +51,10 @@ _ASSUMED = (
     "The likely range holds nine in ten of the published times at light loads: batches up to 16, and prompts up to "
     "1,024 tokens. Heavy serving loads, queueing and speculative decoding are not modelled."
 )
+_BUFFERS = (
+    "User buffers must be switched on. A lead of a few per cent in decode is within the model's error, and "
+    "NVIDIA's end-to-end run found none."
+)
 _HEAVY = (
     "Heavy serving loads are not modelled. On a busy server, other requests' prefills interrupt decoding, and the "
     "time of a token can be out by a factor of two."
@@ -268,6 +272,8 @@ class InferenceEstimate(Reported):
     def _findings(self) -> list[Part]:
         """The verdict, the memory and the small print, for the report and the explorer."""
         notes = [str(self.crossover)] * bool(self.crossover) + [f"Topology: {self.setting}.", _ASSUMED]
+        if USER_BUFFERS in (self.decode.best, self.prefill.best):
+            notes.append(_BUFFERS)
         if (bits := self.precision.arithmetic) < 16:
             notes.append(f"The layers' products are taken to run in FP{bits}.")
         elif self.weight_bits < 16:

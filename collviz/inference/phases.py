@@ -23,7 +23,7 @@ from collviz.models.transformer import forward_kernels
 PARTS = {
     "compute": "compute",
     "memory": "memory traffic",
-    "launches": "kernel launches",
+    "kernel_launches": "kernel launches",
     "engine": "engine",
     "allreduce": "allreduce",
 }
@@ -44,7 +44,7 @@ class Breakdown(NamedTuple):
 
     compute: float
     memory: float
-    launches: float
+    launches: float  # the fixed costs: starting the kernels, and `engine`
     allreduce: float
     # One allreduce with its residual add and norm, as a benchmark times it. It is already counted in the parts.
     call: float
@@ -52,8 +52,12 @@ class Breakdown(NamedTuple):
     alltoall: float = 0.0  # dispatch to the experts, and combine
 
     @property
+    def kernel_launches(self) -> float:
+        return self.launches - self.engine
+
+    @property
     def seconds(self) -> float:
-        return self.compute + self.memory + self.launches + self.engine + self.allreduce + self.alltoall
+        return self.compute + self.memory + self.launches + self.allreduce + self.alltoall
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -191,6 +195,7 @@ def phase_of(
     compute, memory, launches = time_of(
         deployment.gpu, forward_kernels(model, ranks, batch, new, context, *precision, spread=spread)
     )
+    overhead = experts.overhead(model, deployment.engine, batch)
     for strategy in deployment.strategies or ["none"]:
         if why := ranks > 1 and deployment.why_not(strategy, tokens):
             unavailable[strategy] = why
@@ -201,8 +206,8 @@ def phase_of(
         times[strategy] = Breakdown(
             compute=compute,
             memory=memory + seams * cost.norm_memory.item(),
-            launches=launches + seams * cost.norm_launch,
-            engine=experts.overhead(model, deployment.engine, batch),
+            launches=launches + seams * cost.norm_launch + overhead,
+            engine=overhead,
             alltoall=alltoall,
             allreduce=seams * (cost.allreduce.item() + waiting) + deployment.ends(strategy, rows).item(),
             call=cost.seconds.item(),

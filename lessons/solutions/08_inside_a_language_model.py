@@ -151,16 +151,16 @@ lesson = Lesson(
             ),
         ),
         "where_ub_wins": Prediction(
-            "Qwen2.5-72B serves one user on eight H100s. Against the best of the other strategies, what does UB "
-            "shorten?",
+            "Qwen2.5-72B serves one user on eight H200s, and UB is the quickest allreduce in both phases. Against "
+            "the best of the other strategies, what does it shorten by more than 5%?",
             wrong(
                 "The time between tokens.",
-                "That is decode, which is bound by latency. One-shot is already down to one step, and UB cannot "
-                "take fewer.",
+                "Each of decode's 160 calls is about a microsecond quicker, but a token takes some 8,000 µs. "
+                "NVIDIA's end-to-end run found no gain.",
             ),
             right(
                 "The wait for the first token.",
-                "That wait is the prefill, whose messages are large. All three of UB's savings are in bytes.",
+                "That wait is the prefill, whose messages are large, and UB's savings grow with the message.",
             ),
             wrong(
                 "Both, by about the same share.",

@@ -4,13 +4,15 @@ import numpy as np
 import pytest
 
 import collviz as cv
-from collviz.costs.libraries.serving import Shots, UserBuffers
+from collviz.costs.libraries.serving import Shots, Symmetric, UserBuffers
 
 
-def test_user_buffers_move_little_over_one_vector_where_two_shot_moves_nearly_two():
+@pytest.mark.parametrize("library", [UserBuffers(), Symmetric()])
+def test_the_switch_moves_little_over_one_vector_where_two_shot_moves_nearly_two(library):
     node, size = cv.get_network("dgx-h100"), np.array([2.0**30])
-    switched = UserBuffers().times("allreduce", size, node, 8).transfer
-    assert switched * node.inside.bandwidth * 0.92 * 0.85 == pytest.approx(9 / 8 * size)
+    switched = library.times("allreduce", size, node, 8).transfer
+    staging = 2 * size / (0.8 * 3.35e12) * isinstance(library, Symmetric)
+    assert (switched - staging) * node.inside.bandwidth * 0.85 == pytest.approx(9 / 8 * size)
     assert switched < Shots("two_shot").times("allreduce", size, node, 8).transfer
 
 

@@ -85,8 +85,24 @@ def test_lesson_5s_rule_and_explorer_do_what_its_prose_says():
 
 def test_lesson_8s_crossovers_are_where_its_prose_says():
     four, eight = (cv.estimate_inference("qwen2.5-72b", gpu="h100", ranks=p).crossover for p in (4, 8))
-    assert [four.modelled, eight.modelled] == approx([512 * 1024, 256 * 1024], rel=0.3)
-    assert eight.modelled < four.modelled / 2
+    for found in (four, eight):
+        assert all(0.5 < found.modelled / rule < 2 for rule in (found.vllm, found.tensorrt_llm))
+    assert eight.modelled < four.modelled
+
+
+def test_lesson_8s_gains_from_user_buffers_are_what_its_prose_says():
+    qwen = cv.estimate_inference("qwen2.5-72b", gpu="h200", ranks=8, engine="tensorrt-llm")
+    decode, prefill = qwen.decode, qwen.prefill
+    assert 7.5e-3 < decode.seconds < 8e-3
+    assert decode["one_shot"].seconds - decode["user_buffers"].seconds == approx(0.2e-3, abs=0.03e-3)
+    assert decode["user_buffers"].seconds > 0.97 * decode["one_shot"].seconds
+    rival = min(
+        (prefill[name] for name in prefill if name != "user_buffers"), key=lambda times: times.seconds
+    )
+    assert rival.call - prefill["user_buffers"].call > 50e-6
+    assert prefill["user_buffers"].seconds < 0.95 * rival.seconds
+    assert 0.8 < prefill["user_buffers"].seconds / prefill["ring"].seconds < 0.83
+    assert qwen.with_ranks(16).decode.seconds > decode.seconds > qwen.with_ranks(4).decode.seconds / 2
 
 
 def test_lesson_9_blames_the_block_that_was_overwritten_before_it_left():

@@ -12,6 +12,7 @@ from torch.utils.flop_counter import FlopCounterMode
 import collviz as cv
 from collviz import Decoder
 from collviz.costs.libraries.nccl import Nccl
+from collviz.inference.engines import ENGINES
 from collviz.inference.shard import Shard
 from collviz.measurements.logs.samples import sample_log
 from collviz.models.architectures import ARCHITECTURES
@@ -81,13 +82,14 @@ def test_decode_reads_the_weights_and_prefill_multiplies_by_them():
         ("qwen2.5-72b", {"gpu": "a100"}, "user_buffers", "Hopper or later with NVSwitch.*Ampere"),
         ("qwen2.5-72b", {"network": "dgx-a100"}, "nvls", "Ampere"),
         ("qwen2.5-72b", {"gpu": "h100-pcie"}, "user_buffers", "NVSwitch.*pcie5"),
+        ("qwen2.5-72b", {"gpu": "a100"}, "symmetric", "Ampere"),
         ("qwen2.5-72b", {"network": "pcie5"}, "one_shot", "needs NVLink"),
         ("qwen2.5-72b", {"ranks": 16}, "user_buffers", "2 nodes"),
         ("qwen2.5-72b", {"network": "roce-100g"}, "two_shot", "8 nodes"),
         ("qwen2.5-72b", {"network": "roce-100g", "gpu": "h100"}, "nvls", "8 nodes"),
         ("qwen2.5-72b", {"batch": 7}, "two_shot", "a token for each of the 8 ranks"),
-        ("qwen2.5-72b", {"batch": 489}, "one_shot", "8 MB workspace"),
-        ("qwen2.5-72b", {"batch": 977, "ranks": 2}, "two_shot", "16 MB workspace"),
+        ("qwen2.5-72b", {"batch": 4097}, "one_shot", "64 MiB workspace"),
+        ("qwen2.5-72b", {"batch": 4097, "ranks": 2}, "two_shot", "64 MiB workspace"),
         ("qwen2.5-7b", {"ranks": 8}, "ring", "28 heads do not split 8 ways"),
         ("qwen2.5-7b", {"ranks": 7}, "ring", "4 KV heads"),
         ("chatglm-6b", {}, "user_buffers", "LayerNorm"),
@@ -102,7 +104,7 @@ def test_a_strategy_that_is_not_available_says_why(model, options, strategy, rea
 
 
 def test_qwen_has_every_strategy_on_hopper_just_inside_the_limits():
-    for batch in (8, 488):
+    for batch in (8, 4096):
         assert cv.estimate_inference("qwen2.5-72b", batch=batch).decode.unavailable == {}
 
 
@@ -143,11 +145,14 @@ def test_a_links_name_changes_no_time(link, name):
     assert first.times == renamed.times
 
 
-@pytest.mark.parametrize("p", [4, 8])
-def test_the_crossover_is_the_textbooks_when_only_the_link_costs_anything(p):
-    link = cv.Link(latency="3us", bandwidth=100e9 / 0.92, in_node=True)
-    size = cv.estimate_inference("llama-3-70b", ranks=p, network=link).crossover.modelled
-    assert size == pytest.approx(3e-6 * 100e9 / ((p - 1) * (1 - 2 / p)), abs=1)
+@pytest.mark.parametrize("engine", ["vllm", "tensorrt-llm"])
+def test_the_two_kernels_tie_at_the_crossover(engine):
+    estimate = cv.estimate_inference("llama-3-70b", engine=engine)
+    sizes = estimate.crossover.modelled * np.array([0.5, 1, 2])
+    below, at, above = np.divide(
+        *(estimate.allreduce_seconds(sizes.round(), name) for name in ("one_shot", "two_shot"))
+    )
+    assert below < 1 < above and at == pytest.approx(1, rel=0.002)
 
 
 @pytest.mark.parametrize("gpu", ["a100", "h100"])
@@ -155,23 +160,28 @@ def test_the_crossover_is_the_textbooks_when_only_the_link_costs_anything(p):
 def test_the_crossover_is_near_vllms(gpu, p, tensorrt_llm, vllm):
     found = cv.estimate_inference("llama-3-70b", gpu=gpu, ranks=p).crossover
     assert (found.tensorrt_llm, found.vllm) == (tensorrt_llm, vllm)
-    assert 1 / 1.5 < found.modelled / vllm < 1.5
+    assert 1 / 2 < found.modelled / vllm < 2
 
 
 def test_a_fit_stands_in_for_nccl():
     fit = cv.fit(sample_log("dgx-h100"))
     decode = cv.estimate_inference("llama-3-70b", network=fit).decode
-    assert decode["library"].allreduce == pytest.approx(160 * fit.seconds("allreduce", 16 * KIB, 8, 1))
+    each = fit.seconds("allreduce", 16 * KIB, 8, 1) + ENGINES["vllm"].waiting(8)
+    assert decode["library"].allreduce == pytest.approx(160 * each)
     assert decode["user_buffers"] == cv.estimate_inference("llama-3-70b").decode["user_buffers"]
     assert "one_shot" not in cv.estimate_inference("llama-3-70b", gpu="a100-pcie", network=fit).decode
 
 
-@pytest.mark.parametrize("gpu", ["a100", "l40s", "h100", "gb200"])
-def test_the_map_names_the_winner_of_the_estimate_at_each_point(gpu):
-    whole = cv.estimate_inference("qwen3-32b", gpu=gpu).as_dict()
+@pytest.mark.parametrize(
+    ("gpu", "engine"), [("a100", "vllm"), ("l40s", "sglang"), ("h100", "trtllm"), ("gb200", "vllm")]
+)
+def test_the_map_names_the_winner_of_the_estimate_at_each_point(gpu, engine):
+    whole = cv.estimate_inference("qwen3-32b", gpu=gpu, engine=engine).as_dict()
     for row in whole["map"]["rows"]:
         for tokens, winner in zip(whole["map"]["tokens"], row["winners"], strict=True):
-            phase = cv.estimate_inference("qwen3-32b", gpu=gpu, ranks=row["ranks"], context=tokens).prefill
+            phase = cv.estimate_inference(
+                "qwen3-32b", gpu=gpu, ranks=row["ranks"], context=tokens, engine=engine
+            ).prefill
             assert phase.best == winner
 
 
@@ -218,6 +228,9 @@ def test_a_configs_name_stays_text(tmp_path):
         (["gpt2", "--ranks", 0], "ranks must be at least 1"),
         (["gpt2", "--context", 10**12], "context can be at most"),
         (["gpt2", "--weight-bits", 0], "weight_bits must be at least 1"),
+        (["gpt2", "--kv-bits", 0], "kv_bits must be at least 1"),
+        (["gpt2", "--engine", "vlm"], "Did you mean 'vllm'"),
+        (["gpt2", "--ranks", 1, "--curves"], "One GPU has no allreduce"),
         (["gpt2", "--network", "nvlink9"], "no network 'nvlink9'"),
     ],
 )

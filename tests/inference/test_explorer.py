@@ -30,6 +30,14 @@ def test_the_picture_shows_the_estimate_for_the_controls(explorer):
         assert set(phase.unavailable.values()) <= set(words)
 
 
+def test_the_engine_and_the_precision_are_controls(explorer):
+    assert "TensorRT-LLM only" in words_in(explorer)
+    explorer.set(engine="trtllm", bits="8-bit weights, 8-bit KV cache")
+    expected = cv.estimate_inference("qwen2.5-72b", engine="tensorrt-llm", weight_bits=8, kv_bits=8)
+    assert explorer.estimate.as_dict() == expected.as_dict()
+    assert "TensorRT-LLM only" not in words_in(explorer)
+
+
 def test_nothing_is_left_over_from_the_last_setting(explorer):
     first = words_in(explorer)
     explorer.set(model="qwen2.5-7b", ranks=16)

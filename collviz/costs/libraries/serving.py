@@ -57,7 +57,7 @@ def obstacle(cluster: Cluster, ranks: int, *, multicast: bool) -> str:
     needs = "Hopper or later with NVSwitch" if multicast else "NVLink"
     if (domains := cluster.domains_for(ranks)) > 1:
         unit = "node" if cluster.nodes_per_domain == 1 else "NVLink domain"
-        return f"needs {needs} in one {unit}, and these ranks span {count(domains, unit)}"
+        return f"needs NVLink in one {unit}, and these ranks span {count(domains, unit)}"
     if gpu and multicast and gpu.sm < 90:
         return f"needs {needs}, and the {gpu} is {gpu.generation}"
     if not link.is_nvlink or (multicast and not link.in_switch):

@@ -35,7 +35,7 @@ STRATEGY_COLOURS = {
     "tree": palette.COLOURS_16[10],
     "library": palette.BLUE,
 }
-_LEFT, _MOST_STRATEGIES, _MOST_ROWS = 0.135, 7, 5
+_LEFT, _MOST_STRATEGIES, _MOST_ROWS = 0.145, 7, 5
 # The longest bar takes this share of its panel, which leaves room for its time.
 _LONGEST = 0.78
 _SMALL = FONT_SIZE - 1.5
@@ -198,9 +198,9 @@ class InferenceChart:
             axes(_LEFT, 0.575, 0.41, 0.36, "Decode: each token (modelled)"), theme, named=True
         )
         self._prefill = _Bars(
-            axes(0.575, 0.575, 0.41, 0.36, "Prefill: the first token (modelled)"), theme, named=False
+            axes(0.58, 0.575, 0.41, 0.36, "Prefill: the first token (modelled)"), theme, named=False
         )
-        self._map = _Map(axes(_LEFT, 0.105, 0.85, 0.33, "The engine's fastest strategy (modelled)"), theme)
+        self._map = _Map(axes(_LEFT, 0.105, 0.84, 0.33, "The engine's fastest strategy (modelled)"), theme)
         colours = _part_colours(theme)[: len(titles)]
         look: dict[str, Any] = {"frameon": False, "fontsize": FONT_SIZE - 0.5, "labelcolor": theme.text}
         look |= {

@@ -51,7 +51,7 @@ def explore_inference(
 ) -> InferenceExplorer:
     """Where a token's time goes under each allreduce strategy, and a map of the winner, with sliders.
 
-    The arguments are those of `estimate_inference`, and set where the controls start.
+    The arguments are as in `estimate_inference`, and set where the controls start.
     """
     load: dict[str, Any] = {"ranks": ranks, "batch": batch, "context": context, "engine": engine}
     start = estimate_inference(
