@@ -5,13 +5,19 @@ import re
 import nbformat
 import pytest
 
-from collviz.course import NumberExercise, load_lesson
+from collviz.course import load_lesson
 from collviz.course.folder import notebooks
 from collviz.course.lesson import lesson_names
 from tests.support.notebooks import faults_in_running
 
 NOTEBOOKS = {path.stem: path for path in notebooks()}
-EXERCISES = [(lesson, name) for lesson in lesson_names() for name in load_lesson(lesson).exercises]
+# test_shortcuts.py tries the solutions that are code, as a learner would type them.
+NUMBERS = [
+    (lesson, name)
+    for lesson in lesson_names()
+    for name, exercise in load_lesson(lesson).exercises.items()
+    if not exercise.solution_code()
+]
 
 
 def text_of(name, kind):
@@ -46,13 +52,12 @@ def test_committed_clean_and_linked_to_lessons_that_exist(name):
     assert set(re.findall(r"\]\((\w+)\.ipynb\)", text_of(name, "markdown"))) <= set(NOTEBOOKS)
 
 
-@pytest.mark.parametrize(("lesson", "name"), EXERCISES)
-def test_the_solution_passes_and_no_trap_does(lesson, name):
+@pytest.mark.parametrize(("lesson", "name"), NUMBERS)
+def test_the_right_number_passes_and_no_trap_does(lesson, name):
     exercise = load_lesson(lesson).exercises[name]
     outcome = exercise.check(exercise.solution)
     assert outcome, repr(outcome)
-    if isinstance(exercise, NumberExercise):
-        assert not any(exercise.check(trap) for trap in exercise.traps)
+    assert not any(exercise.check(trap) for trap in exercise.traps)
 
 
 @pytest.mark.lesson
