@@ -116,7 +116,7 @@ class StrategyCurves(Reported):
         return Report(
             f"One allreduce{' with its norm' * self.normed} on {on.ranks:,} × {on.gpu} with {on.engine} (modelled)",
             [Picture("strategy_curves.figure", self, _ALT, tables), Aside(note)],
-            data={
+            figures={
                 "normed": self.normed,
                 "bytes": SIZES.tolist(),
                 "modelled": {name: curve.tolist() for name, curve in curves.items()},
