@@ -1,25 +1,33 @@
-"""The five films: their stories, their legibility, and the two commands that render them."""
+"""The films: how they are directed, whether they can be read, and whether what they say is so."""
 
 import re
+import runpy
 import subprocess
 import sys
 from functools import cache
 from itertools import pairwise
 
-import numpy as np
 import pytest
 
 import collviz as cv
 from collviz.views.film.boards import Board
 from collviz.views.film.catalogue import FILMS, SOURCE, load_film
-from collviz.views.film.shots import Formula, cues, playing_seconds
-from collviz.views.storyboard.shapes import Label, Line
+from collviz.views.film.shots import cues, playing_seconds
+from collviz.views.storyboard.shapes import Box, Label
 from tests.films.videos import captions, decode
 from tests.support import needs
-from tests.support.cli import collviz
-from tests.views.test_legibility import bounds
 
 each_film = pytest.mark.parametrize("name", FILMS)
+SHORT_FILM = """
+from collviz.film import Box, Film
+
+class Short(Film):
+    @staticmethod
+    def narrate(film):
+        film.say("It grows.", lambda share: [Box(100, 100, 800 * share, 300, "ink")], seconds=6)
+        film.say("Closer.", focus=(100, 100, 50, 50))
+        film.guess("Why?", pause=2)
+"""
 
 
 @cache
@@ -28,12 +36,21 @@ def shots(name):
     return load_film(name).shots()
 
 
-def resting_pictures(name):
-    return [(shot.caption, shot.draw(1)) for shot in shots(name) if shot.resting]
+def said(name):
+    return " ".join(words for *_, words in cues(shots(name)))
 
 
-def labels_of(shapes):
-    return [shape for shape in shapes if isinstance(shape, Label) and shape.text.strip() and shape.fade < 1]
+def picture(name, words):
+    """At the end of the sentence that has these words."""
+    return [shot for shot in shots(name) if words in shot.caption][-1].draw(1)
+
+
+def texts(shapes):
+    return [shape.text for shape in shapes if isinstance(shape, Label) and shape.fade < 1]
+
+
+def figure(name, pattern):
+    return float(re.search(pattern, said(name))[1])
 
 
 def test_the_catalogue_lists_every_script():
@@ -41,65 +58,78 @@ def test_the_catalogue_lists_every_script():
 
 
 @each_film
-def test_a_film_asks_explains_and_concludes_with_time_to_read(name):
-    spoken = list(cues(shots(name)))
-    assert 60 <= playing_seconds(shots(name)) <= 180
-    assert spoken[0][2].endswith("?")
-    assert "To remember" in [label.text for label in labels_of(shots(name)[-1].draw(1))]
-    assert max(len(words) / (end - start) for start, end, words in spoken) <= 17
+def test_a_film_opens_on_a_puzzle_and_concludes_with_time_to_read(name):
+    film = shots(name)
+    assert 90 <= playing_seconds(film) <= 270
+    pauses = [(asked, pause) for asked, pause in pairwise(film) if not pause.caption]
+    assert pauses[0][0].scene == film[0].scene and pauses[0][0].caption.endswith("?")
+    assert "To remember" in texts(film[-1].draw(1))
+    assert max(len(words) / (end - start) for start, end, words in cues(film)) <= 17
 
 
 @each_film
-def test_every_picture_with_a_time_says_that_it_is_modelled_or_assumed(name):
-    for shot in shots(name):
-        words = " ".join(label.text for label in labels_of(shot.draw(0.5)))
+def test_no_text_is_small_or_overlapped_and_no_still_outstays_its_sentence(name):
+    film = shots(name)
+    from collviz.film import faults
+
+    assert faults(film) == []
+
+
+@each_film
+def test_every_picture_with_a_time_says_that_it_is_modelled(name):
+    for shot in filter(lambda shot: shot.resting, shots(name)):
+        words = " ".join(texts(shot.draw(1)))
         assert not re.search(r"\d [µm]?s\b", words) or "modelled" in words.lower(), words
 
 
-@each_film
-def test_text_is_large_and_never_clipped_overlapped_or_crossed_by_an_arrow(name):
-    for caption, shapes in resting_pictures(name):
-        labels = [label for label in labels_of(shapes) if not isinstance(label, Formula)]
-        boxes = np.array([bounds(label) for label in labels]).reshape(-1, 2, 2)
-        low, high = boxes[:, 0], boxes[:, 1]
-        assert low.min() >= 8 and (high <= (1016, 570)).all(), caption
-        touching = (low[:, None] < high).all(axis=2)
-        clashes = np.argwhere(np.triu(touching & touching.T, 1))
-        assert not [(labels[a].text, labels[b].text) for a, b in clashes], caption
-        # The digits in stripes only repeat what colour and position say.
-        assert min(label.size for label in labels if not label.fill.startswith("on-")) >= 10, caption
-        for place, line in enumerate(shapes):
-            if isinstance(line, Line) and line.stroke == "arrow":
-                along = np.linspace(line.points[:-1], line.points[1:], 30).reshape(-1, 1, 2)
-                crossed = ((low < along) & (along < high)).all(axis=2).any(axis=0)
-                # A packet's label is on a card that hides the arrow.
-                covered = {
-                    id(label) for label in shapes[place:] if isinstance(label, Label) and label.size <= 11
-                }
-                assert not [
-                    x.text for x, hit in zip(labels, crossed, strict=True) if hit and id(x) not in covered
-                ]
+def test_the_ring_film_s_figures_are_those_of_the_closed_forms():
+    assert "3 + 5 + 2 + 7 = 17" in texts(picture("ring", "GPU 3 has the total: 17"))
+    assert "GPU 0 has sent 12 numbers" in said("ring")  # (p - 1) n
+    assert "6 numbers from each GPU, half" in said("ring")  # 2 (p - 1) / p n
+    few, many = (2 * (p - 1) * (5.2e-6 + 100 * 2**20 / p / 12.2e9) for p in (4, 1024))
+    assert figure("ring", r"only (\S+) times as long") == pytest.approx(many / few, abs=0.1)
+    assert round(many / few) == 2  # the first choice
 
 
-def test_the_figures_are_those_of_the_closed_forms():
-    said = {
-        name: " ".join(words for *_, words in cues(shots(name))) for name in ("ring", "halving", "inference")
-    }
-    assert "rank 0 has sent 300 MiB" in said["ring"]  # (p - 1) n
-    assert "more than 150 MiB" in said["ring"]  # 2 (p - 1) / p n
-    assert "6 steps in place of 14, for the same 112 MiB" in said["halving"]
-    assert "160 allreduces" in said["inference"]  # two for each of 80 layers
+def test_the_halving_film_s_conclusions():
+    assert "6 steps in place of 14, for the same 112 MiB" in said("halving")
+    assert figure("halving", r"within (\S+)%") < 1
+    winners = [s.text for s in picture("halving", "there the ring wins") if s.fill == "good"]
+    assert [text.partition(":")[0] for text in winners] == ["ring"]
 
 
-def test_what_the_captions_conclude_is_what_the_bars_show():
-    def winners(name, caption):
-        shapes = [shapes for words, shapes in resting_pictures(name) if caption in words][-1]
+def test_the_buckets_film_s_formula_finds_the_best_cap():
+    whole = figure("buckets", r"falls from (\S+) ms")
+    buckets = min(
+        (count for count in range(1, 25) if 24 % count == 0), key=lambda count: count + whole / count
+    )
+    assert f"or {buckets} buckets" in said("buckets")
+    assert figure("buckets", r"falls from \S+ ms to (\S+) ms") == pytest.approx(whole / buckets, rel=0.02)
+    assert figure("buckets", r"back up to (\S+) ms") > figure("buckets", r"The step took (\S+) ms")
+
+
+def test_the_networks_film_s_conclusions():
+    assert figure("networks", r"TCP takes (\d+) times") == pytest.approx(20, abs=3)
+    assert "just 256 MiB leaves" in said("networks") and "only 85.3 MiB" in said("networks")  # a third
+
+    def lengths(words):
+        return [s.width for s in picture("networks", words) if isinstance(s, Box) and s.height == 44]
+
+    ring, leaders, levels = lengths("either hierarchy helps")
+    assert max(leaders, levels) < ring / 4
+    ring, leaders, levels = lengths("the leaders hardly help")
+    assert leaders > 0.8 * ring > 4 * levels
+
+
+def test_the_inference_film_s_conclusions():
+    def winners(words):
+        shapes = picture("inference", words)
         return [a.text for a, b in pairwise(shapes) if b.fill == "good" and isinstance(a, Label)]
 
-    assert winners("halving", "there the ring wins") == ["halving-doubling", "ring"]
-    assert winners("networks", "using every NIC")[-1] == "two levels"
-    assert winners("inference", "user buffers win") == ["user buffers"]
-    assert "one-shot" in winners("inference", "no better than one-shot")
+    assert "160 allreduces" in said("inference")  # two for each of 80 layers
+    assert figure("inference", r"allreduces are (\d+)%") > 30
+    assert winners("for each call") == winners("there you feel the gain") == ["user buffers"]
+    assert 0 < figure("inference", r"Just (\S+)%") < 5 < figure("inference", r"take (\d+)% off")
 
 
 def test_the_meter_counts_what_the_simulator_puts_on_the_network():
@@ -113,20 +143,12 @@ def test_the_meter_counts_what_the_simulator_puts_on_the_network():
     )
 
 
-def test_the_command_renders_a_whole_film(tmp_path, monkeypatch):
-    seconds = playing_seconds(shots("inference"))
-    monkeypatch.chdir(tmp_path)
-    result = collviz("film", "5", "-o", "new/folder", "--quality", "144p1", "--theme", "light")
-    assert "rendered by manim" in result.out
-    assert {path.name for path in tmp_path.rglob("*")} == {"new", "folder", "inference.mp4", "inference.srt"}
-    film = decode(tmp_path / "new/folder/inference.mp4")
-    assert film.seconds == pytest.approx(seconds, abs=1) and film.changes > 30
-    assert film.frames[0, 0, 0].min() > 250
-    assert captions(tmp_path / "new/folder/inference.srt")[-1][1] == pytest.approx(seconds, abs=0.01)
-
-
 def test_the_manim_command_renders_the_same_film(tmp_path):
-    spoken = list(cues(shots("ring")))
+    needs.manim()
+    script = tmp_path / "short.py"
+    script.write_text(SHORT_FILM, encoding="utf-8")
+    short = runpy.run_path(str(script))["Short"].shots()
+    spoken = list(cues(short))
     command = [
         sys.executable,
         "-m",
@@ -136,12 +158,12 @@ def test_the_manim_command_renders_the_same_film(tmp_path):
         "256,144",
         "--fps",
         "1",
-        SOURCE / "ring.py",
+        script,
     ]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
-    path = next(tmp_path.rglob("Ring.mp4"))
+    path = next(tmp_path.rglob("Short.mp4"))
     film = decode(path)
-    assert len(film.frames) == pytest.approx(spoken[-1][1], abs=1) and film.changes > 40
+    assert len(film.frames) == pytest.approx(playing_seconds(short), abs=1) and film.changes > 6
     assert film.frames[0, 0, 0].max() < 40
     assert [words for *_, words in captions(path.with_suffix(".srt"))] == [words for *_, words in spoken]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -124,15 +124,38 @@ class Curves:
         area = (STAGE[0] + 84, STAGE[1] + 38, STAGE[2] - 298, STAGE[3] - 98)
         self.plot = Plot(area, marks, across, "time of one allreduce (modelled)", least, most)
         self._axes = self.plot.axes([time for time in rounds if least <= time <= most])
+        self._colours = dict(zip(seconds, _SERIES, strict=False))
+        # The names stand beside the ends of their curves, pushed down where they would touch.
+        self._levels: dict[str, float] = {}
+        for name in sorted(self._colours, key=lambda name: -seconds[name][-1]):
+            lowest = max(self._levels.values(), default=-math.inf)
+            self._levels[name] = max(self.plot.point(xs[-1], seconds[name][-1])[1], lowest + 56)
 
     def draw(self, share: float) -> list[Shape]:
-        shapes = list(self._axes)
-        for colour, (name, times) in zip(_SERIES, self._seconds.items(), strict=False):
-            points = self.plot.line(self._xs, times, eased(share, 0, 0.9))
-            x, y = points[-1]
-            words: list[Shape] = [
-                Label(x + 16, y - 13, name, 22, colour, "left", True),
-                Label(x + 16, y + 14, format_time(times[-1]), 20, "ink", "left"),
-            ]
-            shapes += [Line(points, colour, 4), dot((x, y), colour), *faded(words, eased(share, 0.88, 1))]
-        return shapes
+        return self.of(*self._colours)(share)
+
+    def of(self, *names: str, axes: bool = True) -> Drawing:
+        """Only these curves draw themselves."""
+
+        def draw(share: float) -> list[Shape]:
+            shapes = self._axes * axes
+            for name in names:
+                colour, times, y = self._colours[name], self._seconds[name], self._levels[name]
+                points = self.plot.line(self._xs, times, eased(share, 0, 0.9))
+                x = points[-1][0] + 16
+                words: list[Shape] = [
+                    Label(x, y - 13, name, 22, colour, "left", True),
+                    Label(x, y + 14, format_time(times[-1]), 20, "ink", "left"),
+                ]
+                shapes += [Line(points, colour, 4), *faded(words, eased(share, 0.88, 1))]
+            return shapes
+
+        return draw
+
+    def dots(self, name: str, seconds: Mapping[float, float]) -> list[Shape]:
+        """Marks in a curve's colour, such as measurements, for those that lie within the plot's width."""
+        return [
+            replace(dot(self.plot.point(x, time), self._colours[name], 8), stroke="ink", weight=2)
+            for x, time in seconds.items()
+            if min(self._xs) <= x <= max(self._xs)
+        ]

@@ -38,11 +38,11 @@ def layer_output(served: InferenceEstimate, strategy: str, *, half: int) -> Draw
 def key() -> list[Shape]:
     shapes: list[Shape] = []
     for x, colour, name in [
-        (612, _PARTIAL, "partial sum"),
-        (760, _SUMMED, "summed"),
-        (888, _NORMED, "normed"),
+        (580, _PARTIAL, "partial sum"),
+        (740, _SUMMED, "summed"),
+        (876, _NORMED, "normed"),
     ]:
-        shapes += [Box(x, 22, 16, 16, colour, radius=3), Label(x + 24, 30, name, 17, "faint", "left")]
+        shapes += [Box(x, 20, 16, 16, colour, radius=3), Label(x + 24, 28, name, 18, "faint", "left")]
     return shapes
 
 
@@ -71,7 +71,7 @@ def route(strategy: Strategy, traffic: Traffic, *, ranks: int, row: int) -> Draw
 
     def draw(share: float) -> list[Shape]:
         shapes: list[Shape] = [
-            Label(STAGE[0], top - 18, strategy.title.capitalize(), 19, "accent", "left", True)
+            Label(STAGE[0], top - 18, strategy.title.capitalize(), 22, "accent", "left", True)
         ]
         reached, middle = 0.0, top + _CARD_HEIGHT / 2
         for place, station in enumerate(stations):
@@ -95,7 +95,7 @@ def _card(station: _Station, x: float, y: float, ranks: int, lit: float) -> list
     shapes: list[Shape] = [
         Box(x, y, _CARD_WIDTH, _CARD_HEIGHT, "card", "edge", 1.2, 10),
         Label(centre, y + 19, station.title, 19, "ink" if lit else "faint", bold=True),
-        Label(centre, y + _CARD_HEIGHT - 18, station.detail, 16, fade=1 - lit),
+        Label(centre, y + _CARD_HEIGHT - 18, station.detail, 18, fade=1 - lit),
     ]
     for band in range(ranks):
         left, top, width = x + 18, y + 38 + band * pitch, _CARD_WIDTH - 36

@@ -101,9 +101,9 @@ def morph(before: list[Shape], after: list[Shape]) -> Drawing:
             if old and new:
                 shapes.append(new if old == new else _blended(old, new, eased(share)))
             elif old:
-                shapes += faded([old], 1 - eased(share, 0, 0.5 if isinstance(old, Label) else 0.65))
+                shapes += faded([old], 1 - eased(share, 0, 0.35 if isinstance(old, Label) else 0.85))
             elif new:
-                shapes += faded([new], eased(share, 0.5 if isinstance(new, Label) else 0.35, 1))
+                shapes += faded([new], eased(share, 0.65 if isinstance(new, Label) else 0.15, 1))
         return shapes
 
     return draw
@@ -115,6 +115,10 @@ def _kind(shape: Shape) -> Hashable:
     return shape.fill, shape.stroke, shape.dashed, len(shape.points) if isinstance(shape, Line) else None
 
 
+def _place(shape: Shape) -> Hashable:
+    return tuple(round(edge, 3) for edge in edges(shape))
+
+
 def _pairs(before: list[Shape], after: list[Shape]) -> dict[int, int]:
     """Which old shape each new one was: one like it in the same place, or else the same among equally many."""
     groups: dict[Hashable, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
@@ -123,8 +127,8 @@ def _pairs(before: list[Shape], after: list[Shape]) -> dict[int, int]:
             groups[_kind(shape)][side].append(index)
     source: dict[int, int] = {}
     for olds, news in groups.values():
-        places = {edges(before[old]): old for old in olds}
-        kept = {new: places.pop(place) for new in news if (place := edges(after[new])) in places}
+        places = {_place(before[old]): old for old in olds}
+        kept = {new: places.pop(place) for new in news if (place := _place(after[new])) in places}
         source |= kept
         # A lone number that turns up elsewhere is a coincidence.
         chance = news and isinstance(first := after[news[0]], Label) and len(first.text) < 3

@@ -57,14 +57,18 @@ def lanes(runs: Mapping[str, Simulation], *, half: int | None = None) -> Drawing
             y, done, start = top + 36 + place * pitch, now >= run.seconds, 0.0
             colour = "good" if done and len(runs) > 1 and run.seconds <= TIE * best else "ink"
             title = name + f": {format_time(run.seconds)}" * done
-            shapes.append(Label(left, y + 14, title, 24, colour, "left", True))
+            thickness = min(pitch - 48, 64)
+            shapes += [
+                Label(left, y + 14, title, 24, colour, "left", True),
+                Box(left, y + 36, width, thickness, "panel"),
+            ]
             for latency, moving in steps:
                 gap = min((latency + moving) * scale / 8, 4)
                 drawn = scale - gap / ((latency + moving) or 1)
                 x, room = left + start * scale, (now - start) * scale
                 for seconds, fill in [(latency, LATENCY), (moving, BYTES)]:
                     if room > 0:
-                        shapes.append(Box(x, y + 36, min(seconds * drawn, room), min(pitch - 48, 64), fill))
+                        shapes.append(Box(x, y + 36, min(seconds * drawn, room), thickness, fill))
                     x, room = x + seconds * drawn, room - seconds * drawn
                 start += latency + moving
         return [*shapes, status(f"{format_time(now)} {next(iter(runs.values())).kind}")]

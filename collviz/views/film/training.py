@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from itertools import groupby
+from itertools import groupby, pairwise
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from collviz.training.ddp.curve import Tuning
 from collviz.training.ddp.overlap import Step
 from collviz.views.film.boards import status
 from collviz.views.film.charts import Plot, dot
-from collviz.views.film.motion import STAGE
+from collviz.views.film.motion import STAGE, morph
 from collviz.views.film.shots import Drawing
 from collviz.views.stills.cards import tick
 from collviz.views.storyboard.shapes import Box, Label, Line, Shape, text_width
@@ -28,18 +28,34 @@ def _colour(bucket: int) -> str:
 
 
 def _name(text: str, y: float) -> Label:
-    return Label(_LEFT - 14, y, text, 18, align="right", bold=True)
+    return Label(_LEFT - 14, y, text, 20, align="right", bold=True)
 
 
-def training_step(step: Step, span: float, start: float = 0, end: float | None = None) -> Drawing:
-    """Plays the step from `start` to `end`, on an axis of `span` seconds."""
+def training_step(
+    step: Step,
+    span: float,
+    start: float = 0,
+    end: float | None = None,
+    *,
+    buckets: bool = True,
+    half: int | None = None,
+) -> Drawing:
+    """Plays the step from `start` to `end`, on an axis of `span` seconds.
+
+    Without `buckets` there are only the lanes. With `half` those fill the upper (0) or lower (1) half of the stage.
+    """
     until = step.seconds if end is None else end
 
     def draw(share: float) -> list[Shape]:
         now = until - (until - start) * (1 - share)
-        shapes = _gradients(step, now, STAGE[1] + 44) + _lanes(step, now, span, STAGE[1] + 190, 66)
-        if now >= step.seconds:
-            shapes.append(Label(_LEFT + _WIDTH / 2, STAGE[1] + 392, _account(step), 19, bold=True))
+        if half is not None:
+            shapes = _lanes(step, now, span, STAGE[1] + 44 + half * STAGE[3] / 2, 54)
+        elif not buckets:
+            shapes = _lanes(step, now, span, STAGE[1] + 100, 90)
+        else:
+            shapes = _gradients(step, now, STAGE[1] + 44) + _lanes(step, now, span, STAGE[1] + 190, 66)
+            if now >= step.seconds:
+                shapes.append(Label(_LEFT + _WIDTH / 2, STAGE[1] + 392, _account(step), 21, bold=True))
         return [*shapes, status(f"{format_time(now)} {step.kind}")]
 
     return draw
@@ -56,8 +72,7 @@ def cap_sweep(tuning: Tuning, caps: list[float], span: float, last: float | None
     axes = plot.axes(np.arange(low, high + 0.005, 0.01).tolist())
     order = list(range(len(caps))) if last is None else list(range(len(caps) - 1, caps.index(last) - 1, -1))
 
-    def draw(share: float) -> list[Shape]:
-        index = order[min(int(share * len(order)), len(order) - 1)]
+    def picture(index: int) -> list[Shape]:
         step, known = steps[index], index + 1 if last is None else len(caps)
         points = [plot.point(cap, time) for cap, time in zip(caps, seconds, strict=True)][:known]
         return [
@@ -68,6 +83,13 @@ def cap_sweep(tuning: Tuning, caps: list[float], span: float, last: float | None
             dot(points[index], "ink", 9),
             status(f"{count(len(step.buckets), 'bucket')}: {format_time(step.seconds)} {step.kind}"),
         ]
+
+    pictures = [picture(index) for index in order]
+    changes = [morph(before, after) for before, after in pairwise(pictures[:1] + pictures)]
+
+    def draw(share: float) -> list[Shape]:
+        turn = min(int(share * len(changes)), len(changes) - 1)
+        return changes[turn](min((share * len(changes) - turn) * 2, 1))
 
     return draw
 
@@ -85,7 +107,7 @@ def _gradients(step: Step, now: float, top: float) -> list[Shape]:
     scale = (_WIDTH - gap * len(step.buckets)) / sum(layer.bytes for layer in step.layers)
     shapes: list[Shape] = [
         _name("Buckets", top + 28),
-        Label(_LEFT, top - 22, "gradients, in the order that backward makes them", 16, "faint", "left"),
+        Label(_LEFT, top - 22, "gradients, in the order that backward makes them", 18, "faint", "left"),
     ]
     x = _LEFT + gap / 2
     for index, layers in groupby(step.layers, lambda layer: layer.bucket):
@@ -107,8 +129,8 @@ def _gradients(step: Step, now: float, top: float) -> list[Shape]:
         shapes.append(Line(corners, *pen))
         if sent:
             shapes.append(tick((left + x) / 2, top + 78, 17, "good"))
-        elif sending and x - left > 84:
-            shapes.append(Label((left + x) / 2, top + 78, "allreduce", 16, bold=True))
+        elif sending and x - left > 100:
+            shapes.append(Label((left + x) / 2, top + 78, "allreduce", 18, bold=True))
         x += gap
     return shapes
 
@@ -122,8 +144,8 @@ def _lanes(step: Step, now: float, span: float, top: float, height: float) -> li
         if width <= 0:
             return []
         shapes: list[Shape] = [Box(x, y, max(width - 1, width * 0.8), height, colour)]
-        if word and width > text_width(word, 17):
-            shapes.append(Label(x + width / 2, y + height / 2, word, 17, ink or f"on-{colour}", bold=True))
+        if word and width > text_width(word, 20):
+            shapes.append(Label(x + width / 2, y + height / 2, word, 20, ink or f"on-{colour}", bold=True))
         return shapes
 
     shapes: list[Shape] = [_name("GPU", top + height / 2), _name("Network", lower + height / 2)]
@@ -132,7 +154,7 @@ def _lanes(step: Step, now: float, span: float, top: float, height: float) -> li
     for index in range(int(span / every) + 1):
         x = _LEFT + index * every * scale
         shapes.append(Line([(x, bottom), (x, bottom + 6)], "faint", 1))
-        shapes.append(Label(x, bottom + 19, format_time(index * every), 16, "faint"))
+        shapes.append(Label(x, bottom + 19, format_time(index * every), 18, "faint"))
     shapes += block(0, step.backward_start, top, "edge", "forward", "ink")
     for index, group in groupby(step.layers, lambda layer: layer.bucket):
         layers = list(group)
@@ -147,15 +169,15 @@ def _lanes(step: Step, now: float, span: float, top: float, height: float) -> li
         shapes += block(bucket.start, bucket.end, lower, _colour(index), "allreduce")
     if now > step.backward_start:
         shapes.append(
-            Label(_LEFT + step.backward_start * scale, top - 18, "backward →", 17, "ink", "left", True)
+            Label(_LEFT + step.backward_start * scale, top - 18, "backward →", 20, "ink", "left", True)
         )
     for x, colour, word in [
-        (_LEFT + _WIDTH - 210, "ink", "overhead"),
-        (_LEFT + _WIDTH - 84, "bad", "waiting"),
+        (_LEFT + _WIDTH - 240, "ink", "overhead"),
+        (_LEFT + _WIDTH - 98, "bad", "waiting"),
     ]:
         shapes += [
-            Box(x, top - 25, 14, 14, colour, radius=2),
-            Label(x + 21, top - 18, word, 16, "faint", "left"),
+            Line([(x, top - 18), (x + 14, top - 18)], colour, 14),
+            Label(x + 21, top - 18, word, 20, "faint", "left"),
         ]
     x = _LEFT + now * scale
     return [*shapes, Line([(x, top - 5), (x, bottom)], "accent", 2.5)]

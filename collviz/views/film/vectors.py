@@ -13,19 +13,22 @@ from collviz.basics.units import format_size
 from collviz.simulator.simulation import Simulation
 from collviz.views.film import seating
 from collviz.views.film.boards import bytes_sent, status
+from collviz.views.film.charts import dot
 from collviz.views.film.motion import SMALLEST_TEXT, STAGE, around, between, eased, faded
 from collviz.views.film.shots import Drawing
 from collviz.views.stills.picture import arrow
 from collviz.views.storyboard.assembly import assemble
 from collviz.views.storyboard.ledger import Numbers
 from collviz.views.storyboard.model import Look, Part
-from collviz.views.storyboard.shapes import Box, Label, Line, Rect, Shape, rank_colour
+from collviz.views.storyboard.shapes import Box, Label, Line, Point, Rect, Shape, rank_colour
 
 _MOST_RANKS = {"circle": 6, "rows": 8, "nodes": 8}
 _MOST_CHUNKS, _MOST_NUMBERS = 8, 4
 # Within a step, the chunks are under way between these shares of its time.
 _LEAVING, _LANDING = 0.08, 0.8
 _UNFOLLOWED = 0.16
+# Any deeper, and a chunk would dip behind the caption.
+_DEEPEST_BEND = 74
 
 
 class Vectors:
@@ -127,12 +130,24 @@ class Vectors:
         shapes = self._scenery + [Line(way, "wire", 2.5) for _, way in self._links.values() if links]
         packets: list[Shape] = []
         travelled = eased(progress, _LEAVING, _LANDING)
-        for move in self._moves[step]:
-            if parts := [part for part in move.parts if only in (None, part.source)]:
-                lit = eased(progress, 0, 0.15) - eased(progress, 0.9, 1)
-                shapes += faded(arrow(self._links[move.src, move.dst][1], "arrow", 4), lit)
-                for part in parts if _LEAVING < progress < _LANDING else []:
-                    packets += self._packet(move.src, move.dst, part, travelled)
+        shown = [
+            (m, parts)
+            for m in self._moves[step]
+            if (parts := [p for p in m.parts if only in (None, p.source)])
+        ]
+        for move, parts in shown:
+            way = self._links[move.src, move.dst][1]
+            shapes += faded(arrow(way, "arrow", 4), eased(progress, 0, 0.15) - eased(progress, 0.9, 1))
+            if not _LEAVING < progress < _LANDING:
+                continue
+            if len(shown) > len(self._cards):  # so many chunks would bury one another
+                packets += _beads(
+                    way, travelled, move.src, max(self._columns * len(parts) // (len(self._cuts) - 1), 1)
+                )
+            else:
+                packets += [
+                    shape for part in parts for shape in self._packet(move.src, move.dst, part, travelled)
+                ]
         before = max(step - 1, 0)
         for rank, card in enumerate(self._cards):
             shapes += _card(card, rank)
@@ -163,7 +178,8 @@ class Vectors:
             for cells in [(part.source, part.target), (part.target, part.source)]
         )
         start, end = self._slot(src, source), self._slot(dst, target)
-        x, y = seating.along(start[:2], self._links[src, dst][0], end[:2], share)
+        across, down = self._links[src, dst][0]
+        x, y = seating.along(start[:2], (across, min(down, _DEEPEST_BEND)), end[:2], share)
         rect = (x, y, start[2], start[3])
         return [Box(x - 2, y - 2, rect[2] + 4, rect[3] + 4, "ink", radius=6), *self._cell(rect, part.holding)]
 
@@ -204,6 +220,19 @@ def _refuse(run: Simulation, layout: str, numbers: Sequence[Sequence[float]] | N
         )
 
 
+def _beads(way: list[Point], share: float, rank: int, count: int) -> list[Shape]:
+    """A message as a string of beads in its sender's colour."""
+    xs, ys = np.transpose(way)
+    spacing = 19 / math.dist(way[0], way[-1])
+    shares = [share * (1 + spacing * (count - 1)) - spacing * bead for bead in range(count)]
+    knots = np.linspace(0, 1, len(way))
+    return [
+        dot((float(np.interp(at, knots, xs)), float(np.interp(at, knots, ys))), rank_colour(rank), 9)
+        for at in shares
+        if 0 <= at <= 1
+    ]
+
+
 def _card(rect: Rect, rank: int) -> list[Shape]:
     x, y, *_ = rect
     return [
@@ -228,11 +257,11 @@ def _cell(rect: Rect, look: Look, ranks: int, count: int) -> list[Shape]:
     if not count:
         level = height * len(inside) / ranks
         return shapes + [Box(x, y + height - level, width, level, "accent", radius=3)] * (fill == "slot")
-    pitch = width / count
+    pitch = (width + 4) / count
     for place, text in enumerate(look.numbers[:count]):
-        left, size = x + place * pitch, min(27, (width + 4) / count / (0.72 * len(text)))
-        shapes.append(Label(left + pitch / 2, y + 22, text, size, ink, bold=True))
-        strip = (pitch - 4 * (place < count - 1)) / ranks
+        left, size = x + place * pitch, min(27, pitch / (0.72 * len(text)))
+        shapes.append(Label(left + pitch / 2 - 2, y + 22, text, size, ink, bold=True))
+        strip = (pitch - 4) / ranks
         shapes += [
             Box(left + r * strip, y + height - 9, strip, 9, rank_colour(r)) for r in inside if not look.label
         ]
