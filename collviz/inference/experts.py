@@ -12,6 +12,7 @@ from collviz.basics.wording import count
 from collviz.costs.libraries import deepep
 from collviz.hardware.cluster import Cluster
 from collviz.hardware.gpus import Gpu
+from collviz.inference.engines import Engine
 from collviz.models.architecture import Architecture
 from collviz.models.routing import Spread, load_of
 from collviz.models.splitting import MAX_DEGREE, why_not_split, why_not_split_experts
@@ -28,11 +29,8 @@ class Overheads(NamedTuple):
     routing: float  # sorting the tokens by expert, padding them and putting them back
     latent: float  # the norms, rotations and copies between latent attention's products
 
-    def seconds(self, model: Architecture) -> float:
-        return model.expert_layers * self.routing + model.layers * self.latent * bool(model.latent)
 
-
-OVERHEADS = Overheads(10e-6, 10e-6)
+OVERHEADS = Overheads(8.1e-6, 23.4e-6)
 
 
 class ExpertLayer(NamedTuple):
@@ -44,6 +42,16 @@ class ExpertLayer(NamedTuple):
     busiest_visits: float
     dispatch: float  # seconds, or 0 if every GPU already has every token
     combine: float
+
+
+def overhead(model: Architecture, engine: Engine, batch: int) -> float:
+    """The engine's seconds in a pass.
+
+    Its time for each sequence calibrates to nothing on mixtures: others' prefills are cheap, and real routers touch
+    fewer experts than equal chances do.
+    """
+    own = model.expert_layers * OVERHEADS.routing + model.layers * OVERHEADS.latent * bool(model.latent)
+    return own + engine.seconds(model.layers, 0 if model.experts else batch)
 
 
 def expert_layer(

@@ -14,7 +14,8 @@ _SIZES += " intermediate_size vocab_size"
 
 def _config(*sizes: Any, experts: tuple[int, int] | None = None, **fields: Any) -> dict[str, Any]:
     """`experts` is how many a layer has, and how many a token visits."""
-    mixture = {"num_experts": experts[0], "num_experts_per_tok": experts[1]} if experts else {}
+    key = "n_routed_experts" if sizes[0] in ("deepseek_v3", "kimi_k2", "glm4_moe") else "num_local_experts"
+    mixture = {key: experts[0], "num_experts_per_tok": experts[1]} if experts else {}
     return dict(zip(_SIZES.split(), sizes, strict=True)) | mixture | fields
 
 
@@ -33,7 +34,11 @@ _QWEN_30 = _config("qwen3_moe", 2048, 48, 32, 4, 128, 6144, 151936, experts=(128
 _QWEN_235 = _config("qwen3_moe", 4096, 94, 64, 4, 128, 12288, 151936, experts=(128, 8))
 _GPT_OSS = _config("gpt_oss", 2880, 36, 64, 8, 64, 2880, 201088, experts=(128, 4)) | _MXFP4
 _SCOUT = _config("llama4_text", 5120, 48, 40, 8, 128, 8192, 202048, experts=(16, 1))
-_MAVERICK = _SCOUT | {"num_experts": 128, "interleave_moe_layer_step": 2, "intermediate_size_mlp": 16384}
+_MAVERICK = _SCOUT | {
+    "num_local_experts": 128,
+    "interleave_moe_layer_step": 2,
+    "intermediate_size_mlp": 16384,
+}
 _GLM_AIR = _config("glm4_moe", 4096, 46, 96, 8, 128, 10944, 151552, experts=(128, 8), attention_bias=True)
 _GLM_AIR |= {"moe_intermediate_size": 1408, "num_nextn_predict_layers": 1}
 _MINIMAX = _config("minimax_m2", 3072, 62, 48, 8, 128, 1536, 200064, experts=(256, 8), num_mtp_modules=3)
@@ -46,7 +51,7 @@ PUBLISHED: dict[str, tuple[dict[str, Any], str]] = {
     "DeepSeek-V3": (_DEEPSEEK, _LISTED),
     "DeepSeek-R1": (_DEEPSEEK, _LISTED),
     "Kimi-K2": (_KIMI, f"{_LISTED} They are those of its successor, Kimi-K2.5."),
-    "gpt-oss-20b": (_GPT_OSS | {"num_hidden_layers": 24, "num_experts": 32}, _ASSUMED),
+    "gpt-oss-20b": (_GPT_OSS | {"num_hidden_layers": 24, "num_local_experts": 32}, _ASSUMED),
     "gpt-oss-120b": (_GPT_OSS, _LISTED),
     "Llama-4-Scout": (_with_images("llama4", _SCOUT), _DEFAULT),
     "Llama-4-Maverick": (_with_images("llama4", _MAVERICK), _ASSUMED),

@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 from fnmatch import translate
+from functools import lru_cache
 from itertools import combinations
 from typing import Any
 
@@ -84,6 +85,7 @@ def quantised(model: Architecture, config: Fields) -> Architecture:
     )
 
 
+@lru_cache(maxsize=32)
 def with_weight_bits(model: Architecture, bits: int) -> Architecture:
     """`model` as it is served with so many bits to a weight, whatever its config says."""
     if bits == model.quantised_bits or (bits < 16 and not model.experts):

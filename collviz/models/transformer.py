@@ -80,7 +80,9 @@ def forward_kernels(
     if layers := model.expert_layers:
         load = load_of(model, spread, batch * new)
         for matrix in _expert_matrices(model, spread, weight_bits):
-            found += multiplied(load.busiest_visits, matrix, load.busiest_touched)
+            rounding, stack = multiplied(load.busiest_visits, matrix, load.busiest_touched)
+            # A stack is one long kernel, which keeps up with memory unless it has to widen each weight.
+            found += [rounding, stack._replace(packed=stack.packed and stack.bits == 16)]
         found += [
             product(tokens, model.hidden, model.experts).repeated(layers),
             # The router's choice, the experts' activation, and the weighted sum of what they return.
@@ -102,11 +104,13 @@ def memory_of(
     kv_bits: int = 16,
     spread: Spread | None = None,
 ) -> Memory:
-    spread, alone = spread or Spread(ranks, 1, ranks), Spread(1, 1, 1)
-    in_products = _bytes(_matrices(model, 1, 16)) + model.experts * _bytes(_expert_matrices(model, alone, 16))
+    spread = spread or Spread(ranks, 1, ranks)
+    in_products = sum(
+        w.elements for w in model.weights if w.kind in ("matrix", "experts") and w.layer is not None
+    )
     experts = spread.held(model) * _bytes(_expert_matrices(model, spread, weight_bits))
     # The tables, norms, routers and biases stay in 16 bits, and are taken to be split like the rest.
-    others = (2 * model.parameters - in_products) / ranks
+    others = 2 * (model.parameters - in_products) / ranks
     return Memory(
         weights=round(_bytes(_matrices(model, ranks, weight_bits)) + experts + others),
         kv_cache=spread.own(batch)

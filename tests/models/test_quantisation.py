@@ -39,7 +39,7 @@ def compressed(targets=("Linear",), **weights):
 def test_modules_left_alone_keep_16_bits(how, plain):
     estimate = served(how)
     assert estimate.memory.weights == IN_LAYERS + plain + 2 * OUTSIDE and not estimate.as_dict()["warnings"]
-    assert (estimate.decode.seconds > served(FP8).decode.seconds) == bool(plain)
+    assert (estimate.decode["none"].memory > served(FP8).decode["none"].memory) == bool(plain)
 
 
 @pytest.mark.parametrize(
@@ -54,6 +54,15 @@ def test_scales_take_room(how, bits):
     assert served(how).memory.weights == pytest.approx(IN_LAYERS * bits / 8 + 2 * OUTSIDE, rel=1e-4)
 
 
+def test_the_config_says_what_the_cache_and_the_arithmetic_keep():
+    both = compressed(num_bits=8)
+    both["config_groups"]["group_0"]["input_activations"] = {"num_bits": 8}
+    assert [served(how).precision.arithmetic for how in (FP8, both, compressed(num_bits=8))] == [8, 8, 16]
+    assert served(AWQ, gpu="b200").precision.arithmetic == 16
+    for field in ({"kv_cache_scheme": {"num_bits": 8}}, {"kv_cache_quant_algo": "FP8"}):
+        assert served(FP8 | field).memory.kv_cache == served(FP8).memory.kv_cache / 2
+
+
 def test_no_group_straddles_two_ranks():
     for how in (AWQ, FP8 | {"weight_block_size": [128, 128]}, compressed(num_bits=4, group_size=128)):
         assert degrees(served(how).model) == [1, 2]
@@ -66,7 +75,7 @@ def test_no_group_straddles_two_ranks():
     ("fields", "named"),
     [
         ({"quantization_config": AWQ | {"lm_head": True, "dynamic": {"-:.*": {}}}}, "dynamic"),
-        ({"quantization_config": FP8 | {"kv_cache_scheme": {"num_bits": 8}}}, "kv_cache_scheme"),
+        ({"quantization_config": FP8 | {"kv_cache_scheme": {"type": "float"}}}, "kv_cache_scheme"),
         ({"quantization_config": FP8 | {"ignore": ["qkv_proj"]}}, "qkv_proj"),
         ({"quantization_config": {"quant_method": "aqlm"}}, "16 stand in"),
         ({"sliding_window": 128}, "sliding_window"),

@@ -26,7 +26,7 @@ class Calibration(NamedTuple):
     )
 
 
-CALIBRATED = Calibration(10e-6, 17e-6, 12e-6, 0.62, 4e9)
+CALIBRATED = Calibration(11.5e-6, 18.4e-6, 10.9e-6, 0.6, 4.5e9)
 
 
 class Exchange(NamedTuple):
