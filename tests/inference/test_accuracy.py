@@ -33,7 +33,7 @@ def test_each_strategy_is_within_15_per_cent_on_each_gpu(bench):
     calls = [call for call in bench.calls() if call.strategy != "default"]
     groups = bench.grouped(calls, bench.call_ratios(calls), lambda call: (call.strategy, call.gpu))
     assert len(groups) == 20
-    # The GB200's own tables of this kernel differ from one another by a factor of 1.6.
+    # The GB200's own tables of this kernel differ from one another by a factor of up to 1.7.
     assert not misses({"gb200": groups.pop(("two_shot", "gb200"))}, 0.25)
     assert not misses(groups, 0.15)
 
