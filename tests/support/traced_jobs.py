@@ -24,14 +24,22 @@ def profiled(rank, folder, steps, shapes=True):
 
 
 def train(rank, folder, *, steps=6, width=128, layers=4, batch=16, cap_mb=0.1, slow=None, delay=0, **options):
-    """DDP. The `slow` rank sleeps for `delay` before each step, or takes `more` times the batch."""
+    """DDP. The `slow` rank sleeps for `delay` before each step, or takes `more` times the batch.
+
+    With a `pause`, each layer sleeps that long in forward and twice that in backward, as if a device did its work.
+    """
     import torch
 
     torch.manual_seed(0)
     model = torch.nn.Sequential(*[torch.nn.Linear(width, width) for _ in range(layers)])
+    for layer in model if (pause := options.pop("pause", 0)) else ():
+        layer.register_forward_hook(lambda *_: time.sleep(pause))
+        layer.register_full_backward_pre_hook(lambda *_: time.sleep(2 * pause))
     ddp = torch.nn.parallel.DistributedDataParallel(model, bucket_cap_mb=cap_mb)
     optimiser = torch.optim.SGD(ddp.parameters(), lr=1e-3)
-    inputs = torch.randn(batch * (options.pop("more", 1) ** (rank.rank == slow)), width)
+    inputs = torch.randn(
+        batch * (options.pop("more", 1) ** (rank.rank == slow)), width, requires_grad=bool(pause)
+    )
     with profiled(rank, folder, steps, **options) as numbers:
         for _ in numbers:
             if rank.rank == slow:

@@ -17,6 +17,8 @@ from collviz.measurements.traces.rank_trace import Operation, RankTrace
 
 # One collective: each rank's part in it.
 Parts = dict[int, Operation]
+# The collectives that some operations would make up, for each group that they might belong to.
+Options = list[list[Parts]]
 Traces = Mapping[int, RankTrace]
 # Assumed: how far clocks drift during a trace; and how late a busy CPU may notice that a collective has ended.
 _SLACK = {True: 1e-3, False: 10e-3}
@@ -34,7 +36,7 @@ def match(traces: Traces) -> Matching:
     """Also fills in each operation's `waiting` and `transfer`."""
     series = _series(traces)
     tried = [found for key, own in series.items() for found in _alternatives(key, own, traces)]
-    offsets = _offsets([parts for found in tried for parts in found[0]], traces)
+    offsets = _offsets(tried, traces)
     slack = _SLACK[all(trace.on_gpu for trace in traces.values())]
     matched: list[Parts] = []
     for found in tried:
@@ -82,7 +84,7 @@ def _series(traces: Traces) -> dict[Any, Series]:
     return series
 
 
-def _alternatives(key: Any, series: Series, traces: Traces) -> list[list[list[Parts]]]:
+def _alternatives(key: Any, series: Series, traces: Traces) -> list[Options]:
     """For each distinct choice among groups, the collectives that each group would give, largest first."""
     members, name = key[:2]
     named = members or (name and tuple(series))
@@ -107,19 +109,30 @@ def _lined_up(ranks: list[int], series: Series) -> list[Parts]:
     ]
 
 
-def _offsets(collectives: list[Parts], traces: Traces) -> dict[int, float]:
-    sure = set()
-    gaps: dict[int, dict[int, list[float]]] = defaultdict(lambda: defaultdict(list))
-    # Sizes do not confirm a match of all-to-alls, nor need they end together, so they come second.
-    for parts in sorted(collectives, key=lambda parts: next(iter(parts.values())).collective == "alltoall"):
-        (first, reference), *others = parts.items()
-        for rank, part in others:
-            if part.collective != "alltoall":
-                sure.add((first, rank))
-            elif (first, rank) in sure:
-                continue
-            gaps[first][rank].append(reference.end - part.end)
-            gaps[rank][first].append(part.end - reference.end)
+def _gaps(tried: list[Options], traces: Traces) -> dict[int, dict[int, float]]:
+    """How much later one rank's clock reads than another's, from the surest collectives that they share."""
+    seen: dict[tuple[int, int], dict[int, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for options in tried:
+        for parts in options[0]:
+            (first, reference), *others = parts.items()
+            # Sizes do not confirm a match of all-to-alls, nor need they end together.
+            doubt = 2 if len(options) > 1 else int(reference.collective == "alltoall")
+            for rank, part in others:
+                seen[first, rank][doubt].append(reference.end - part.end)
+    gaps: dict[int, dict[int, float]] = defaultdict(dict)
+    for (first, rank), by_doubt in seen.items():
+        found = by_doubt[least := min(by_doubt)]
+        if least == 2:
+            # Some of these may be of separate groups. Those that agree best with the clocks as they are count.
+            stated = traces[rank].origin - traces[first].origin
+            found = sorted(found, key=lambda gap: abs(gap - stated))[: -(-len(found) // 4)]
+        gaps[first][rank] = median(found)
+        gaps[rank][first] = -gaps[first][rank]
+    return gaps
+
+
+def _offsets(tried: list[Options], traces: Traces) -> dict[int, float]:
+    gaps = _gaps(tried, traces)
     offsets: dict[int, float] = {}
     for root, trace in traces.items():
         if root not in offsets:
@@ -127,7 +140,7 @@ def _offsets(collectives: list[Parts], traces: Traces) -> dict[int, float]:
             offsets[root], reached = -(trace.steps[0] if trace.steps else trace.whole).start, [root]
             for rank in reached:
                 for other in gaps[rank].keys() - offsets.keys():
-                    offsets[other] = offsets[rank] + median(gaps[rank][other])
+                    offsets[other] = offsets[rank] + gaps[rank][other]
                     reached.append(other)
     return offsets
 

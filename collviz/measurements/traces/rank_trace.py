@@ -1,4 +1,4 @@
-"""What is kept of one rank's trace. Times are seconds on its own clock, from any origin."""
+"""What is kept of one rank's trace. Times are seconds on its own clock, since its `origin`."""
 
 from __future__ import annotations
 
@@ -62,6 +62,7 @@ class Gradient(NamedTuple):
 @dataclass(eq=False, kw_only=True)
 class RankTrace:
     source: str
+    origin: float
     rank: int | None
     world_size: int | None
     backend: str

@@ -71,6 +71,7 @@ class _Assembly:
         gradients = bucketed if (bucketed := sifted.take("bucketed", 4)).size else sifted.take("gradient", 4)
         trace = RankTrace(
             source=str(path),
+            origin=self.origin / 1e6,
             rank=rank,
             world_size=world_size,
             backend=backend,

@@ -1,4 +1,7 @@
-"""A trace's events, one at a time, so that a file far larger than memory can be read."""
+"""A trace's events, one at a time, so that a file far larger than memory can be read.
+
+ijson is imported late, since the tuner and `fit` load this file and must work without it in a browser.
+"""
 
 from __future__ import annotations
 
@@ -11,7 +14,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NoReturn
 
-import ijson
 import numpy as np
 
 from collviz.basics.errors import InputError
@@ -74,6 +76,8 @@ def too_large(path: Path) -> InputError:
 
 @contextmanager
 def _opened(path: Path, advance: Advance = lambda _: None) -> Iterator[_Source]:
+    import ijson
+
     cut_off = f"{path} is cut off. Its rank may have died while writing it, or the copy is incomplete."
     with explained("read", path), path.open("rb") as file:
         try:
@@ -93,6 +97,8 @@ def _opened(path: Path, advance: Advance = lambda _: None) -> Iterator[_Source]:
 
 def events(path: Path, advance: Advance) -> Iterator[Any]:
     """`advance` is told how many of the file's bytes have been read."""
+    import ijson
+
     with _opened(path, advance) as source:
         for event in ijson.items(source, "traceEvents.item", use_float=True, buf_size=_CHUNK):
             source.since_event = 0
@@ -101,6 +107,8 @@ def events(path: Path, advance: Advance) -> Iterator[Any]:
 
 def header(path: Path) -> dict[str, Any]:
     """What the profiler writes before the events."""
+    import ijson
+
     builder = ijson.ObjectBuilder()
     with _opened(path) as source:
         for prefix, event, value in ijson.parse(source, use_float=True, buf_size=4096):
@@ -112,6 +120,7 @@ def header(path: Path) -> dict[str, Any]:
 
 def late_rank(path: Path) -> Any:
     """distributedInfo, where a tool has put it after the events. This takes a second pass."""
+    import ijson
 
     def forgive(_: int) -> None:
         source.since_event = 0

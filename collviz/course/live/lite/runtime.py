@@ -19,7 +19,7 @@ PACKAGES = {
     "later": ["matplotlib", "pydantic", "cloudpickle"],
 }
 # These work without compiled code, so they are taken from this environment.
-_WIDGETS = ["anywidget", "comm", "ipywidgets", "psygnal"]
+_PURE = ["anywidget", "comm", "ijson", "ipywidgets", "psygnal"]
 _KERNEL = ["ipykernel", "piplite", "pyodide_kernel"]
 
 
@@ -44,7 +44,7 @@ def write_runtime(site: Site, folder: Path, kernel_extension: Path) -> None:
 
 def _write_packages(path: Path, kernel_wheels: Path) -> None:
     with ZipFile(path, "w", ZIP_DEFLATED) as archive:
-        for name in _WIDGETS:
+        for name in _PURE:
             for file in distribution(name).files or ():
                 if (file.suffix == ".py" or file.name == "METADATA") and not {"..", "tests"} & set(
                     file.parts
