@@ -62,6 +62,8 @@ def export(
     .txt: the narration as a script, from which to make those recordings.
     .json: a Chrome trace for Perfetto, of anything that has times.
 
+    A diagnosis of flight-recorder dumps gives its wait graph, as .png, .svg, .pdf or .html.
+
     The other keywords are those of `animate`. A file is replaced only once its successor is complete.
     """
     if not isinstance(path, str | os.PathLike):
@@ -76,6 +78,10 @@ def export(
     voice = False if voice is None else voice
     if voice is not False and suffix != ".mp4":
         raise InputError(f"`voice` is for .mp4, not for {suffix}.")
+    if hasattr(what, "parties"):  # a diagnosis of dumps
+        from collviz.views.exports.wait_graph import write_wait_graph
+
+        return write_wait_graph(what, user_path(path, "write"), theme)
     given = (ranks, size, length, dtype, network, layout, network_options)
     subject = what if isinstance(what, Subject) else Subject(what, *given)
     view = View(numbers=numbers, clock=clock, step=step, theme=theme)
