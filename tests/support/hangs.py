@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import random
 from collections import Counter
 from itertools import product
 from typing import NamedTuple
@@ -43,7 +44,9 @@ def training(groups, rng, steps=4):
         stage = stages.index(rank)
         if stage not in bodies:
             used = [*kinds, *(rng.choice(kinds) for _ in range(rng.randrange(3)))]
-            bodies[stage] = [(kind, rng.choice(names), rng.choice([8, 16])) for kind in rng.sample(used, len(used))]
+            bodies[stage] = [
+                (kind, rng.choice(names), rng.choice([8, 16])) for kind in rng.sample(used, len(used))
+            ]
         step = [Op(own[kind], name, size, 10 + i) for i, (kind, name, size) in enumerate(bodies[stage])]
         if stage:
             step.insert(0, Op(own["pipeline"], "recv", line=5, peer=stages[stage - 1]))
@@ -145,3 +148,36 @@ def write(contents, folder, suffix=""):
         raw = json.dumps(content).encode() if suffix == ".json" else pickle.dumps(content, 2)
         (folder / f"rank_{rank}{suffix}").write_bytes(raw)
     return folder
+
+
+def trial(seeds, diagnose):
+    """Counts how random jobs fare. Half of them have dumps that are lost, wrapped round or cut to the unfinished."""
+    tally = Counter()
+    for seed in seeds:
+        rng = random.Random(seed)
+        backend = rng.choice(["gloo", "nccl"])
+        stages = rng.choice([1, 1, 2, 3]) if backend == "nccl" else 1
+        groups = mesh(rng.choice([1, 2, 2, 3, 4]), rng.choice([2, 3, 4]), stages)
+        programs = training(groups, rng)
+        culprit = rng.choice(list(programs))
+        if fault := rng.choice([*FAULTS, None]):
+            programs[culprit] = spoil(programs[culprit], fault, rng.randrange(len(programs[culprit])))
+        options = (
+            {"ahead": rng.choice([0, 1, 3, 50])} if backend == "nccl" else {"timed_out": rng.random() < 0.5}
+        )
+        damage = rng.choice(["lost", "wrapped", "unfinished"]) if rng.random() < 0.5 else None
+        options["keep"] = rng.choice([2, 4, 8]) if damage == "wrapped" else 2000
+        contents = dumps(
+            programs, groups, backend, only_unfinished=damage == "unfinished" and backend == "nccl", **options
+        )
+        if damage == "lost":
+            del contents[rng.choice(list(contents))]
+        found = diagnose(contents)
+        assert found.headline in str(found)
+        if all(done == len(programs[rank]) for rank, done in run(programs, groups).items()):
+            tally["false alarm" if found.findings else "healthy"] += 1
+        elif found.culprits:
+            tally["named" if found.culprits == [culprit] else "innocent"] += 1
+        else:
+            tally["suspected" if culprit in found.suspects else "missed"] += 1
+    return tally

@@ -25,7 +25,7 @@ Kind = Literal[
     "unfinished",
 ]
 # Why a finding names no culprit, or why it is less than sure of one.
-Doubt = Literal["", "tie", "outnumbered", "peers", "even", "message", "retired", "unseen"]
+Doubt = Literal["", "tie", "outnumbered", "many", "peers", "even", "message", "retired", "unseen"]
 
 
 @dataclass
@@ -102,12 +102,23 @@ def _absences(job: Job, waits: Waits, peers: Peers, idle: set[int]) -> Iterator[
     for rank, meetings in awaited.items():
         # A rank's own order is not in its dump, so take that of the ranks that wait.
         heads = [m for m in meetings if any(waits.heads.get(r) is call for r, call in m.calls.items())]
-        first[min(heads or meetings, key=lambda m: (m.first.is_message, m.first.created))].add(rank)
+        calls = job.dumps[rank].calls if rank in job.dumps else []
+        due = [m for m in heads if calls and m.first.record == calls[-1].record + 1]
+        missed = [m for m in meetings if rank in waits.late.get(m, ())]
+        likeliest = (
+            missed or sorted(due, key=lambda m: (m.first.is_message, len(m.members)))[:1] or heads or meetings
+        )
+        first[min(likeliest, key=lambda m: (m.first.is_message, m.first.created))].add(rank)
     for meeting, ranks in first.items():
         if ranks & job.missing:
             yield _no_dump(meeting, ranks & job.missing)
         if late := ranks & waits.late.get(meeting, set()):
-            yield Cause("late", meeting, late)
+            few = 2 * len(late) <= len(meeting.calls)
+            yield (
+                Cause("late", meeting, late)
+                if few
+                else Cause("late", meeting, set(), set(meeting.calls), "many")
+            )
         if absent := ranks - late - job.missing:
             witnesses = {rank for gone in absent for each in awaited[gone] for rank in each.calls}
             yield _absence(job, waits, peers, meeting, absent, len(witnesses))

@@ -16,8 +16,9 @@ _MOST_CHARACTERS = 60
 _MOST_CAMPS = 4
 _DOUBTS: dict[Doubt, str] = {
     "": "",
-    "tie": "Neither side has a majority, so the dumps cannot say which is right.",
+    "tie": "There is no majority to go by, so the dumps cannot say which is right.",
     "outnumbered": "Either the few made one call too many, as when they have more batches, or the many all stopped.",
+    "many": "Most ranks were late, so it may be the others that came too early.",
     "peers": "This rests on what the other ranks did at the same point, and holds if all run the same program.",
     "even": "As many ranks issued it as did not. It is a call that the job has made before, but it may be one too many.",
     "message": "Sends and receives came before this call last time. gloo does not record those, so a rank that "
@@ -130,8 +131,8 @@ def _missing(job: Job, waits: Waits, cause: Cause) -> tuple[str, str]:
     earlier = job.dumps[rank].calls[-1:]
     last = "".join(f" Rank {rank}'s last call was {call_named(job, own)}{_at(own.site)}." for own in earlier)
     advice = (
-        f" Rank {rank} waits in nothing that is recorded, so it skipped the call, left early or is stuck "
-        "elsewhere, such as in loading data."
+        " A rank that waits in no recorded call has skipped this one, has left early, or is stuck outside "
+        "communication, as in loading data."
     )
     return f"{ranks_named(absent)} never issued {what}.", (
         issued + last + advice + _slip(job, meeting, rank)
@@ -161,9 +162,9 @@ def _extra(job: Job, waits: Waits, cause: Cause) -> tuple[str, str]:
     )
 
 
-def _late(job: Job, _: Waits, cause: Cause) -> tuple[str, str]:
-    calls, who = cause.meeting.calls, ranks_named(cause.culprits)
-    call = calls[min(cause.culprits)]
+def _late(job: Job, waits: Waits, cause: Cause) -> tuple[str, str]:
+    calls, late = cause.meeting.calls, cause.culprits or waits.late[cause.meeting]
+    who, call = ranks_named(late), calls[min(late)]
     if (delay := call.created - min(each.created for each in calls.values())) < call.timeout / 2:
         return f"{who} never started {_in_full(job, call)}.", (
             f"It was issued{_at(call.site)}, and the other GPUs began it. This one is stuck in earlier work."
@@ -180,7 +181,7 @@ def _order(job: Job, _: Waits, cause: Cause) -> tuple[str, str]:
     return (
         f"{ranks_named(cause.culprits)} issued {_in_full(job, odd)} when {_in_full(job, usual)} was due.",
         (
-            f"Rank {odd.rank} made that call{_at(odd.site)}. Like most ranks, rank {usual.rank} made the other"
+            f"Rank {odd.rank} made the first call{_at(odd.site)}. Like most ranks, rank {usual.rank} made the second"
             f"{_at(usual.site)}. A call was skipped, added or swapped, and now they wait for one another."
         ),
     )

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass, field
+from pathlib import PureWindowsPath
 from typing import Literal
 
 from collviz.measurements.dumps.blame import Cause
@@ -91,7 +92,11 @@ def _party(
     job: Job, waits: Waits, ranks: list[int], part: Part, depth: int, heads: dict[int, Meeting]
 ) -> Party:
     if ranks[0] not in heads:
-        return Party(ranks, part, depth, "no dump" if ranks[0] in job.missing else "waits for nothing")
+        if ranks[0] in job.missing:
+            return Party(ranks, part, depth, "no dump")
+        last = job.dumps[ranks[0]].calls[-1:] if len(ranks) == 1 else []
+        after = "".join(f"after {call_named(job, call)}" for call in last)
+        return Party(ranks, part, depth, "waits for nothing", line=after)
     meeting = heads[ranks[0]]
     call = meeting.calls[ranks[0]]
     names = {call_named(job, heads[rank].calls[rank]) for rank in ranks}
@@ -102,4 +107,5 @@ def _party(
     title = group.title
     if len(groups) > 1:
         title = f"{len(groups):,} groups" + f" ({group.description})" * (group.description in title)
-    return Party(ranks, part, depth, doing, title, str(call.site or ""))
+    line = f"{PureWindowsPath(call.site.file).name}:{call.site.line}" if call.site else ""
+    return Party(ranks, part, depth, doing, title, line)

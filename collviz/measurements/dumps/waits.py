@@ -81,7 +81,12 @@ class Waits:
         if absent := self._job.absent(meeting):
             self.absent[meeting] = absent
         calls = meeting.calls.values()
-        if meeting.first.is_message or not meeting.first.timeout or meeting.completed:
+        if (
+            meeting.first.is_message
+            or not meeting.first.timeout
+            or meeting.completed
+            or meeting in self.mismatches
+        ):
             return
         times = [call.created for call in calls]
         deadline = min(times) + meeting.first.timeout * _OF_A_TIMEOUT

@@ -38,7 +38,7 @@ def _titled(diagnosis: DumpDiagnosis) -> Page:
 
     def write(text: str, size: float, colour: str, *, bold: bool = False) -> None:
         nonlocal y
-        for line in textwrap.wrap(text, int(WIDTH / (size * (0.6 if bold else 0.54))), max_lines=4):
+        for line in textwrap.wrap(text, int(WIDTH / (size * (0.63 if bold else 0.54))), max_lines=4):
             shapes.append(Label(_MARGIN, y, line, size, colour, "left", bold))
             y += size * 1.45
 

@@ -6,6 +6,7 @@ import math
 from dataclasses import replace
 from itertools import groupby
 
+from collviz.basics.wording import count
 from collviz.measurements.dumps.findings import ranks_named
 from collviz.measurements.dumps.graph import Party
 from collviz.measurements.dumps.result import DumpDiagnosis
@@ -19,7 +20,7 @@ _COLUMNS, _ROWS, _MOST_IN_CIRCLE = 3, 4, 6
 _MOST_LABELS = 6
 _MAPPED_RANKS = range(9, 4097)
 # None is near the red of a fault.
-_WAITING_COLOURS = ["rank0", "rank2", "rank4", "rank7", "rank8", "rank15", "rank12", "rank10"]
+_WAITING_COLOURS = ["rank0", "rank2", "rank4", "rank7", "rank6", "rank15", "rank3", "rank10"]
 _MARKS = {"culprit": "✗", "suspect": "?", "waiting": ""}
 
 
@@ -30,10 +31,10 @@ def wait_page(diagnosis: DumpDiagnosis) -> Page:
     height = max(y for _, y in cards.values()) + _CARD_HEIGHT / 2 + _MARGIN
     waiting = [party for party in cards if party.part == "waiting"]
     colours = dict.fromkeys(cards, "bad") | dict(zip(waiting, _WAITING_COLOURS * 2, strict=False))
-    shapes = _arrows(cards)
+    shapes = _arrows(cards, in_circle=in_circle)
     for party, (x, y) in cards.items():
         shapes += _card(party, x - _CARD_WIDTH / 2, y - _CARD_HEIGHT / 2, colours[party])
-    if diagnosis.ranks in _MAPPED_RANKS:
+    if diagnosis.ranks in _MAPPED_RANKS and len(diagnosis.suspects) < diagnosis.ranks:
         cells, height = _map(diagnosis, colours, height + _GAP)
         shapes += cells
     return Page(WIDTH, height, shapes)
@@ -60,7 +61,7 @@ def _circle(parties: list[Party]) -> dict[Party, Point]:
             order[party] = None
             party = party.awaits[0]
     shown = _at_most(list(order), _MOST_IN_CIRCLE)
-    across, down = (WIDTH - _CARD_WIDTH) / 2 - 3 * _MARGIN, 100 + 12 * len(shown)
+    across, down = (WIDTH - _CARD_WIDTH) / 2 - 3 * _MARGIN, 70 + 17 * len(shown)
     angles = {party: 2 * math.pi * place / len(shown) for place, party in enumerate(shown)}
     return {
         party: (
@@ -79,7 +80,7 @@ def _columns(parties: list[Party]) -> dict[Party, Point]:
     columns = [_at_most(column, _ROWS - bool(far and column is columns[-1])) for column in columns]
     if far:
         ranks = sorted(rank for party in far for rank in party.ranks)
-        columns[-1].append(Party(ranks, "waiting", _COLUMNS, "further back in the queue"))
+        columns[-1].append(Party(ranks, "waiting", _COLUMNS, "queued behind the ranks above"))
     pitch = _CARD_HEIGHT + _GAP
     # Arrows within a column pass to its right.
     inner = any(other.depth == party.depth == 0 for party in parties for other in party.awaits)
@@ -101,12 +102,12 @@ def _columns(parties: list[Party]) -> dict[Party, Point]:
     }
 
 
-def _arrows(cards: dict[Party, Point]) -> list[Shape]:
+def _arrows(cards: dict[Party, Point], *, in_circle: bool) -> list[Shape]:
     card_of = {rank: party for party in cards for rank in party.ranks}
     pairs = dict.fromkeys((party, card_of[other.ranks[0]]) for party in cards for other in party.awaits)
     # One that skips a column would pass behind its cards.
     routes = {
-        (one, other): _route(cards[one], cards[other], both_ways=(other, one) in pairs)
+        (one, other): _route(cards[one], cards[other], both_ways=(other, one) in pairs, in_circle=in_circle)
         for one, other in pairs
         if one is not other and abs(one.depth - other.depth) <= 1
     }
@@ -115,34 +116,26 @@ def _arrows(cards: dict[Party, Point]) -> list[Shape]:
     if len(spots) <= _MOST_LABELS and all(
         abs(x - u) > 80 or abs(y - v) > 22 for k, (x, y) in enumerate(spots) for u, v in spots[:k]
     ):
-        level = [points[0][0] != points[-1][0] for points in routes.values()]
+        level = [in_circle or points[0][0] != points[-1][0] for points in routes.values()]
         shapes += [
             shape for spot, ok in zip(spots, level, strict=True) if ok for shape in wait_label(*spot, "waits")
         ]
     return shapes
 
 
-def _route(start: Point, end: Point, *, both_ways: bool) -> list[Point]:
+def _route(start: Point, end: Point, *, both_ways: bool, in_circle: bool) -> list[Point]:
     (x, y), (u, v) = start, end
     half, shift = _CARD_WIDTH / 2 + 5, 20 * both_ways
-    if abs(u - x) < 1:
-        turn = math.copysign(10 + shift / 2, v - y)
-        bulge = 30 + shift * (v > y)
-        ends = [
-            (x + half, y + turn - shift),
-            (x + half + bulge * 1.6, (y + v) / 2),
-            (x + half, v - turn - shift),
-        ]
-    elif abs(u - x) < 2 * half + 80:
-        down = math.copysign(_CARD_HEIGHT / 2 + 5, v - y)
-        side = math.copysign(half, u - x)
-        ends = (
-            [(x + side, y), (u, y), (u, v - down)]
-            if abs(u - x) > half + 30
-            else [(x, y + down), (u, v - down)]
-        )
+    side, down = math.copysign(half, u - x), math.copysign(_CARD_HEIGHT / 2 + 5, v - y)
+    if abs(u - x) < 1 and in_circle:
+        ends = [(x, y + down), (u, v - down)]
+    elif abs(u - x) < 1:
+        turn, bulge = math.copysign(10 + shift / 2, v - y), 48 + 1.6 * shift * (v > y)
+        ends = [(x + half, y + turn - shift), (x + half + bulge, (y + v) / 2), (x + half, v - turn - shift)]
+    elif in_circle and abs(v - y) > 1:
+        outwards = abs(u - WIDTH / 2) > abs(x - WIDTH / 2)
+        ends = [(x + side, y), (u, y), (u, v - down)] if outwards else [(x, y + down), (x, v), (u - side, v)]
     else:
-        side = math.copysign(half, u - x)
         # Arrows that come to one card from above and below land apart.
         lean, shift = max(min((y - v) / 5, 30), -30), math.copysign(shift, x - u)
         ends = [(x + side, y + shift - lean), (u - side, v + shift + lean)]
@@ -156,22 +149,22 @@ def _route(start: Point, end: Point, *, both_ways: bool) -> list[Point]:
 
 
 def _card(party: Party, x: float, y: float, colour: str) -> list[Shape]:
-    at_fault, room = party.part != "waiting", _CARD_WIDTH + 6
+    at_fault = party.part != "waiting"
     edge, weight = ("bad", 3 if party.part == "culprit" else 2) if at_fault else ("edge", 1)
-    title = ranks_named(party.ranks, 15 if at_fault else 25)
-    if at_fault and len(title) > 15:
-        title = title.partition(" (")[0]
-    file = party.line.partition(" in ")[0].replace("\\", "/").rpartition("/")[2]
+    most = 15 if at_fault else 24
+    if len(title := ranks_named(party.ranks, most)) > most:
+        title = count(len(party.ranks), "rank")
     shapes: list[Shape] = [
         Box(x, y, _CARD_WIDTH, _CARD_HEIGHT, "card", edge, weight, 10, dashed=party.part == "suspect"),
         Box(x + 11, y + 12, 12, 12, colour, radius=6),
-        Label(x + 29, y + 18, shortened(title, 14, room - 22), 14, align="left", bold=True),
+        Label(x + 29, y + 18, title, 14, align="left", bold=True),
     ]
     if at_fault:
         mark = f"{_MARKS[party.part]} {party.part}"
         shapes.append(Label(x + _CARD_WIDTH - 10, y + 18, mark, 12.5, "bad", "right", bold=True))
-    lines = [(party.doing, 12.5, "ink"), (party.group, 11.5, "faint"), (file, 11.5, "faint")]
+    lines = [(party.doing, 12.5, "ink"), (party.group, 11.5, "faint"), (party.line, 11.5, "faint")]
     for row, (text, size, ink) in enumerate(line for line in lines if line[0]):
+        room = _CARD_WIDTH - 26 * (sum(map(str.isupper, text)) > 4)  # capitals are wide
         shapes.append(Label(x + 11, y + 40 + 17 * row, shortened(text, size, room), size, ink, "left"))
     return shapes
 
