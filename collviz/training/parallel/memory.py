@@ -144,7 +144,7 @@ def kept_by_layer(job: Job, recompute: str) -> float:
     sparse = (
         model.top_k * (widened * model.intermediate + 2 * model.hidden) + widened * model.shared_intermediate
     )
-    mlp = widened * model.mlp_width(experts=False)
+    mlp: float = widened * model.mlp_width(experts=False)
     mlp += (sparse - mlp) * model.expert_layers / model.layers
     # The inputs of two norms and two blocks. Dropout's two masks belong to the time before fused attention.
     kept = between * (4 * ACTIVATION_BYTES + 2 * (not model.gated and not job.fused_attention))

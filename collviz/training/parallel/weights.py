@@ -61,7 +61,7 @@ def stage_weights(job: Job, stage: int) -> list[Held]:
     return inner + outer_weights(job, stage)
 
 
-def _split(job: Job, parameters: int, norms: int) -> float:
+def _split(job: Job, parameters: float, norms: int) -> float:
     """Each tensor-parallel rank has the whole of the norms."""
     return (parameters - norms) / job.layout.tensor + norms
 
