@@ -23,8 +23,10 @@ def job_file_kind(start: bytes) -> JobFile | None:
     """`start` is the file's first HEAD_BYTES, or more. It may be gzipped."""
     head = start[:HEAD_BYTES]
     if head.startswith(GZIP):
+        # The very start of a damaged file may still unpack, and its reader can then name the damage.
         with suppress(zlib.error):
-            head = zlib.decompressobj(wbits=31).decompress(head, HEAD_BYTES)
+            for most in (1024, HEAD_BYTES):
+                head = zlib.decompressobj(wbits=31).decompress(start[:HEAD_BYTES], most)
     is_pickle = head.startswith(b"\x80")
     text = head.decode("latin-1" if is_pickle else json.detect_encoding(head), "replace")
     is_object = text.lstrip().startswith("{")

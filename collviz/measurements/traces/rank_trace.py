@@ -40,7 +40,7 @@ class Operation:
 
     @property
     def seconds(self) -> float:
-        return self.end - self.start
+        return round(self.end - self.start, 9)
 
 
 class Step(NamedTuple):

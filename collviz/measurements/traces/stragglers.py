@@ -45,7 +45,7 @@ class _Steps(NamedTuple):
 
     seconds: np.ndarray
     waiting: np.ndarray
-    talking: np.ndarray
+    exposed: np.ndarray
     compute: np.ndarray
     idle: np.ndarray
     pause: np.ndarray  # the longest
@@ -64,8 +64,8 @@ def late_ranks(traces: Traces, collectives: list[Parts]) -> list[Lateness]:
     found, late = [], {}
     for rank in table:
         own, usual = _Steps(*table[rank]), _Steps(*np.median([table[peer] for peer in peers[rank]], axis=0))
-        # A rank that was itself held up in some other exchange spent that time communicating.
-        lag = np.minimum(usual.waiting - own.waiting, usual.talking - own.talking + usual.waiting / 2)
+        # Waiting that compute hides costs nothing, and a rank that was itself held up elsewhere is not to blame.
+        lag = np.minimum(usual.waiting - own.waiting, usual.exposed - own.exposed)
         share, least = _MARGIN["gpu" if traces[rank].on_gpu else "cpu"]
         late[rank] = lag >= np.maximum(share * usual.seconds, least)
         found.append((rank, lag, own, usual))
@@ -107,11 +107,12 @@ def _figures(trace: RankTrace, steps: list[Step]) -> _Steps:
     starts, ends = np.array([(step.start, step.end) for step in steps]).T
     began, elements = trace.products
     load = np.append(0, np.cumsum(elements))
+    compute = trace.computing.within(starts, ends)
     return _Steps(
         ends - starts,
         waits(trace).within(starts, ends),
-        trace.communicating.within(starts, ends),
-        trace.computing.within(starts, ends),
+        (trace.computing | trace.communicating).within(starts, ends) - compute,
+        compute,
         ends - starts - trace.busy.within(starts, ends),
         np.array([trace.busy.longest_gap(step.start, step.end) for step in steps]),
         load[np.searchsorted(began, ends)] - load[np.searchsorted(began, starts)],
