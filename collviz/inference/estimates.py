@@ -57,7 +57,7 @@ _BUFFERS = (
 )
 _HEAVY = (
     "Heavy serving loads are not modelled. On a busy server, other requests' prefills interrupt decoding, and the "
-    "time of a token can be out by a factor of two."
+    "time of a token can be out by a factor of two or more."
 )
 
 
