@@ -140,6 +140,11 @@ def test_a_spread_that_makes_no_sense_is_refused(model, options, message):
         cv.estimate_inference(model, **options)
 
 
+def test_the_explorer_does_not_drop_a_spread_in_silence():
+    with pytest.raises(cv.InputError, match="use estimate_inference"):
+        cv.explore_inference("mixtral-8x7b", expert=8)
+
+
 def test_the_command_spreads_experts_unevenly_over_a_whole_rack():
     arguments = ["--network", "gb200-nvl72", "--expert", 72, "--tensor", 2, "--popular", 0.5, "--batch", 288]
     found = json.loads(collviz("inference", "deepseek-r1", *arguments, "--json").out)

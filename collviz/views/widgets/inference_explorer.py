@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Unpack
 
+from collviz.basics.errors import InputError
 from collviz.basics.report import Strong
 from collviz.basics.wording import count
 from collviz.hardware.gpus import GPUS, Gpu, get_gpu
@@ -53,6 +54,10 @@ def explore_inference(
 
     The arguments are as in `estimate_inference`, and set where the controls start.
     """
+    if {"expert", "tensor", "popular"} & set(options):
+        raise InputError(
+            "The explorer slices every expert over the ranks. For other layouts, use estimate_inference."
+        )
     load: dict[str, Any] = {"ranks": ranks, "batch": batch, "context": context, "engine": engine}
     start = estimate_inference(
         model, gpu=gpu, network=network, weight_bits=weight_bits, kv_bits=kv_bits, **load, **options
