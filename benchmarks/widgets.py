@@ -1,7 +1,7 @@
 """From slider move to new picture, measured in Chromium on a real JupyterLab: python benchmarks/widgets.py [NAME...]
 
 A move is an arrow key on the slider's handle. The clock runs in the browser, from the key to the frame after
-the new image has loaded. The kernel reports which moves rescaled the axes.
+the new image has loaded, or the new player is drawn. The kernel reports which moves rescaled the axes.
 """
 
 import statistics
@@ -23,6 +23,9 @@ WIDGETS = {
     "winner map": "cv.map_winners()",
     "winner map, cluster": "cv.map_winners(network='dgx-h100')",
     "inference": "cv.explore_inference()",
+    "training": "cv.explore_training()",
+    "training, 70B": "cv.explore_training('llama-3-70b', ranks=1024, tensor=8, pipeline=8, global_batch=2048)",
+    "training, ZeRO-3": "cv.explore_training('llama-3-70b', ranks=256, zero=3, global_batch=1024)",
 }
 TARGET_MS = {"steady axes": 200, "axes rescale": 500}
 KEYS = ["ArrowLeft"] * 3 + ["ArrowRight"] * 5 + ["ArrowLeft"] * 2
@@ -32,12 +35,20 @@ CELL = """import collviz as cv
 widget = {code}
 def note_redraw(event):
     widget._picture.alt += "."
-widget.figure.canvas.mpl_connect("draw_event", note_redraw)
+if hasattr(widget, "figure"):
+    widget.figure.canvas.mpl_connect("draw_event", note_redraw)
 widget"""
 
+SHOWN = (
+    "document.querySelector('img.collviz-picture')?.naturalWidth || document.querySelector('.cv-live canvas')"
+)
+
 MOVE = """async ([handle, key]) => {
-    const image = document.querySelector("img.collviz-picture"), alt = image.alt;
-    const loaded = new Promise(done => image.addEventListener("load", () => done(true), {once: true}));
+    const image = document.querySelector("img.collviz-picture, .cv-live"), alt = image.alt;
+    const loaded = new Promise(done => {
+        image.addEventListener("load", () => done(true), {once: true});
+        new MutationObserver(() => done(true)).observe(image, {attributeFilter: ["data-frame"]});
+    });
     const atTheEnd = new Promise(done => setTimeout(() => done(false), 5000));
     const before = handle.getAttribute("aria-valuenow"), start = performance.now();
     handle.dispatchEvent(new KeyboardEvent("keydown", {key, bubbles: true}));
@@ -51,7 +62,7 @@ MOVE = """async ([handle, key]) => {
 def measure(page, address: str) -> dict[str, list[float]]:
     open_notebook(page, address)
     run_all(page)
-    page.wait_for_function("document.querySelector('img.collviz-picture')?.naturalWidth > 0")
+    page.wait_for_function(SHOWN)
     times: dict[str, list[float]] = {kind: [] for kind in TARGET_MS}
     for handle in page.locator(".noUi-handle").element_handles():
         for key in KEYS:

@@ -61,6 +61,10 @@ from collviz.training.parallel.running.splitting import train_split as train_spl
 from collviz.training.parallel.running.result import SplitTraining as SplitTraining
 from collviz.training.parallel.estimates import estimate_training as estimate_training
 from collviz.training.parallel.planning import plan as plan
+from collviz.schedule.job_timeline import JobTimeline as JobTimeline
+from collviz.schedule.job_timeline import Span as Span
+from collviz.schedule.job_timeline import Call as Call
+from collviz.schedule.job_timeline import Held as Held
 
 from collviz.inference.estimates import estimate_inference as estimate_inference
 from collviz.inference.estimates import InferenceEstimate as InferenceEstimate
@@ -75,6 +79,7 @@ from collviz.views.widgets.winner_map import map_winners as map_winners
 from collviz.views.figures.nccl_map import map_nccl as map_nccl
 from collviz.views.widgets.bucket_explorer import explore_buckets as explore_buckets
 from collviz.views.widgets.inference_explorer import explore_inference as explore_inference
+from collviz.views.widgets.training_explorer import explore_training as explore_training
 from collviz.views.widgets.log_box import log_box as log_box
 
 __version__: str

@@ -12,7 +12,7 @@ from collviz.hardware.presets import NetworkOptions
 
 PAGE = Path(__file__).with_name("reference.md")
 NETWORK_OPTIONS = [f"`--{name.replace('_', '-')}`" for name in NetworkOptions.__annotations__]
-MADE_BY_USERS = {"Cluster", "Link", "World", "Decoder"}
+MADE_BY_USERS = {"Cluster", "Link", "World", "Decoder", "JobTimeline", "Span", "Call", "Held"}
 OPENING = """\
 <!-- Made by docs/make_reference.py from the code. Edit the docstrings, and run it again. -->
 # Reference

@@ -6,8 +6,9 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
+from collviz.basics.errors import InputError, unknown_name
 from collviz.basics.report import Aside, Picture, Report, Reported
 from collviz.basics.units import format_time
 from collviz.basics.wording import count
@@ -15,6 +16,8 @@ from collviz.schedule.timeline import Basis
 
 # "compute" is any other kernel. "waiting" is the part of a collective that is spent waiting for a late rank.
 Work = Literal["forward", "backward", "optimiser", "compute", "copy", "communication", "waiting"]
+# Pictures count nanoseconds, and a browser holds whole numbers up to 9e15.
+_LONGEST = 1_000_000
 
 
 class Call(NamedTuple):
@@ -25,6 +28,7 @@ class Call(NamedTuple):
     ranks: int | None = None  # in its group
     group: str = ""  # such as "tensor-parallel"
     network: Any = None  # the Cluster as the group sees it, if NCCL's choice there is to be animated
+    algorithm: Any = None  # or the algorithm that ran, if that is known
 
 
 class Span(NamedTuple):
@@ -81,6 +85,31 @@ class JobTimeline(Reported):
 
     def name(self, rank: int) -> str:
         return self.names.get(rank, f"rank {rank}")
+
+    def checked(self) -> JobTimeline:
+        """Itself, if it can be drawn."""
+        if not self.spans:
+            raise InputError("This timeline has no spans, so there is nothing to draw.")
+        if self.kind not in get_args(Basis):
+            raise unknown_name("kind of timeline", self.kind, get_args(Basis))
+        kinds = get_args(Work)
+        for place, span in enumerate(self.spans):
+            if not isinstance(span, Span):
+                raise InputError(f"Span {place} is {span!r}, and must be a Span.")
+            if span.kind not in kinds:
+                raise unknown_name("kind of span", span.kind, kinds)
+            if not 0 <= span.start <= span.end <= _LONGEST:
+                raise InputError(
+                    f"Span {place} runs from {span.start} to {span.end}. Times are seconds from the start of the "
+                    f"step, up to {_LONGEST:,}, and a span cannot end before it begins."
+                )
+        for feed in self.feeds:
+            if not all(0 <= place < len(self.spans) for place in feed):
+                raise InputError(f"The feed {feed} must be two places among the {len(self.spans):,} spans.")
+        for held in self.memory:
+            if not (0 <= held.size < 2**53 and held.start <= held.end):
+                raise InputError(f"{held} needs a size in bytes, and cannot end before it begins.")
+        return self
 
     def report(self) -> Report:
         return Report(

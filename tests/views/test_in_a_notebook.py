@@ -23,6 +23,7 @@ CELLS = {
     "networks": "cv.explore_networks()",
     "buckets": "cv.explore_buckets('resnet-50', network='tcp-25g')",
     "inference": "cv.explore_inference()",
+    "training": "cv.explore_training()",
     "box": "cv.log_box()",
     "later": "ranks + 1",
     "spare": "",
@@ -77,7 +78,7 @@ def test_the_player_keeps_its_own_keys_and_leaves_the_notebook_its_shortcuts(pag
         page.keyboard.press("Control+s")
     root.get_by_label("Previous step").click()
     page.keyboard.press("Shift+Enter")
-    expect(cell(page, "player").locator(".jp-InputPrompt")).to_have_text("[10]:")
+    expect(cell(page, "player").locator(".jp-InputPrompt")).to_have_text("[11]:")
     expect(root).to_have_attribute("data-at", "0")
     expect(page.get_by_text("Saved from an earlier run").locator("visible=true")).to_have_count(0)
 
@@ -102,6 +103,20 @@ def test_controls_and_picture_fit_the_screen_together(page, name):
     expect(picture).not_to_have_js_property("naturalHeight", 0)
     top, shown = cell(page, name).locator(".widget-box").first.bounding_box()["y"], picture.bounding_box()
     assert shown["y"] + shown["height"] - top <= page.locator(".jp-Notebook").bounding_box()["height"]
+
+
+def test_the_training_explorer_fits_opens_a_collective_and_explains_an_impossible_layout(page):
+    explorer = cell(page, "training")
+    root = explorer.locator(".cv-live .cv-player:visible")
+    expect(root).to_have_attribute("data-theme", "dark")
+    height = explorer.locator(".widget-vbox").bounding_box()["height"]
+    assert height <= page.locator(".jp-Notebook").bounding_box()["height"]
+    root.press("]")
+    root.press("Enter")
+    expect(root.locator(".cv-title")).to_contain_text("NCCL's")
+    for _ in range(3):
+        explorer.locator(".noUi-handle").nth(1).press("ArrowRight")
+    expect(explorer.get_by_role("alert")).to_contain_text("does not divide 16 ranks")
 
 
 def test_the_menus_name_the_best_cap_and_the_kind_of_attention(page):

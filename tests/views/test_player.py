@@ -13,7 +13,9 @@ from collviz.views import palette
 from collviz.views.stills import paint
 from collviz.views.stills.pages import Page
 from collviz.views.stills.picture import picture
+from collviz.views.stills.step import step_picture
 from tests.support.browser import browser_page
+from tests.views import steps
 from tests.views.wrong_algorithms import BY_KIND
 
 pytestmark = pytest.mark.browser
@@ -277,3 +279,49 @@ def test_the_double_tree_says_what_goes_up_and_what_comes_down(page):
     expect(root.locator(".cv-caption")).to_contain_text(
         "chunks 1 to 3 and 5 to 7 go up a level to be added, while finished chunks 0 and 4 come down"
     )
+
+
+def test_a_step_plays_zooms_and_opens_its_collectives(page):
+    player = cv.animate(steps.trace())
+    root = show(page, player).first
+    sentence = root.locator(".cv-sentence")
+    expect(sentence).to_have_text(f"Rank 0 runs {steps.HOSTILE}.")
+    page.keyboard.press("ArrowDown")
+    expect(sentence).to_have_text("Rank 1 runs gemm.")
+    page.keyboard.press("Space")
+    expect(root.locator(".cv-status")).not_to_have_text("0 s measured")
+    for key in ["Home", "ArrowUp", "i", "i", "]"]:
+        page.keyboard.press(key)
+    expect(root).to_have_attribute("data-zoom", "4")
+    expect(sentence).to_have_text("Rank 0 spends 400 ms on an allreduce (1 MiB, 2 ranks).")
+    page.keyboard.press("Enter")
+    opened = page.locator(".cv-player:visible")
+    expect(opened.locator(".cv-title")).to_contain_text("allreduce of 1 MiB on 2 ranks")
+    page.keyboard.press("End")
+    rests_at(opened, 2)
+    for key in ["Escape", "0"]:
+        page.keyboard.press(key)
+    expect(opened).to_have_attribute("data-zoom", "1")
+
+    plan, canvas = player.subject.story.plans[0], root.locator("canvas")
+    (x, y, width, height), scale = plan.lanes[2], canvas.bounding_box()["width"] / plan.width
+    canvas.click(position={"x": (x + 0.8 * width) * scale, "y": (y + height / 2) * scale})
+    page.get_by_role("button", name="The step").click()
+    canvas.click(position={"x": (x + 0.25 * width) * scale, "y": (y + height / 2) * scale})
+    assert float(root.get_attribute("data-at")) == pytest.approx(0.25e9, rel=0.02)
+
+
+@pytest.mark.parametrize("layout", [{"zero": 3}, {"pipeline": 4, "tensor": 2}])
+def test_the_player_and_the_stills_draw_the_same_step(page, layout):
+    player = cv.animate(steps.estimate(**layout))
+    root, board = show(page, player), player.subject.story
+    page.keyboard.press("End")
+    expect(root.locator(".cv-sentence")).to_have_text(f"The step takes {board.subtitle}.")
+    plan = board.plans[0]
+    still = paint.pixels(Page(plan.width, plan.height, step_picture(board, board.seconds)))
+    size = (120, round(plan.height / 8))
+    ours, theirs = (
+        np.asarray(image.resize(size, Image.Resampling.BOX), float)
+        for image in (canvas_of(root), Image.fromarray(still))
+    )
+    assert (np.abs(ours - theirs).max(axis=2) > 60).mean() < 0.01

@@ -182,6 +182,8 @@ class Drawing:
 
     def _wait(self, one: Exchange, work: Work, among: int, label: str) -> _Piece:
         call = self._call(one.collective, one.group, one.size, f"{one.kind}-parallel")
+        if one.kind == "tensor" and self._job.layout.overlap == "all":
+            label += ", as far as it is exposed"
         return _Piece(_LANES[one.kind], getattr(work, one.kind) / among, label, call)
 
     def _call_on_weights(self, collective: str, unit: Unit, stage: int) -> Call:

@@ -26,7 +26,7 @@ def write_trace(job: Job) -> list[Path]:
     with replacing(job.path) as draft, draft.open("w", encoding="utf-8") as file:
         file.write('{"displayTimeUnit": "ns", "traceEvents": [')
         separator = "\n"
-        for event in _job_events(job.subject.job) if job.subject.job else _race_events(job.subject):
+        for event in _job_events(job.subject.job.checked()) if job.subject.job else _race_events(job.subject):
             file.write(separator + json.dumps(event))
             separator = ",\n"
         file.write("\n]}\n")

@@ -128,11 +128,12 @@ export class StepChart {
       if (room <= RULED) continue;
       if (place > run.first && !(staged && room < 8 * RULED))
         painter.upright(x - 0.4, y, y + height, { stroke: "paper", weight: 0.8, fade: 0.6 });
-      const text = `${number} ${deeds[lane.deeds[place]].label}`.trim();
-      if (room > Math.min(painter.textWidth(text, size) + 4, 110))
+      const { label } = deeds[lane.deeds[place]];
+      const text = `${number} ${label}`.trim();
+      if (label !== name && room > Math.min(painter.textWidth(text, size) + 4, 110))
         texts.push([x + room / 2, cut(text, Math.floor((room - 4) / painter.textWidth(" ", size)))]);
     }
-    if (!texts.length || (name !== "compute" && 2 * texts.length < run.last - run.first)) {
+    if (name !== "compute" && 2 * texts.length < Math.max(run.last - run.first, 1)) {
       // Every micro-batch gets the room of the longest number, so that all are written or none.
       const digits = painter.textWidth("0".repeat(this.board.digits), size) + 3;
       const fits = (number ? digits : painter.textWidth(name, size)) < width;

@@ -31,21 +31,20 @@ _STILL_ADVICE = (
 _IMPORT_OR_EXPORT = re.compile(r"^import [^;]+;\n|^export ", re.MULTILINE)
 
 
-def _joined(names: list[str], suffix: str) -> str:
-    return "\n".join(
-        files(__package__).joinpath(f"{name}.{suffix}").read_text(encoding="utf-8") for name in names
-    )
+def joined(names: list[str], suffix: str) -> str:
+    texts = (files(__package__).joinpath(f"{name}.{suffix}").read_text(encoding="utf-8") for name in names)
+    return _IMPORT_OR_EXPORT.sub("", "\n".join(texts))
 
 
 @cache
 def script(step: bool = False) -> str:
     """The modules joined into one, which defines `mount(element, data)`. A widget cannot import files."""
-    return _IMPORT_OR_EXPORT.sub("", _joined(_MODULES + _STEP_MODULES * step, "js"))
+    return joined(_MODULES + _STEP_MODULES * step, "js")
 
 
 @cache
 def style(step: bool = False) -> str:
-    return _joined(_STYLES + _STEP_STYLES * step, "css")
+    return joined(_STYLES + _STEP_STYLES * step, "css")
 
 
 def _plain(value: Any) -> Any:

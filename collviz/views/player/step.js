@@ -212,7 +212,7 @@ export class StepShow {
       chart.outline(screen, picked.lane, starts[picked.place], ends[picked.place], 2);
     }
     if (at >= chart.from && at <= chart.to && at < board.end)
-      screen.upright(x, top - 4, top + height + 2, { stroke: "ink", weight: 1.5 });
+      for (const [above, below] of chart.plan.playhead) screen.upright(x, above, below, { stroke: "ink", weight: 1.5 });
     this.#tell(at, active, picked);
     const status = `${formatTicks(at)} ${board.basis}`;
     return { status, position: status };

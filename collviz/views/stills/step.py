@@ -37,7 +37,7 @@ def step_picture(board: StepBoard, seconds: float, *, veiled: bool = False) -> l
     shapes = [*_backdrop(board), *_holdings(board, at), *plan.overlay]
     if at < board.end:
         shapes += [Box(x, top, left + across - x + 1, height, "paper", fade=0.4)] * veiled
-        shapes.append(Line([(x, top - 4), (x, top + height + 2)], "ink", 1.5))
+        shapes += [Line([(x, above), (x, below)], "ink", 1.5) for above, below in plan.playhead]
     return shapes
 
 
@@ -131,9 +131,9 @@ def _run(board: StepBoard, lane: Lane, run: _Run, y: float, height: float) -> It
         room, label = _x(board, lane.ends[place]) - x, board.deeds[lane.deeds[place]].label
         if place > run.first and room > _RULED and not (number and board.feeds and room < 8 * _RULED):
             yield Line([(x - 0.4, y), (x - 0.4, y + height)], "paper", 0.8, fade=0.6)
-        if text := _fitted(f"{number} {label}".strip(), size, room):
+        if label != deed.name and (text := _fitted(f"{number} {label}".strip(), size, room)):
             texts.append((x + room / 2, text))
-    if not texts or (deed.name != "compute" and 2 * len(texts) < run.last - run.first):
+    if deed.name != "compute" and 2 * len(texts) < max(run.last - run.first, 1):
         # Every micro-batch gets the room of the longest number, so that all are written or none.
         digits = text_width("0" * board.digits, size) + 3
         choices = [(number, digits + size), (number[1:], digits)] if number else []

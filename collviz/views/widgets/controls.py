@@ -7,10 +7,51 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import ipywidgets
+from traitlets import TraitError
 
+from collviz.basics.errors import InputError, unknown_name
 from collviz.basics.units import Quantity, format_bandwidth, format_time, parse_bandwidth, parse_time
 
 _STYLE = {"description_width": "104px"}
+
+
+class Controlled:
+    """Something under named controls, which redraws in `_changed` unless it is `_held`."""
+
+    _controls: dict[str, Any]
+    _held = False
+
+    def _changed(self, change: object = None) -> None:
+        raise NotImplementedError
+
+    @property
+    def values(self) -> dict[str, Any]:
+        """What each control is set to."""
+        return {name: control.value for name, control in self._controls.items()}
+
+    def set(self, **values: Any) -> None:
+        """Move controls from Python, as in `set(ranks=64, size="1MiB")`."""
+        self._held = True
+        try:
+            for name, value in values.items():
+                self._move(name, value)
+        finally:
+            self._held = False
+            self._changed()
+
+    def _move(self, name: str, value: Any) -> None:
+        if name not in self._controls:
+            raise unknown_name("control", name, self._controls)
+        control = self._controls[name]
+        try:
+            if hasattr(control, "move_to"):
+                control.move_to(value)
+            elif isinstance(control, ipywidgets.Dropdown) and isinstance(value, str):
+                control.value = dict(control.options).get(value, value)
+            else:
+                control.value = value
+        except (TraitError, TypeError):
+            raise InputError(f"{name} cannot be set to {value!r}.") from None
 
 
 def _layout() -> ipywidgets.Layout:
@@ -52,10 +93,10 @@ def latency_slider(label: str, value: Quantity) -> ipywidgets.SelectionSlider:
 def bandwidth_slider(label: str, value: Quantity) -> ipywidgets.SelectionSlider:
     """It stops at the speeds in which links are sold."""
     gigabits = [0.1, 1, 2.5, 10, 25, 40, 50, 100, 200, 400, 800, 1600, 3200, 6400]
-    return slider(label, [speed * 1e9 / 8 for speed in gigabits], value, _in_bits, parse_bandwidth)
+    return slider(label, [speed * 1e9 / 8 for speed in gigabits], value, in_bits, parse_bandwidth)
 
 
-def _in_bits(bandwidth: float) -> str:
+def in_bits(bandwidth: float) -> str:
     return format_bandwidth(8 * bandwidth).replace("B/s", "b/s")
 
 

@@ -15,19 +15,19 @@ import ipywidgets
 import numpy as np
 from matplotlib.artist import Artist
 from PIL import Image
-from traitlets import TraitError
 
-from collviz.basics.errors import CollvizError, InputError, unknown_name
+from collviz.basics.errors import CollvizError
 from collviz.basics.files import PathLike
 from collviz.views import markup
 from collviz.views.figures.style import DARK, LIGHT, ShownFigure, Theme, chart_image, new_figure
 from collviz.views.reopened import OutlivesKernel
+from collviz.views.widgets.controls import Controlled
 from collviz.views.widgets.picture import Picture
 
 AnyArtist = TypeVar("AnyArtist", bound=Artist)
 
 
-class SliderFigure(OutlivesKernel):
+class SliderFigure(Controlled, OutlivesKernel):
     """Subclasses write `build` and `update`, and call `__init__` last, since it draws.
 
     Users get `figure`, `save`, `set` and `values`. A page with no kernel shows a PNG.
@@ -40,7 +40,6 @@ class SliderFigure(OutlivesKernel):
 
     def __init__(self, controls: dict[str, ipywidgets.ValueWidget]) -> None:
         self._controls, self._picture = controls, Picture(alt=self.alt)
-        self._held = False
         self._start(LIGHT)
         self._draw()
         for control in controls.values():
@@ -64,38 +63,9 @@ class SliderFigure(OutlivesKernel):
     def all_moving(self, artists: Iterable[Artist]) -> None:
         self._moving += artists
 
-    @property
-    def values(self) -> dict[str, Any]:
-        """What each control is set to."""
-        return {name: control.value for name, control in self._controls.items()}
-
-    def set(self, **values: Any) -> None:
-        """Move controls from Python, as in `set(ranks=64, size="1MiB")`."""
-        self._held = True
-        try:
-            for name, value in values.items():
-                self._move(name, value)
-        finally:
-            self._held = False
-            self._changed()
-
     def save(self, path: PathLike) -> None:
         """Write the figure as it is now, as PNG, SVG or PDF."""
         self.figure.save(path)
-
-    def _move(self, name: str, value: Any) -> None:
-        if name not in self._controls:
-            raise unknown_name("control", name, self._controls)
-        control = self._controls[name]
-        try:
-            if hasattr(control, "move_to"):
-                control.move_to(value)
-            elif isinstance(control, ipywidgets.Dropdown) and isinstance(value, str):
-                control.value = dict(control.options).get(value, value)
-            else:
-                control.value = value
-        except (TraitError, TypeError):
-            raise InputError(f"{name} cannot be set to {value!r}.") from None
 
     def _start(self, theme: Theme) -> None:
         self.theme, self.figure = theme, new_figure(*self.inches, theme)

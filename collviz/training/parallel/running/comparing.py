@@ -37,7 +37,11 @@ def train_both(rank: Rank, task: Task, algorithms: dict[str, Algorithm], allow_w
     shares, losses, gradients, weights = [], [], [], []
     for step in range(task.steps):
         batch = new_batch(task, step)
+        rank.barrier()
+        peers.diary.open()
         shares.append(split.step(*batch))
+        peers.diary.begin("compute")
+        spans = peers.diary.spans.copy()
         losses.append(unsplit.step(*batch))
         gradients.append(_distance(_gradients(split.own), split.cut(_gradients(unsplit.own))))
         weights.append(_distance(split.own, split.cut(unsplit.own)))
@@ -51,6 +55,7 @@ def train_both(rank: Rank, task: Task, algorithms: dict[str, Algorithm], allow_w
         dict(peers.calls),
         dict(peers.sent),
         list(peers.warnings.values()),
+        spans,
     )
 
 

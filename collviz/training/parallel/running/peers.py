@@ -12,7 +12,9 @@ from torch import Tensor
 from collviz.algorithms.judging import judge
 from collviz.runtime.rank.rank import Rank
 from collviz.schedule.algorithm import Algorithm
+from collviz.schedule.job_timeline import Call
 from collviz.schedule.record import record
+from collviz.training.parallel.running.diary import Diary
 
 
 class Peers:
@@ -25,6 +27,7 @@ class Peers:
         self.calls: Counter[str] = Counter()
         self.sent: Counter[str] = Counter()
         self.warnings: dict[str, str] = {}
+        self.diary = Diary(self.rank)
 
     def block(self, whole: Tensor, axis: int = 0) -> Tensor:
         """This rank's part, as a view."""
@@ -44,14 +47,17 @@ class Peers:
     def alltoallv(self, rows: Tensor, counts: Tensor) -> Tensor:
         """Rank i has counts[i][j] rows for rank j."""
         algorithm = self._algorithms["alltoallv"]
-        arrived = self._run(algorithm, _copy(rows), counts=counts.tolist(), allow_wrong=self._allow_wrong)
+        with self.diary.during(Call("alltoallv", None, self.size)):
+            arrived = self._run(algorithm, _copy(rows), counts=counts.tolist(), allow_wrong=self._allow_wrong)
         elements = counts * math.prod(rows.shape[1:])
         self._count(algorithm.options(counts=elements.tolist()), 0, rows.element_size())
         return arrived
 
     def _perform(self, collective: str, vector: Tensor) -> Tensor:
-        self._run(self._algorithms[collective], vector, allow_wrong=self._allow_wrong)
-        self._count(self._algorithms[collective], vector.numel(), vector.element_size())
+        algorithm = self._algorithms[collective]
+        with self.diary.during(Call(collective, vector.nbytes, self.size, algorithm=algorithm)):
+            self._run(algorithm, vector, allow_wrong=self._allow_wrong)
+        self._count(algorithm, vector.numel(), vector.element_size())
         return vector
 
     def _count(self, algorithm: Algorithm, length: int, width: int) -> None:

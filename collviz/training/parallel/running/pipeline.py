@@ -59,7 +59,7 @@ class Pipeline(Trainer):
         return [model[i] for i in mine]
 
     def find_gradients(self, tokens: Tensor, targets: Tensor) -> float:
-        task, self.loss = self.task, 0.0
+        task, diary, self.loss = self.task, self.peers.diary, 0.0
         schedule = "gpipe" if task.scheme == "gpipe" else "1f1b"
         layout = Layout(pipeline=task.ranks, virtual_stages=task.virtual_stages, schedule=schedule)
         orders = [passes(layout, rank, task.micro_batches) for rank in range(task.ranks)]
@@ -72,7 +72,12 @@ class Pipeline(Trainer):
         for tick in ticks(orders, self.chunks):
             made = None
             if mine := tick.get(self.peers.rank):
-                made = self.forward_pass(mine) if mine.direction == "forward" else self.backward_pass(mine)
+                going = mine.direction == "forward"
+                diary.begin(
+                    "forward" if going else "backward", "", mine.micro_batch, mine.chunk // task.ranks
+                )
+                made = self.forward_pass(mine) if going else self.backward_pass(mine)
+                diary.begin("copy", "handing over")
             self.inbox |= self.hand_over(tick, made)
         return self.loss
 

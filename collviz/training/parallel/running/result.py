@@ -12,6 +12,7 @@ from collviz.basics.report import Aside, Part, Report, Reported, Table
 from collviz.basics.units import format_size
 from collviz.basics.wording import count
 from collviz.schedule.algorithm import Algorithm
+from collviz.schedule.job_timeline import JobTimeline, Span
 from collviz.training.parallel.running.task import SCHEMES, Task
 
 # Adding in another order moves a float64 by about 1e-16, and Adam magnifies that where a gradient is nearly zero.
@@ -35,6 +36,7 @@ class Account(NamedTuple):
     calls: dict[str, int]
     sent: dict[str, int]
     warnings: list[str]
+    spans: list[Span]  # of the last step
 
 
 class SplitTraining(Reported):
@@ -43,12 +45,18 @@ class SplitTraining(Reported):
     `equal` says whether all `differences`, the largest in the losses, gradients and weights, are only rounding.
     `losses` and `unsplit_losses` are by step. `held[rank]` is peak bytes by kind, as is `unsplit_held`.
     `sent[rank]` is bytes in a step by collective, and `calls` how often a step calls each.
+    `timeline` is the last step, for `animate`.
     """
 
     def __init__(
-        self, task: Task, algorithms: dict[str, Algorithm], accounts: Sequence[Account], cautions: list[str]
+        self,
+        task: Task,
+        algorithms: dict[str, Algorithm],
+        accounts: Sequence[Account],
+        cautions: list[str],
+        timeline: JobTimeline,
     ) -> None:
-        first = accounts[0]
+        first, self.timeline = accounts[0], timeline
         self._task, self._algorithms, self._warnings = task, algorithms, [*first.warnings, *cautions]
         self.losses: list[float] = np.sum([each.loss_shares for each in accounts], axis=0).tolist()
         self.unsplit_losses, self.unsplit_held = first.unsplit_losses, first.unsplit_held

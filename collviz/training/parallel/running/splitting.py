@@ -10,6 +10,7 @@ from collviz.runtime.rank.rank import Rank
 from collviz.runtime.world.world import World
 from collviz.schedule.algorithm import Algorithm
 from collviz.schedule.problem import AlgorithmError
+from collviz.training.parallel.running.diary import timeline_of
 from collviz.training.parallel.running.result import Account, SplitTraining
 from collviz.training.parallel.running.task import EXPERTS_PER_TOKEN, SCHEMES, Task
 
@@ -77,7 +78,10 @@ def train_split(
         for name, algorithm in given.items()
         if algorithm is not None and name not in accounts[0].calls
     ]
-    return SplitTraining(task, algorithms, accounts, unused)
+    title = f"A small transformer under {SCHEMES[scheme]}"
+    diaries = [account.spans for account in accounts]
+    timeline = timeline_of(diaries, title, world.setting, emulated=bool(world._emulation))
+    return SplitTraining(task, algorithms, accounts, unused, timeline)
 
 
 def _performing(collective: str, algorithm: AlgorithmLike | None) -> Algorithm:

@@ -62,6 +62,7 @@ class Trainer:
         with self.ledger.watching_activations():
             loss = self.find_gradients(tokens, targets)
         self.ledger.note("gradients", *(weight.grad for weight in weights))
+        self.peers.diary.begin("optimiser")
         self.update()
         return loss
 

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from collviz.basics.errors import InputError, unknown_name
+from collviz.basics.errors import InputError
 from collviz.basics.units import format_size, format_time
 from collviz.basics.wording import count, printable, sentence
 from collviz.schedule.job_timeline import Call, JobTimeline, Span
@@ -43,7 +43,7 @@ _LONGEST_LABEL = 60
 
 def assemble_step(timeline: JobTimeline, height: float = HEIGHT) -> StepBoard:
     """The picture is at most `height` high, unless its lanes would be too thin."""
-    _refuse_size(timeline)
+    _refuse_size(timeline.checked())
     end, places = max(1, _tick(timeline.seconds)), {rank: i for i, rank in enumerate(timeline.ranks)}
     deeds = _Deeds()
     lanes, lane_of = _lanes(timeline, places, deeds, end)
@@ -80,8 +80,6 @@ def assemble_step(timeline: JobTimeline, height: float = HEIGHT) -> StepBoard:
 
 
 def _refuse_size(timeline: JobTimeline) -> None:
-    if not timeline.spans:
-        raise InputError("This timeline has no spans, so there is nothing to draw.")
     if len(timeline.spans) > MAX_SPANS:
         raise InputError(
             f"This timeline has {len(timeline.spans):,} spans, and a picture holds {MAX_SPANS:,}. Give it one "
@@ -112,7 +110,7 @@ class _Deeds:
 
     def number(self, span: Span) -> int:
         # Hashing a Call's cluster would take longer than all the rest.
-        call = span.call and (*span.call[:4], id(span.call.network))
+        call = span.call and (*span.call[:4], id(span.call.network), id(span.call.algorithm))
         if (key := (span.kind, span.label, span.chunk, call)) not in self._known:
             if span.call and call and call not in self._numbers:
                 self._numbers[call] = len(self.calls)
@@ -123,8 +121,6 @@ class _Deeds:
 
 
 def _deed(span: Span, number: int) -> Deed:
-    if span.kind not in _WORK:
-        raise unknown_name("kind of span", span.kind, _WORK)
     (fills, words), label, call = _WORK[span.kind], _short(span.label), span.call
     fill, name = fills[span.chunk % len(fills)], str(span.kind)
     if span.kind == "communication" and call:

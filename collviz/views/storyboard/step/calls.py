@@ -13,7 +13,7 @@ from collviz.costs.libraries.choosing import library_on
 from collviz.schedule.algorithm import Algorithm
 from collviz.schedule.job_timeline import Call
 from collviz.views.storyboard.choices import Likeness, likeness_of
-from collviz.views.storyboard.model import Storyboard
+from collviz.views.storyboard.model import MAX_DETAILED_RANKS, Storyboard
 from collviz.views.storyboard.subject import DEFAULT_RANKS, Subject
 
 _USUAL = {
@@ -36,7 +36,7 @@ def opens(call: Call) -> bool:
 
 
 def likeness(call: Call) -> Likeness:
-    """What the network's library would run; or, where that is not known, the collective's usual algorithm."""
+    """What the network's library would run, or the algorithm that ran, or else the collective's usual algorithm."""
     if call.network is not None and call.size and call.ranks:
         try:
             return likeness_of(
@@ -50,13 +50,14 @@ def likeness(call: Call) -> Likeness:
             )
         except CollvizError:
             pass  # a fit or a formula has no messages to draw
-    name, ranks = _USUAL[call.collective], min(call.ranks or DEFAULT_RANKS, _MOST_RANKS)
     size = f" of {format_size(call.size)}" if call.size else ""
-    group = f" on {count(call.ranks, 'rank')}" if call.ranks else ""
-    caveat = f"An example: this is {name} on {ranks} ranks. The timeline does not say which algorithm ran."
-    return Likeness(
-        get_algorithm(name), ranks, f"{name}, as an example", call.collective + size + group, caveat
-    )
+    case = call.collective + size + (f" on {count(call.ranks, 'rank')}" if call.ranks else "")
+    if call.algorithm is not None and call.ranks and call.ranks <= MAX_DETAILED_RANKS:
+        ran = get_algorithm(call.algorithm)
+        return Likeness(ran, call.ranks, ran.name, case, "")
+    name, ranks = _USUAL[call.collective], min(call.ranks or DEFAULT_RANKS, _MOST_RANKS)
+    caveat = f"This is {name} on {ranks} ranks, as an example. The algorithm in the step may be another."
+    return Likeness(get_algorithm(name), ranks, f"{name}, as an example", case, caveat)
 
 
 @lru_cache(maxsize=16)

@@ -85,6 +85,7 @@ class Plan:
     plot: Rect
     lanes: list[Rect]
     bands: list[Rect]  # one for each rank, from edge to edge
+    playhead: list[tuple[float, float]] = field(default_factory=list)  # its parts, which spare the words
     gauges: list[Rect] = field(default_factory=list)
     memory: Rect | None = None
     key: Point = (0, 0)  # where the total held at the playhead is written

@@ -63,6 +63,7 @@ def plan(
     drawn = Plan(
         width, bottom + _AXIS, scenery, [], (left, top + 14, across, bottom - top - 14), rects, bands
     )
+    drawn.playhead.append((top + 9, bottom + 4))
     if memory:
         _add_memory(drawn, memory, capacity, chart, wide and several)
     return drawn
@@ -119,6 +120,7 @@ def _add_memory(drawn: Plan, memory: Memory, capacity: float | None, height: flo
         if capacity:
             x += wide * capacity / memory.top
             drawn.overlay.append(Line([(x, top), (x, sum(drawn.bands[-1][1::2]))], "bad", 1, dashed=True))
+    drawn.playhead.append((y, y + height + 2))
     drawn.height = y + height + 4
     _add_key(drawn, memory, drawn.memory)
     if memory.strips:
