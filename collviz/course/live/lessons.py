@@ -18,6 +18,7 @@ from collviz.course.folder import notebooks
 from collviz.course.live.lite.runtime import PACKAGES, write_runtime
 from collviz.course.live.site import Site
 
+OWN_JOB = "your_own_job"
 _KERNEL = "@jupyterlite/pyodide-kernel-extension"
 _EXTENSIONS = [_KERNEL, "@jupyter-widgets/jupyterlab-manager", "anywidget"]
 _IMPORTS_TORCH = re.compile(r"^(import|from) torch\b", re.MULTILINE)
@@ -48,7 +49,8 @@ def build_lessons(site: Site) -> dict[str, str]:
     with TemporaryDirectory() as temporary:
         source = Path(temporary)
         (source / "files").mkdir()
-        shutil.copy(Path(__file__).parent / "lite" / "About.md", source / "files")
+        for name in ("About.md", f"{OWN_JOB}.ipynb"):
+            shutil.copy(Path(__file__).parent / "lite" / name, source / "files")
         for name, notebook in lessons.items():
             (source / "files" / f"{name}.ipynb").write_text(json.dumps(_adapted(notebook, places[name])))
         _build_jupyterlite(site, source, folder, extensions)
@@ -56,11 +58,8 @@ def build_lessons(site: Site) -> dict[str, str]:
     (folder / "kernel" / "elsewhere.json").write_text(json.dumps(places))
     page = folder / "lab" / "index.html"
     page.write_bytes(page.read_bytes().replace(b"<head>", b"<head>" + _SCRIPTS, 1))
-    return {
-        name: f"lessons/lab/index.html?path={name}.ipynb"
-        for name, notebook in lessons.items()
-        if not _built_on_torch(notebook)
-    }
+    runnable = [name for name, notebook in lessons.items() if not _built_on_torch(notebook)]
+    return {name: f"lessons/lab/index.html?path={name}.ipynb" for name in [*runnable, OWN_JOB]}
 
 
 def _built_on_torch(notebook: dict[str, Any]) -> bool:

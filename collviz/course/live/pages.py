@@ -15,6 +15,7 @@ from collviz.algorithms.lookup import catalogue
 from collviz.basics.wording import count
 from collviz.course.folder import notebooks
 from collviz.course.live.bytecode import PACKAGES, STDLIB, precompile
+from collviz.course.live.lessons import OWN_JOB
 from collviz.course.live.site import WHEEL, Site
 from collviz.course.live.starters import starters
 from collviz.hardware.clusters import CLUSTERS
@@ -46,6 +47,7 @@ def write_pages(site: Site, in_browser: Mapping[str, str]) -> None:
         source=source,
         ring=player.data(Subject("allreduce/ring", 4).story, View()),
         start=escape(in_browser.get(lessons[0].stem, "#lessons")),
+        own_job=f'<a class="button" href="{in_browser[OWN_JOB]}">Open your own job</a>' if in_browser else "",
         core="".join(cards[:_CORE_LESSONS]),
         electives="".join(cards[_CORE_LESSONS:]),
         algorithms=count(len(algorithms), "algorithm"),

@@ -20,7 +20,7 @@ _DOUBTS: dict[Doubt, str] = {
     "outnumbered": "Either the few made one call too many, as when they have more batches, or the many all stopped.",
     "many": "Most ranks were late, so it may be the others that came too early.",
     "peers": "This rests on what the other ranks did at the same point, and holds if all run the same program.",
-    "even": "As many ranks issued it as did not. It is a call that the job has made before, but it may be one too many.",
+    "even": "As many ranks issued it as did not. The job has made this call before, but it may be one too many.",
     "message": "Sends and receives came before this call last time. gloo does not record those, so a rank that "
     "seems idle may be waiting in one.",
     "retired": "gloo does not say whether the others' calls failed. If the job did not hang, this dump is just older.",

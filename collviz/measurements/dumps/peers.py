@@ -12,7 +12,6 @@ from collections.abc import Hashable
 from collviz.measurements.dumps.job import Group, Job, Meeting
 from collviz.measurements.dumps.records import Call
 
-
 _HISTORY = 16
 
 
@@ -57,7 +56,7 @@ class Peers:
         def is_like(call: Call | None) -> bool:
             if not call or call not in meeting_of or meeting_of[call].members != meeting.members:
                 return False
-            alike = call.is_message and awaited.is_message or call.operation == awaited.operation
+            alike = (call.is_message and awaited.is_message) or call.operation == awaited.operation
             return alike and call.amount == awaited.amount
 
         own = [call for call in self._job.dumps[rank].calls if is_like(call)]

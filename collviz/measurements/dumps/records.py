@@ -116,10 +116,8 @@ def parse_dump(content: dict[str, Any], rank: int) -> Dump:
             if share and call.group_name not in sizes and call.amount.elements % share == 0:
                 sizes[call.group_name] = min(call.amount.elements // share, MAX_RANKS)
     calls.sort(key=lambda call: call.record)
-    if calls:
-        whole = calls[-1].record == len(calls) - 1
-    else:
-        whole = all(counter.enqueued <= 0 for counter in counters.values())
+    begun = any(counter.enqueued > 0 for counter in counters.values())
+    whole = calls[-1].record == len(calls) - 1 if calls else not begun
     only_unfinished = not whole and all(call.unfinished for call in calls) and not _lost(calls, counters)
     return Dump(
         rank, _settled(calls, counters), members, descriptions, sizes, counters, whole, only_unfinished

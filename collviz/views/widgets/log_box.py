@@ -1,4 +1,4 @@
-"""A box in the notebook into which users paste or upload their own logs."""
+"""A box in the notebook into which users paste or upload their own logs, traces and dumps."""
 
 from __future__ import annotations
 
@@ -9,23 +9,29 @@ import ipywidgets as widgets
 
 from collviz.basics.errors import InputError
 from collviz.basics.files import decode_text
+from collviz.basics.job_files import TITLES, job_file_kind
 from collviz.basics.wording import join
 from collviz.hardware.presets import networks
 from collviz.measurements.fitting import Fit, fit
 from collviz.measurements.logs.hints import DECIMAL_MARKS, Hints, option
 from collviz.measurements.logs.reading import MAX_BYTES, complete
 from collviz.measurements.logs.run import KNOWN_TESTS, Logs
+from collviz.runtime.limits import IN_BROWSER
 from collviz.views import markup
 from collviz.views.card import card
 from collviz.views.reopened import OutlivesKernel
 from collviz.views.widgets.entrants import distinct
-from collviz.views.widgets.log_list import PASTED, ListedLog, log_row
+from collviz.views.widgets.job_list import JobList
+from collviz.views.widgets.log_list import MAX_JOB_BYTES, PASTED, ListedLog, log_row
 from collviz.views.widgets.uploader import Uploader
 
 _PLACEHOLDER = (
     "Paste the output of nccl-tests, rccl-tests, the OSU or Intel MPI benchmarks, \n"
-    "or a table of sizes and times. Several runs may follow one another."
+    "or a table of sizes and times. Several runs may follow one another. \n"
+    "Or upload a job's profiler traces or flight-recorder dumps, all its ranks at once."
 )
+_IN_THIS_TAB = "Your files never leave this computer: Python reads them here, in this tab."
+_ON_THE_KERNEL = "Files go to the machine that runs this notebook, and nowhere else."
 _UNREAD, _NO_PREDICTION = "This cannot be read", "There is no prediction"
 _UNFITTED = "This cannot be fitted yet, so there is no prediction"
 _FROM_LOG = "from the log"
@@ -33,7 +39,7 @@ _PREDICTED_NODES = [1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024]
 
 
 class LogBox(OutlivesKernel, widgets.VBox):
-    """`logs` and `fit` hold what the box shows, or None while it has nothing to show."""
+    """`logs`, `fit`, `traces` and `dumps` hold what the box shows, or None while it has nothing to show."""
 
     def __init__(self, text: str) -> None:
         self.logs: Logs | None = None
@@ -45,7 +51,10 @@ class LogBox(OutlivesKernel, widgets.VBox):
         self.text = widgets.Textarea(text, placeholder=_PLACEHOLDER, rows=7, layout={"width": "auto"})
         self.text.continuous_update = False
         self.text.add_class("collviz-log-text")
-        self.upload, self.listed = Uploader(self._add, MAX_BYTES), widgets.VBox()
+        self.upload = Uploader(self._add, self._update, most_bytes=MAX_BYTES, most_job_bytes=MAX_JOB_BYTES)
+        self.listed = widgets.VBox()
+        self.jobs = {kind: JobList(kind, self._save_again) for kind in TITLES}
+        privacy = widgets.HTML(markup.paragraph(_IN_THIS_TAB if IN_BROWSER else _ON_THE_KERNEL, faint=True))
         self.read = widgets.Button(description="Read and fit", button_style="primary")
         self.clear = widgets.Button(description="Clear")
         counts: dict[str, Any] = narrow | {"placeholder": _FROM_LOG, "layout": {"width": "150px"}}
@@ -84,8 +93,9 @@ class LogBox(OutlivesKernel, widgets.VBox):
             widgets.HBox(row, layout=wrapping)
             for row in ([self.read, self.clear, self.upload], options, list(self.table.values()))
         )
-        inputs = [monospace, self.text, buttons, self.listed, option_row, self.table_row]
-        super().__init__([*inputs, self.report, self.target, self.forecast], layout={"max_width": "880px"})
+        inputs = [monospace, self.text, buttons, privacy, self.listed, option_row, self.table_row]
+        outputs = [*self.jobs.values(), self.report, self.target, self.forecast]
+        super().__init__([*inputs, *outputs], layout={"max_width": "880px"})
         self._fields = [self.text, *options, *self.table.values()]
         for control in self._fields:
             control.observe(self._update, "value")
@@ -95,7 +105,20 @@ class LogBox(OutlivesKernel, widgets.VBox):
         self.clear.on_click(self._clear)
         self._update()
 
+    @property
+    def traces(self) -> Any:
+        return self.jobs["trace"].diagnosis
+
+    @property
+    def dumps(self) -> Any:
+        return self.jobs["dump"].diagnosis
+
     def _clear(self, _: Any = None) -> None:
+        for job in self.jobs.values():
+            job.clear()
+        self._clear_logs()
+
+    def _clear_logs(self) -> None:
         self._files, self._held = [], True
         for field in self._fields:
             field.value = ""
@@ -103,18 +126,20 @@ class LogBox(OutlivesKernel, widgets.VBox):
         self._update()
 
     def _add(self, name: str, content: bytes | None) -> None:
-        text = None if content is None else decode_text(content)
+        if content and (kind := job_file_kind(content)):
+            self.jobs[kind].add(name, content)
+            return
+        text = None if content is None or len(content) > MAX_BYTES else decode_text(content)
         # The same file twice would count twice in the fit.
         if not any((log.name, log.text) == (name, text) for log in self._files):
             self._files.append(
                 ListedLog(distinct([PASTED, *(log.name for log in self._files), name])[-1], text)
             )
-        self._update()
 
     def _remove(self, log: ListedLog) -> None:
         if self._listed() == [log]:
             # What was filled in for this log must not overrule the next.
-            self._clear()
+            self._clear_logs()
         elif log is self._pasted:
             self.text.value = ""
         else:
@@ -129,6 +154,8 @@ class LogBox(OutlivesKernel, widgets.VBox):
     def _update(self, _: Any = None) -> None:
         if self._held:
             return
+        for job in self.jobs.values():
+            job.update(self.hardware.value or None)
         self.logs = self.fit = None
         listed, cards, problems = self._listed(), [], []
         try:
@@ -193,7 +220,7 @@ class LogBox(OutlivesKernel, widgets.VBox):
             return markup.card(_NO_PREDICTION, error, tone="bad")
 
     def _saved_html(self) -> str:
-        return self.report.value + self.forecast.value
+        return "".join(shown.report.value for shown in (*self.jobs.values(), self)) + self.forecast.value
 
     def __repr__(self) -> str:
         return "<A box for your own logs. It needs a running notebook.>"
@@ -215,6 +242,7 @@ def log_box(text: str = "") -> LogBox:
     """A box that reads pasted or uploaded logs, fits them, and predicts other numbers of nodes.
 
     Its `.logs` and `.fit` are what `read_logs` and `fit` would return, or None until there is a log.
+    It also takes a job's traces or dumps, and its `.traces` and `.dumps` are what `diagnose` would return.
     """
     if not isinstance(text, str):
         raise InputError("log_box takes a log's text. For a file, use read_logs or fit.")

@@ -15,6 +15,7 @@ from collviz.measurements.logs.run import LogRun
 from collviz.views import markup
 
 PASTED = "the pasted text"
+MAX_JOB_BYTES = 200_000_000
 _MOST_RUNS_NAMED = 3
 
 
@@ -35,7 +36,8 @@ class ListedLog:
         if self.text is None:
             self.problem = (
                 f"{self.name}: A log can have at most {MAX_BYTES // 10**6} MB. "
-                "Remove the debug lines first: grep -v 'NCCL INFO'."
+                "Remove the debug lines first: grep -v 'NCCL INFO'. "
+                f"A trace can have {MAX_JOB_BYTES // 10**6} MB here: gzip it, or use collviz diagnose."
             )
             return
         try:
@@ -47,11 +49,14 @@ class ListedLog:
 def log_row(log: ListedLog, remove: Callable[[ListedLog], None]) -> widgets.HBox:
     labels = [run.label for run in log.runs]
     holds = join(labels) if len(labels) <= _MOST_RUNS_NAMED else count(len(labels), "run")
-    words = ["✓ " if log.runs else "✗ ", markup.tag("b", log.name), f": {holds or 'cannot be read'}"]
+    return removable_row(log.name, holds or "cannot be read", bool(log.runs), lambda: remove(log))
+
+
+def removable_row(name: str, holds: str, readable: bool, remove: Callable[[], None]) -> widgets.HBox:
     button = widgets.Button(
-        description="Remove", tooltip=f"Remove {log.name}", layout={"width": "80px", "flex": "none"}
+        description="Remove", tooltip=f"Remove {name}", layout={"width": "80px", "flex": "none"}
     )
-    button.on_click(lambda _: remove(log))
-    text = widgets.HTML(markup.join(words))
+    button.on_click(lambda _: remove())
+    text = widgets.HTML(markup.join(["✓ " if readable else "✗ ", markup.tag("b", name), f": {holds}"]))
     text.add_class("tex2jax_ignore").add_class("mathjax_ignore")
     return widgets.HBox([button, text]).add_class("collviz-log-row")

@@ -1,46 +1,52 @@
 // Sends files to the kernel in pieces, and names those that are still on their way.
 
 const PIECE = 1 << 20;
+// How a pickle, a gzip file and JSON begin. The profiler starts with an empty line.
+const JOB_FILE = /^(\x80|\x1f|\s*\{)/;
 
 function render({ model, el }) {
   const input = Object.assign(document.createElement("input"), { type: "file", multiple: true, hidden: true });
   const button = Object.assign(document.createElement("button"), {
     className: "jupyter-widgets jupyter-button widget-button",
     textContent: "Upload",
-    title: "Choose one or more files",
+    title: "Choose logs, or all the traces or dumps of a job",
     onclick: () => input.click(),
   });
   const status = Object.assign(document.createElement("span"), { role: "status" });
   status.style.cssText = "margin-left:6px;color:var(--jp-content-font-color1,inherit)";
   el.append(button, input, status);
 
-  const notes = new Map();
-  function note(id, text) {
-    if (text) notes.set(id, text);
-    else notes.delete(id);
-    status.textContent = [...notes.values()].join(" ");
+  const underWay = new Map();
+  let failure = "";
+  function note(id, name) {
+    if (name) underWay.set(id, name);
+    else underWay.delete(id);
+    const [first, ...others] = underWay.values();
+    const reading = first ? `Reading ${first}${others.length ? ` and ${others.length} more` : ""}…` : "";
+    status.textContent = `${reading} ${failure}`.trim();
   }
 
-  async function send(file) {
-    const piece = { id: `${Math.random()}`, name: file.name, size: file.size };
-    note(piece.id, `Reading ${file.name}…`);
-    if (!file.size || file.size > model.get("most_bytes")) return model.send(piece);
+  async function send(file, more = false) {
+    const piece = { id: `${Math.random()}`, name: file.name, size: file.size, more };
+    note(piece.id, file.name);
     try {
-      const content = await file.arrayBuffer();
+      const opening = String.fromCharCode(...new Uint8Array(await file.slice(0, 16).arrayBuffer()));
+      const most = model.get(JOB_FILE.test(opening) ? "most_job_bytes" : "most_bytes");
+      if (!file.size || file.size > most) return model.send(piece);
       for (let start = 0; start < file.size; start += PIECE) {
-        model.send(piece, undefined, [content.slice(start, start + PIECE)]);
+        model.send(piece, undefined, [await file.slice(start, start + PIECE).arrayBuffer()]);
       }
     } catch (error) {
-      note(piece.id);
-      note("failure", `✗ ${file.name} was not sent: ${error.message}`);
+      failure = `✗ ${file.name} was not sent: ${error.message}`;
+      model.send({ id: piece.id, size: 0, more });
     }
   }
 
   input.onchange = async () => {
     const files = [...input.files];
     input.value = ""; // so that the same file can be chosen again
-    note("failure");
-    for (const file of files) await send(file);
+    failure = "";
+    for (const file of files) await send(file, file !== files.at(-1));
   };
 
   function divertLongPaste(event) {

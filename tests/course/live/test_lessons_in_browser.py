@@ -10,6 +10,7 @@ from collviz.course.live.lite import bytecode
 from collviz.course.live.package import write_wheel
 from collviz.course.live.pages import write_pages
 from collviz.course.live.site import Repository, Site
+from tests.support import hangs
 from tests.support.browser import browser_page
 from tests.support.hosting import hosted
 from tests.support.pyodide import full_runtime, stand_in
@@ -109,6 +110,24 @@ class TestWithNumPyAlone:
         with page.expect_download() as download:
             page.evaluate("jupyterapp.commands.execute('docmanager:download')")
         assert [cell.code for cell in code_cells(download.value.path())] == list(CELLS.values())
+
+    def test_the_front_page_leads_to_a_box_that_reads_dumps_in_the_tab(self, notebook, tmp_path):
+        page, address = notebook[0], notebook[2]["your_own_job"]
+        page.goto(address.partition("lessons/")[0])
+        assert page.get_by_role("link", name="Open your own job").evaluate("link => link.href") == address
+        open_lesson(page, address)
+        assert not errors(run_lesson(page))
+        # A healthy job's card has no picture, so it needs no matplotlib.
+        programs = dict.fromkeys(range(3), (hangs.Op("0", "all_reduce"),))
+        folder = hangs.write(hangs.dumps(programs, hangs.mesh(1, 3), "nccl"), tmp_path)
+        page.get_by_text("Python reads them here").wait_for()
+        sent = []
+        page.context.on(
+            "request", lambda request: sent.append(request.url) if request.method != "GET" else None
+        )
+        page.locator(".jp-OutputArea input[type=file]").set_input_files(sorted(folder.iterdir()))
+        page.get_by_text("Read 3 dumps").wait_for()
+        assert not sent
 
 
 @pytest.mark.full_pyodide
