@@ -33,7 +33,7 @@ def puzzle(film: Script) -> None:
     film.say("Here are those steps, laid out in time.", lane, seconds=3)
     film.say(
         "Each is nearly all waiting. The bytes are that thin sliver at the end.",
-        focus=[shape for shape in lane(1) if isinstance(shape, Box)][:2],
+        focus=[shape for shape in lane(1) if isinstance(shape, Box) and shape.fill != "panel"][:2],
         zoom=3,
     )
     film.say(

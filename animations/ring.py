@@ -161,7 +161,7 @@ def formula(film: Script) -> None:
     film.say("Here are the ring's steps again, laid out in time.", steps, seconds=4)
     film.say(
         "Each step waits out the network's latency, and then moves the bytes of one chunk.",
-        focus=[shape for shape in steps(1) if isinstance(shape, Box)][:2],
+        focus=[shape for shape in steps(1) if isinstance(shape, Box) and shape.fill != "panel"][:2],
     )
     film.say("With p GPUs, the waits add up to two laps of p − 1 steps.", latency, seconds=4)
     film.say("The chunks add up too. But each is only the whole vector divided by p.", transfer, seconds=4)

@@ -85,6 +85,7 @@ def test_a_followed_chunk_travels_alone_with_its_running_sum_in_view():
         (lambda: Vectors(run()).at(7), "from 0 to 6"),
         (lambda: Vectors(run()).at(0, only=4), "chunks run from 0 to 3"),
         (lambda: crowd([8, 4], lambda p: {"a": p}), "rising"),
+        (lambda: Script().say("Look.", [], focus=(1, 2)), "A focus is"),
         (lambda: into_terms([], Term("a", "bad")), "no box"),
         (lambda: Script().guess("Why? " * 20, "a", "b"), "72 characters"),
     ],
@@ -138,6 +139,19 @@ def test_the_blocks_of_a_lane_are_the_closed_form_s_terms(name):
     form = cv.estimate(name, **case)
     latency, moving = np.sum(step_times(cv.simulate(name, **case)), axis=0)
     assert (latency, moving) == pytest.approx((form.latency, form.transfer + form.reduction), rel=0.01)
+
+
+def test_a_wrong_algorithm_is_marked_and_wins_no_race():
+    @cv.algorithm("allreduce")
+    def lazy(comm, data):
+        with comm.step("swap"):
+            comm.send(data, to=comm.rank ^ 1)
+            comm.recv(data, source=comm.rank ^ 1, reduce=True)
+
+    wrong = run(lazy)
+    titles = [s for s in lanes({"lazy": wrong, "ring": run()})(1) if isinstance(s, Label) and ":" in s.text]
+    assert [(title.fill, "wrong" in title.text) for title in titles] == [("bad", True), ("good", False)]
+    assert "wrong" in repr(Vectors(wrong).at(0)) and "wrong" not in repr(Vectors(run()).at(0))
 
 
 def test_bars_gather_under_their_own_term():

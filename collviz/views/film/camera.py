@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from numbers import Real
+from typing import Any, NamedTuple
 
+from collviz.basics.errors import InputError
 from collviz.views.film.motion import STAGE, around, between, eased, edges, faded
 from collviz.views.stills.pages import WIDTH
 from collviz.views.storyboard.shapes import Label, Rect, Shape, moved
 
 # A rectangle, the shapes in one, or a function that gives one for each moment of a movement.
-Focus = Rect | list[Shape] | Callable[[float], Rect]
+Focus = Rect | Sequence[Shape] | Callable[[float], Rect]
 
 _DIMMED = 0.22
 _PADDING = 14
@@ -33,11 +35,19 @@ class Framing(NamedTuple):
         return between(1, _DIMMED, eased(gap, 0, 4))
 
 
+def _rectangle(focus: Sequence[Any]) -> Rect:
+    if all(isinstance(part, Shape) for part in focus):
+        return around(focus)
+    if len(focus) != 4 or not all(isinstance(part, Real) for part in focus):
+        raise InputError("A focus is a list of shapes, or a rectangle: x, y, width and height.")
+    return focus[0], focus[1], focus[2], focus[3]
+
+
 def framing(focus: Focus | None, most: float, share: float) -> Framing:
     """As close to the focus as fits, up to `most` times, and never looking past the edge of the stage."""
     if not focus:
         return Framing()
-    spot = focus(share) if callable(focus) else around(focus) if isinstance(focus, list) else focus
+    spot = _rectangle(focus(share) if callable(focus) else focus)
     x, y, width, height = spot
     zoom = max(min(most, STAGE[2] / (width + 2 * _PADDING), STAGE[3] / (height + 2 * _PADDING)), 1)
 

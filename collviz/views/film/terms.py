@@ -42,7 +42,8 @@ def lanes(runs: Mapping[str, Simulation], *, half: int | None = None) -> Drawing
         top, height = top + half * height / 2, height / 2
     pitch = min((height - 36) / len(runs), 130)
     top += (height - 36 - pitch * len(runs)) / 2
-    longest, best = (pick(run.seconds for run in runs.values()) for pick in (max, min))
+    longest = max(run.seconds for run in runs.values())
+    best = min((run.seconds for run in runs.values() if run.correct), default=0)
     scale, times = width / longest, [step_times(run) for run in runs.values()]
     key: list[Shape] = []
     for x, colour, name in [(left + width - 230, LATENCY, "latency"), (left + width - 90, BYTES, "bytes")]:
@@ -57,6 +58,8 @@ def lanes(runs: Mapping[str, Simulation], *, half: int | None = None) -> Drawing
             y, done, start = top + 36 + place * pitch, now >= run.seconds, 0.0
             colour = "good" if done and len(runs) > 1 and run.seconds <= TIE * best else "ink"
             title = name + f": {format_time(run.seconds)}" * done
+            if not run.correct:
+                title, colour = f"{title}  ✗ wrong", "bad"
             thickness = min(pitch - 48, 64)
             shapes += [
                 Label(left, y + 14, title, 24, colour, "left", True),

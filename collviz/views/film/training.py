@@ -162,7 +162,8 @@ def _lanes(step: Step, now: float, span: float, top: float, height: float) -> li
     for index, bucket in enumerate(step.buckets):
         filled = max(layer.end for layer in step.layers if layer.bucket == index)
         shapes += block(filled, bucket.ready, top, "ink")
-    shapes += block(step.backward_end, step.seconds, top, "ink")
+    shapes += block(step.backward_end, step.seconds - step.optimiser, top, "ink")
+    shapes += block(step.seconds - step.optimiser, step.seconds, top, "edge", "optimiser", "ink")
     for start, end in step.waits:
         shapes += block(start, end, top, "bad", "waiting", "paper")
     for index, bucket in enumerate(step.buckets):

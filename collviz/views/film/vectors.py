@@ -13,14 +13,14 @@ from collviz.basics.units import format_size
 from collviz.simulator.simulation import Simulation
 from collviz.views.film import seating
 from collviz.views.film.boards import bytes_sent, status
-from collviz.views.film.charts import dot
+from collviz.views.film.chunks import beads, card_shapes, chunk_shapes
 from collviz.views.film.motion import SMALLEST_TEXT, STAGE, around, between, eased, faded
 from collviz.views.film.shots import Drawing
 from collviz.views.stills.picture import arrow
 from collviz.views.storyboard.assembly import assemble
 from collviz.views.storyboard.ledger import Numbers
-from collviz.views.storyboard.model import Look, Part
-from collviz.views.storyboard.shapes import Box, Label, Line, Point, Rect, Shape, rank_colour
+from collviz.views.storyboard.model import Part
+from collviz.views.storyboard.shapes import Box, Label, Line, Rect, Shape
 
 _MOST_RANKS = {"circle": 6, "rows": 8, "nodes": 8}
 _MOST_CHUNKS, _MOST_NUMBERS = 8, 4
@@ -67,6 +67,8 @@ class Vectors:
         self._sent, self._meter = sent * self._columns / run.size if numbers else sent, meter
         self._cards = seating.circle(ranks) if layout == "circle" else seating.two_rows(ranks)
         self._scenery = seating.node_frames() if layout == "nodes" else []
+        if not run.correct:
+            self._scenery.append(Label(STAGE[0] + STAGE[2], 59, "✗ wrong", 22, "bad", "right", True))
         pairs = sorted({(move.src, move.dst) for moves in self._moves for move in moves})
         ring = layout == "circle" and all((dst, src) not in pairs for src, dst in pairs)
         self._links = {pair: seating.link(self._cards, *pair, ring=ring) for pair in pairs}
@@ -141,7 +143,7 @@ class Vectors:
             if not _LEAVING < progress < _LANDING:
                 continue
             if len(shown) > len(self._cards):  # so many chunks would bury one another
-                packets += _beads(
+                packets += beads(
                     way, travelled, move.src, max(self._columns * len(parts) // (len(self._cuts) - 1), 1)
                 )
             else:
@@ -150,7 +152,7 @@ class Vectors:
                 ]
         before = max(step - 1, 0)
         for rank, card in enumerate(self._cards):
-            shapes += _card(card, rank)
+            shapes += card_shapes(card, rank)
             if self._meter:
                 shapes += self._gauge(card, *self._sent[[before, step], rank].tolist(), travelled)
             for chunk in range(len(self._cuts) - 1):
@@ -185,7 +187,7 @@ class Vectors:
 
     def _cell(self, rect: Rect, holding: int) -> list[Shape]:
         count = round(self._columns * (rect[2] + 4) / (self._cards[0][2] - 16))
-        return _cell(rect, self._story.look(holding), len(self._cards), count)
+        return chunk_shapes(rect, self._story.look(holding), len(self._cards), count)
 
     def _gauge(self, card: Rect, old: float, new: float, share: float) -> list[Shape]:
         x, y, width, height = card
@@ -218,51 +220,3 @@ def _refuse(run: Simulation, layout: str, numbers: Sequence[Sequence[float]] | N
         raise InputError(
             f"{max(columns)} numbers do not divide among this run's {len(schedule.cuts) - 1} chunks."
         )
-
-
-def _beads(way: list[Point], share: float, rank: int, count: int) -> list[Shape]:
-    """A message as a string of beads in its sender's colour."""
-    xs, ys = np.transpose(way)
-    spacing = 19 / math.dist(way[0], way[-1])
-    shares = [share * (1 + spacing * (count - 1)) - spacing * bead for bead in range(count)]
-    knots = np.linspace(0, 1, len(way))
-    return [
-        dot((float(np.interp(at, knots, xs)), float(np.interp(at, knots, ys))), rank_colour(rank), 9)
-        for at in shares
-        if 0 <= at <= 1
-    ]
-
-
-def _card(rect: Rect, rank: int) -> list[Shape]:
-    x, y, *_ = rect
-    return [
-        Box(*rect, "card", "edge", 1.5, 10),
-        Box(x + 10, y + 12, 14, 14, rank_colour(rank), radius=7),
-        Label(x + 30, y + 19, f"GPU {rank}", 19, align="left", bold=True),
-    ]
-
-
-def _cell(rect: Rect, look: Look, ranks: int, count: int) -> list[Shape]:
-    """`count` numbers over a strip of the ranks that are in them, or with none a level that rises with the sum."""
-    x, y, width, height = rect
-    if not look.stripes:
-        return [Box(*rect, "", "edge", 1.5, dashed=True)]
-    inside = [rank for run in look.stripes for rank in range(run.first, run.stop)]
-    if look.label:  # it was only moved, so it keeps the colour of the rank that it came from
-        fill = rank_colour(inside[0])
-        ink = f"on-{fill}"
-    else:
-        fill, ink = ("good", "paper") if look.finished else ("slot", "ink")
-    shapes: list[Shape] = [Box(*rect, fill, radius=4)]
-    if not count:
-        level = height * len(inside) / ranks
-        return shapes + [Box(x, y + height - level, width, level, "accent", radius=3)] * (fill == "slot")
-    pitch = (width + 4) / count
-    for place, text in enumerate(look.numbers[:count]):
-        left, size = x + place * pitch, min(27, pitch / (0.72 * len(text)))
-        shapes.append(Label(left + pitch / 2 - 2, y + 22, text, size, ink, bold=True))
-        strip = (pitch - 4) / ranks
-        shapes += [
-            Box(left + r * strip, y + height - 9, strip, 9, rank_colour(r)) for r in inside if not look.label
-        ]
-    return shapes
