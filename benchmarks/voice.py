@@ -5,7 +5,9 @@
 Each film and export is rendered small, and Whisper hears every sentence as cut from the MP4 by its subtitle's
 times, with no prompt. Its transcript is compared with the words that the voice was given. Both pass through
 Whisper's own normaliser, which settles case, punctuation, British spellings and how numbers are written.
-Nothing else is forgiven: "all reduce" heard as "already use" is two errors, and "mebibytes" as "megabytes" one.
+Before that, what cannot be heard is made alike: the transcript's symbols are read out as a caption's are ("2 ms"),
+spelled letters are joined ("T-C-P"), and "rank's" is "ranks". Nothing else is forgiven: "all reduced" for
+"all-reduce" is an error, and so is "megabytes" for "mebibytes".
 """
 
 import argparse
@@ -98,6 +100,11 @@ def listener(name: str) -> tuple[Callable[[np.ndarray], str], Callable[[str], st
     return hear, EnglishTextNormalizer(json.loads(spellings))
 
 
+def as_spoken(text: str) -> str:
+    joined = re.sub(r"\b[A-Z](-[A-Z])+\b", lambda letters: letters[0].replace("-", ""), pronounced(text))
+    return re.sub(r"['’]s\b", "s", joined)
+
+
 def errors(said: list[str], heard: list[str]) -> int:
     """The fewest words to replace, add or drop."""
     row = list(range(len(heard) + 1))
@@ -124,7 +131,7 @@ def main() -> None:
         counts = np.zeros(2, int)
         with tempfile.TemporaryDirectory() as folder:
             for words, sound in sentences(narrated(name, options.voice, folder))[:: options.every]:
-                said, heard = (normalised(text).split() for text in (pronounced(words), hear(sound)))
+                said, heard = (normalised(as_spoken(text)).split() for text in (words, hear(sound)))
                 counts += (wrong := errors(said, heard), len(said))
                 if wrong and options.verbose:
                     print(f"  said:  {' '.join(said)}\n  heard: {' '.join(heard)}")

@@ -46,8 +46,10 @@ def test_an_edit_draws_only_its_own_scene_and_gives_the_film_that_a_fresh_render
     assert film(MINE).out == X
     before = decode(path)
     assert film(MINE).out.endswith("3 scenes came from the cache.\n")
-    # The middle scene grows by a fraction of a frame, and ends on another picture.
-    edited = MINE.replace('"It goes on.", 250', '"It goes on, and takes a good while longer.", 260')
+    # The middle scene grows, not by whole frames, and ends on another picture.
+    edited = MINE.replace(
+        '"It goes on.", 250', '"It goes on, and takes a good while longer than it did before the edit.", 260'
+    )
     assert film(edited).out.endswith("2 scenes came from the cache. Drawn anew: Two.\n")
     patched, marks = decode(path), chapters(path)
     monkeypatch.setenv("COLLVIZ_CACHE", str(tmp_path / "empty"))

@@ -5,6 +5,7 @@ import re
 import shutil
 import sys
 import wave
+from itertools import pairwise
 
 import av
 import numpy as np
@@ -246,7 +247,7 @@ def test_a_voice_that_cannot_be_had_says_why_and_a_silent_video_needs_none(
 
 def test_a_long_ring_is_told_in_a_few_true_sentences():
     shots, words = told(RING, 16)
-    assert len(shots) < 12 and words.count("That happens 14 more times") == 2
+    assert len(shots) < 13 and words.count("That happens 14 more times") == 2
     assert "30 steps and 480 messages" in words and "16 of 256 chunks finished" in words
 
 
@@ -254,9 +255,9 @@ def test_a_long_ring_is_told_in_a_few_true_sentences():
 @pytest.mark.parametrize("name", [RING, "allreduce/rabenseifner", "broadcast/pipelined_chain"])
 def test_the_narrated_pictures_run_from_first_to_last_without_a_jump(name, clock):
     shots, words = told(name, 6, View(clock=clock), **TIMED)
-    assert all(before.draw(1) == after.draw(0) for before, after in zip(shots, shots[1:], strict=False))
+    assert all(before.draw(1) == after.draw(0) for before, after in pairwise(shots))
     seconds = cv.simulate(name, ranks=6, **TIMED).seconds
-    assert f"a modelled time of {format_time(seconds)}" in words and len(shots) < 20
+    assert f"a modelled time of {format_time(seconds)}" in words and len(shots) < 22
 
 
 @cv.algorithm("allreduce")

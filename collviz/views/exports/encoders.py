@@ -68,7 +68,9 @@ def join_mp4(
     comment: str,
 ) -> None:
     """The pieces one after another. A chapter is its start and end in seconds, and its title."""
-    with av.open(str(path), "w", format="mp4", options={"movflags": "+faststart"}) as file:
+    # Left to itself, FFmpeg counts chapters in ticks so fine that a long one overflows.
+    options = {"movflags": "+faststart", "movie_timescale": "1000"}
+    with av.open(str(path), "w", format="mp4", options=options) as file:
         file.metadata["comment"] = comment
         file.set_chapters(
             [
@@ -77,7 +79,7 @@ def join_mp4(
                     "start": round(start * 1000),
                     "end": round(end * 1000),
                     "time_base": Fraction(1, 1000),
-                    "metadata": {"title": title},
+                    "metadata": {"title": title.encode(errors="replace").decode()},
                 }
                 for number, (start, end, title) in enumerate(chapters)
             ]

@@ -42,11 +42,12 @@ def _algorithm(board: Storyboard, view: View) -> Iterator[Shot]:
         drawing = between(board, view, moment(steps[0] - 1), moment(steps[-1]))
         return Shot(drawing, _STEP_SECONDS * (1 + log2(len(steps))), _REST, words, scene)
 
-    yield still(0, f"This is {_name(board.title)}, on {board.subtitle.replace(', ', ', with ', 1)}.", OPENING)
+    yield still(0, f"This is {_name(board.title)}, on {_case(board)}.", OPENING)
     if board.warning:
         yield still(0, "It has a mistake. Watch for it." if trouble else board.warning, OPENING)
     yield still(0, board.steps[0].caption, OPENING)
-    yield still(0, board.steps[0].note, OPENING)
+    if not (board.last or trouble):
+        yield still(0, board.steps[0].note, OPENING)
 
     titles = chapter_titles(board)
     phases = [
@@ -56,11 +57,10 @@ def _algorithm(board: Storyboard, view: View) -> Iterator[Shot]:
     room = _MOST_TOLD if sum(len(runs) for _, runs in phases) <= _MOST_TOLD else _MOST_TOLD // len(phases)
     for place, (title, runs) in enumerate(phases):
         phase = board.steps[runs[0][0]].phase
-        named = phase and sentence(phase) == title
-        lead = f"{'The next' if place else 'The first'} phase is {phase}. " if named else ""
+        if phase and sentence(phase) == title and len(phases) > 1:
+            yield still(runs[0][0] - 1, f"The {'next' if place else 'first'} phase is {phase}.", title)
         for steps, words in _passages(board, runs, max(room, 2)):
-            yield played(steps, lead + words, title)
-            lead = ""
+            yield played(steps, words, title)
         progress = board.steps[runs[-1][-1]].note.rpartition("leaving ")[2]
         if place + 1 < len(phases) <= 4 and re.match(r"[1-9].* finished$", progress):
             yield still(runs[-1][-1], f"That leaves {progress}.", title)
@@ -131,9 +131,7 @@ def _race(race: Race, view: View) -> Iterator[Shot]:
 
     names = [_name(board.title) for board in race.boards]
     listed = "; ".join(names) if any("," in name for name in names) else join(names)
-    yield still(
-        0, f"This is a race between {listed}, on {race.subtitle.replace(', ', ', with ', 1)}.", OPENING
-    )
+    yield still(0, f"This is a race between {listed}, on {_case(race)}.", OPENING)
     if race.warning:
         yield still(0, race.warning, OPENING)
     right = [board for board in race.boards if not board.warning]
@@ -168,6 +166,11 @@ def _name(title: str) -> str:
     return (
         f"the {parts[2]} {parts[1]}".replace("_", " ") + f" {parts[3]}" * bool(parts[3]) if parts else title
     )
+
+
+def _case(story: Story) -> str:
+    """The ranks and the size. A length in elements is the picture's own choice, and not worth saying."""
+    return re.sub(r", [\d,]+ elements?$", "", story.subtitle).replace(", ", ", with ", 1)
 
 
 def _basis(basis: str) -> str:

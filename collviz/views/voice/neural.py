@@ -24,7 +24,9 @@ from collviz.views.voice.sound import read_speech
 
 REPOSITORY = "rhasspy/piper-voices"
 # Piper's voices were trained on audiobooks, and a lecture is slower.
-_SLOWNESS = 1.08
+_SLOWNESS = 1.12
+# Under half of Piper's usual noise, which blurs consonants.
+_NOISE = 0.3
 _FULL_STOP_SECONDS = 0.3
 
 
@@ -50,7 +52,7 @@ class NeuralVoice:
         if not any(map(str.isalnum, words)):
             return np.zeros(0, np.float32)
         digest = self._digest.copy()
-        digest.update(repr((words, _SLOWNESS, _FULL_STOP_SECONDS)).encode())
+        digest.update(repr((words, _SLOWNESS, _NOISE, _FULL_STOP_SECONDS)).encode())
         path = cached_file(digest.hexdigest(), ".wav")
         with suppress(InputError):
             return read_speech(path)
@@ -65,7 +67,8 @@ class NeuralVoice:
         from piper import SynthesisConfig
 
         config = self._piper.config
-        parts = self._piper.synthesize(words, SynthesisConfig(length_scale=config.length_scale * _SLOWNESS))
+        manner = SynthesisConfig(length_scale=config.length_scale * _SLOWNESS, noise_scale=_NOISE)
+        parts = self._piper.synthesize(words, manner)
         pause = bytes(2 * round(_FULL_STOP_SECONDS * config.sample_rate))
         return pause.join(part.audio_int16_bytes for part in parts), config.sample_rate
 

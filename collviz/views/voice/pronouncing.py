@@ -31,6 +31,8 @@ NAMES = {
     "IB": "InfiniBand",
     "PAT": "pat",
     "SHARP": "sharp",
+    "gpu": "G-P-U",
+    "gpus": "G-P-U's",
     "nccl": "nickel",
     "rccl": "rickle",
     "roce": "rocky",
