@@ -3,8 +3,8 @@
 PYTHON is that of an environment with HolisticTraceAnalysis. Each FOLDER holds the traces of one job; without any,
 two invented jobs are written. With --large, a trace of 1 GB is written instead, and only collviz reads it.
 
-Each tool runs in a new process. Both find the overlap, the breakdown and the stragglers, over all steps. The clock
-starts after the imports, and CPU time includes the processes that HTA starts.
+Each tool runs in a new process. Both find the overlap, the breakdown and the stragglers, over all steps. The target's
+clock starts after the imports. CPU time includes the processes that HTA starts.
 """
 
 import argparse
@@ -13,6 +13,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
@@ -49,10 +50,11 @@ with contextlib.suppress(Exception):
 
 
 def measure(python: str, program: str, folder: Path) -> dict:
+    began = time.perf_counter()
     done = subprocess.run([python, "-c", program, folder], capture_output=True, text=True)
     if done.returncode:
         sys.exit(done.stderr)
-    return json.loads(done.stdout.splitlines()[-1])
+    return json.loads(done.stdout.splitlines()[-1]) | {"whole": time.perf_counter() - began}
 
 
 def megabytes(folder: Path) -> str:
@@ -61,15 +63,16 @@ def megabytes(folder: Path) -> str:
 
 def side_by_side(folder: Path, hta: str, repeats: int) -> bool:
     runs = [(measure(sys.executable, COLLVIZ, folder), measure(hta, HTA, folder)) for _ in range(repeats)]
-    wall, cpu, memory = (
+    wall, cpu, whole, memory = (
         [statistics.median(run[tool][key] for run in runs) for tool in (0, 1)]
-        for key in ("wall", "cpu", "memory")
+        for key in ("wall", "cpu", "whole", "memory")
     )
     pairs = zip(*(run["overlap"] for run in runs[0]), strict=True)
     apart = max((abs(ours - theirs) for ours, theirs in pairs if ours is not None), default=0)
     print(
         f"{folder.name}, {megabytes(folder)}: {wall[0]:.2f} s against {wall[1]:.2f} s, {wall[1] / wall[0]:.1f} times "
         f"as fast (target {SPEEDUP}); CPU {cpu[0]:.2f} s against {cpu[1]:.2f} s, {cpu[1] / cpu[0]:.1f} times; "
+        f"with starting up, {whole[1] / whole[0]:.1f} times; "
         f"{memory[0] / 1e6:.0f} MB against {memory[1] / 1e6:.0f} MB; overlaps within {100 * apart:.2f} points",
         flush=True,
     )

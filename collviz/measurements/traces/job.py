@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from statistics import median
 from time import monotonic
 
 from collviz.basics.errors import InputError
@@ -38,18 +40,22 @@ class TracedJob:
 
     @property
     def backend(self) -> str:
-        """ "NCCL", "RCCL", "gloo", or "" if nothing was sent."""
+        """NCCL, RCCL or gloo. It is empty if nothing was sent."""
         if "nccl" in (used := {trace.backend for trace in self.traces.values()}):
             return (
                 "RCCL" if any(word in (self.first.device or "") for word in ("AMD", "Instinct")) else "NCCL"
             )
         return "gloo" * ("gloo" in used)
 
+    @cached_property
+    def steps(self) -> dict[int, float]:
+        """The seconds of each step that every rank recorded, by its number."""
+        each = [{s.number: s.end - s.start for s in trace.steps} for trace in self.traces.values()]
+        return {n: median(own[n] for own in each) for n in sorted(set(each[0]).intersection(*each))}
+
     @property
-    def steps(self) -> list[int]:
-        """The numbers of the steps that every rank recorded."""
-        numbers = [{step.number for step in trace.steps} for trace in self.traces.values()]
-        return sorted(set.intersection(*numbers))
+    def seconds(self) -> float:
+        return median(self.steps.values() or [t.whole.end - t.whole.start for t in self.traces.values()])
 
     @property
     def setting(self) -> str:

@@ -19,7 +19,10 @@ from collviz.measurements.traces.sifting import MAX_STEPS, Described, Sifted
 
 
 def read_trace(path: Path, advance: stream.Advance = lambda _: None) -> RankTrace:
-    header, sifted = stream.header(path), Sifted()
+    header = stream.header(path)
+    sifted = Sifted(
+        has_gpu=bool(header.get("deviceProperties")) and "nccl" in str(header.get("distributedInfo"))
+    )
     sifted.sift(stream.events(path, advance), path)
     info = header.get("distributedInfo")
     if info is None and any(sifted.described.values()):

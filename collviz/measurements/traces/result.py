@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from statistics import mean, median
+from statistics import mean
 from typing import Any, ClassVar
 
 from collviz.basics.errors import InputError
@@ -64,20 +64,15 @@ class TraceDiagnosis(Reported):
         """The ranks that the evidence shows to keep the others waiting."""
         return sorted(each.rank for each in self._late if not each.doubt)
 
-    @cached_property
-    def _step_seconds(self) -> dict[int, float]:
-        each = [{step.step: step.seconds for step in rank.steps} for rank in self.ranks]
-        return {number: median(own[number] for own in each) for number in self.job.steps}
-
     @property
     def seconds(self) -> float:
         """The median step, or the whole file if it marks none."""
-        return median(self._step_seconds.values() or [rank.seconds for rank in self.ranks])
+        return self.job.seconds
 
     @cached_property
     def timeline(self) -> JobTimeline:
         """The step of median length, across ranks."""
-        steps = sorted(self._step_seconds, key=self._step_seconds.__getitem__)
+        steps = sorted(self.job.steps, key=self.job.steps.__getitem__)
         return step_timeline(self.job, steps[(len(steps) - 1) // 2] if steps else None, self._model)
 
     def step(self, number: int) -> JobTimeline:
@@ -107,7 +102,8 @@ class TraceDiagnosis(Reported):
         if named := [each for each in self._late if not each.doubt]:
             who = sentence(numbered("rank", self.stragglers))
             verb = "is a straggler" if len(named) == 1 else "are stragglers"
-            return f"{who} {verb}: the others wait {format_time(named[0].seconds)}. {length} (measured)"
+            within = f" in a step of {format_time(self.seconds)}" if self.job.steps else " at a time"
+            return f"{who} {verb}: the others wait {format_time(named[0].seconds)}{within} (measured)"
         compute, exposed, idle = (self._share(part) for part in ("compute", "exposed", "idle"))
         return f"{length}: {compute:.0%} computing, {exposed:.0%} exposed communication and {idle:.0%} idle (measured)"
 
@@ -163,7 +159,7 @@ class TraceDiagnosis(Reported):
         if exposed > 0.1 and waiting > exposed / 2 and not self.stragglers:
             text = f"{waiting / exposed:.0%} of the exposed communication is waiting for a rank that comes later. "
             found.append(
-                Lead("The network is not the main cost", text + "A faster one would not shorten that.")
+                Lead("The network is not the main cost", text + "A faster network would not shorten that.")
             )
         if self.job.on_gpu and (idle := self._share("idle")) > 0.3:
             text = f"For {idle:.0%} of the time it has nothing to do, and no network would change that. Look at the "

@@ -15,7 +15,7 @@ from collviz.basics.errors import InputError
 from collviz.measurements.traces.calls import Call, call_of, tensors
 
 MAX_COLLECTIVES = 1_000_000  # events that describe one, in a file
-MAX_STEPS = 10_000
+MAX_STEPS = 100_000
 _MOST_WORDS, _LONGEST_WORD = 100_000, 120
 _COMMUNICATION = re.compile(r"(void )?(nccl.*Kernel|rccl|msccl)")
 _ON_GPU = {"kernel": "kernel", "Kernel": "kernel"} | dict.fromkeys(
@@ -56,7 +56,9 @@ class Described(NamedTuple):
 class Sifted:
     """Rows of floats, in the file's own microseconds. An event's name and lane are places in `words`."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, has_gpu: bool) -> None:
+        # Adding up shapes is slow, and only serves to compare ranks that share a CPU.
+        self._weighs = not has_gpu
         self.words: dict[Any, int] = {"other": 0}
         self.described: dict[str, list[Described]] = {kind: [] for kind in ("kernel", *_OF_COLLECTIVES)}
         self.steps: dict[int, tuple[float, float]] = {}
@@ -116,7 +118,7 @@ class Sifted:
                 self._roles[name] = role
         if role in ("operator", "product"):
             self._rows["operator"].extend((start, end, -1, self._word(name), self._word(event.get("tid"))))
-            if role == "product":
+            if role == "product" and self._weighs:
                 elements = sum(count for count, _, _ in tensors(event.get("args") or {}))
                 self._rows[role].extend((start, elements or 1))
         elif role in ("forward", "backward", "optimiser"):

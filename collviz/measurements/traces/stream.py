@@ -47,13 +47,9 @@ class _Source:
         chunk = self.text.read(size).encode()
         self.ended = bool(size) and not chunk
         self.bytes += len(chunk)
-        changes = np.frombuffer(chunk.translate(_DEPTH_CHANGE, _NOT_BRACKETS), np.int8)
-        # Brackets in names count too, so the count starts again whenever an event has been read.
-        depths = np.cumsum(np.append(self.depth if self.since_event else 0, changes))
-        self.depth = int(depths[-1])
+        if self._deepest(chunk) > MAX_DEPTH:
+            self.refuse(f"is nested more than {MAX_DEPTH:,} deep")
         self.since_event += len(chunk)
-        if depths.max() > MAX_DEPTH:
-            self.refuse(f"is nested more than {MAX_DEPTH} deep")
         if self.since_event > MAX_EVENT_BYTES:
             self.refuse(f"has more than {MAX_EVENT_BYTES // 10**6} MB in one event, or between two")
         if self.bytes > max(MAX_EVENT_BYTES, MAX_PACKING * self.file.tell()):
@@ -62,6 +58,22 @@ class _Source:
             raise too_large(self.path)
         self.advance(self.file.tell())
         return chunk
+
+    def _deepest(self, chunk: bytes) -> int:
+        """Brackets in names count too, so the count starts again whenever an event has been read."""
+        before = self.depth if self.since_event else 0
+        # [ and { differ in one bit. Few of them cannot do harm, which spares nearly every chunk the count.
+        if (
+            not self.since_event
+            and np.count_nonzero(np.frombuffer(chunk, np.uint8) | 32 == 123) < 3 * MAX_DEPTH
+        ):
+            self.depth = 0
+            return 0
+        depths = before + np.cumsum(
+            np.frombuffer(b"\0" + chunk.translate(_DEPTH_CHANGE, _NOT_BRACKETS), np.int8)
+        )
+        self.depth = int(depths[-1])
+        return int(depths.max())
 
     def refuse(self, fault: str) -> NoReturn:
         raise InputError(f"{self.path} {fault}. That is past the limit, and no profiler writes such a file.")

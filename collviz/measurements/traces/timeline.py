@@ -36,7 +36,11 @@ def step_timeline(job: TracedJob, number: int | None, model: Model | None) -> Jo
         own = [
             *_work(rank, trace, trace.compute, window, _MOST_WORK // len(windows)),
             *_work(rank, trace, trace.copies, window, _MOST_WORK // len(windows) // 4),
-            *(span for each in operations for span in _collective(rank, each, model)),
+            *(
+                span
+                for each in sorted(operations, key=lambda each: each.lane)
+                for span in _collective(rank, each, model)
+            ),
         ]
         shift = offsets[rank] - origin
         spans += [
@@ -82,7 +86,5 @@ def _collective(rank: int, each: Operation, model: Model | None) -> Iterator[Spa
     call = Call(each.collective, each.size, each.ranks, network=model and model.seen_by(each.members))
     begun = each.start + (each.waiting or 0.0)
     if each.waiting:
-        yield Span(
-            rank, each.lane, each.start, begun, "waiting", f"{each.collective}, waiting for a late rank"
-        )
+        yield Span(rank, each.lane, each.start, begun, "waiting", "waiting for a late rank")
     yield Span(rank, each.lane, begun, each.end, "communication", each.collective, call=call)

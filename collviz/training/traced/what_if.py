@@ -89,7 +89,7 @@ def what_if(
 
     # Only the difference is modelled, so that waiting and whatever else the replay leaves out is kept.
     before = [step.seconds(needed) for step in steps]
-    traced = median(step.step.end - step.step.start for step in steps)
+    traced = job.seconds
     seconds, floor = (
         traced + median(step.seconds(times) - old for step, old in zip(steps, before, strict=True))
         for times in (time_of, lambda _: 0.0)

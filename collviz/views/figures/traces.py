@@ -57,7 +57,7 @@ def breakdown_figure(diagnosis: TraceDiagnosis, theme: Theme = LIGHT) -> ShownFi
     bars = min(max(0.27 * len(ranks), 0.38 * min(len(ranks), 4)), 3.6)
     height = bars + 0.9
     figure = new_figure(8.6, height, theme)
-    axes = new_axes(figure, (0.085, 0.5 / height, 0.82, bars / height), theme)
+    axes = new_axes(figure, (0.085, 0.5 / height, 0.8, bars / height), theme)
     rows, legend = np.arange(len(ranks)), []
     for (name, colour, hatch, ink), widths, left in zip(looks, seconds.T, lefts.T, strict=True):
         if widths.max() < 0.002 * longest:
