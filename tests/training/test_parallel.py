@@ -161,6 +161,20 @@ def test_the_shortcut_agrees_with_the_whole_step_and_the_parts_add_up(layout):
     assert sum(one.parts.values()) == pytest.approx(one.seconds)
 
 
+def test_the_shortcut_holds_for_gpipe_when_sends_make_different_stages_the_slowest():
+    one = estimate(
+        "gpt-2",
+        network="aws-p4d",
+        sequence=128,
+        ranks=32,
+        tensor=4,
+        pipeline=4,
+        global_batch=64,
+        schedule="gpipe",
+    )
+    assert one.seconds == pytest.approx(one.timeline.seconds, rel=0.005)
+
+
 def test_without_overlap_the_collectives_take_what_nccl_takes():
     layer = sum(weight.elements for weight in LLAMA.weights if weight.layer == 0)
     each, root = (
@@ -193,6 +207,8 @@ def test_groups_that_share_a_node_share_its_nics():
         ({"model": MIXTRAL, "expert": 3}, "8 experts cannot be spread"),
         ({"zero": 3, "shard": 3}, "groups of 3 shards"),
         ({"zero": 4}, "zero"),
+        ({"arithmetic_bits": 4}, "16 or 8"),
+        ({"arithmetic_bits": 8, "network": "dgx-a100"}, "no 8-bit"),
         ({"topology": "ring"}, "switched fabrics"),
         ({"recompute": "some"}, "selective"),
         ({"network": "infiniband-ndr"}, "which GPU"),
@@ -232,6 +248,50 @@ def test_the_settings_multiply_out_to_the_job():
             assert replicas * shards * tensor == 16
         if lines := settings.get("DeepSpeed"):
             assert json.loads(lines[0])["zero_optimization"]["stage"] == one.layout.zero
+
+
+@pytest.mark.parametrize("micro_batch", [1, 4, 6])
+def test_the_allocators_cache_never_stops_a_fit(micro_batch):
+    memory = estimate(LLAMA, zero=3, micro_batch=micro_batch, global_batch=8 * micro_batch).memory
+    assert memory.fits == (memory.peak - memory.cached <= memory.capacity) == (micro_batch < 6)
+
+
+def test_fsdps_selective_recomputation_takes_whole_layers_only_to_fit():
+    def job(micro_batch, recompute="selective"):
+        batch = {"micro_batch": micro_batch, "global_batch": 128 * micro_batch}
+        return estimate("llama-3-70b", ranks=128, zero=3, recompute=recompute, **batch)
+
+    crowded, full = job(4), job(4, "full")
+    assert job(1).job.checkpointed == 0 < crowded.job.checkpointed < 80
+    assert not crowded.memory.tight
+    assert replace(crowded, job=replace(crowded.job, checkpointed=crowded.job.checkpointed - 1)).memory.tight
+    assert crowded.seconds < full.seconds and crowded.memory.peak > full.memory.peak
+    assert f"selective + {crowded.job.checkpointed} layers" in str(crowded)
+
+
+def test_defaults_follow_the_software_and_a_dated_one_is_announced():
+    dated = estimate(network="dgx-a100")
+    assert not dated.job.fused_attention and "fused_attention=True" in str(dated)
+    for other in [{"zero": 1}, {"model": LLAMA}, {"network": "dgx-h100"}, {"fused_attention": True}]:
+        assert estimate(**{"network": "dgx-a100"} | other).job.fused_attention
+    assert estimate(tensor=8).layout.overlap == "all"
+    for other in [{"zero": 3}, {"tensor": 16}, {"network": "dgx-a100"}]:
+        assert estimate(**{"ranks": 16, "tensor": 8} | other).layout.overlap == "data"
+
+
+def test_a_plan_gives_the_times_of_estimates_with_their_defaults():
+    job = {"network": "dgx-a100", "ranks": 2, "global_batch": 2}
+    for one in cv.plan("gpt2", **job):
+        assert cv.estimate_training("gpt2", **job, **one.layout._asdict()).seconds == one.seconds
+
+
+def test_8_bit_products_save_less_than_half():
+    assert 0.5 < estimate(LLAMA, zero=3, arithmetic_bits=8).seconds / estimate(LLAMA, zero=3).seconds < 0.9
+
+
+def test_megatron_is_told_how_to_divide_uneven_stages():
+    lines = settings_for(estimate(LLAMA, ranks=3, pipeline=3, zero=1).job)["Megatron-LM"]
+    assert '--pipeline-model-parallel-layout "Et*11|t*11|t*10,L"' in lines
 
 
 def test_an_overflow_that_rests_on_activations_is_not_stated_as_certain():

@@ -14,9 +14,9 @@ import torch
 from torch import nn
 
 import collviz as cv
-from collviz.training.profiles.adam import IdleAdam
 from collviz.hardware.gpus import GPUS
 from collviz.models import kernels
+from collviz.training.profiles.adam import IdleAdam
 from collviz.training.profiles.workload import STAND_IN
 from tests.training import models
 

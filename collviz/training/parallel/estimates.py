@@ -172,7 +172,7 @@ def cautions(job: Job) -> list[str]:
         found.append("The dense layers and the layers of experts are timed as one average layer.")
     if model.experts:
         found.append(
-            "Times with experts are rough: routing is taken to be balanced, and published steps are often 40% off."
+            "Times with experts are rough: routing is taken to be balanced, and published steps are often 20% off."
         )
     return found
 
@@ -255,7 +255,7 @@ def estimate_training(
         With ZeRO-2 or 3, "selective" also recomputes as many whole layers as it takes to fit.
     schedule: "1f1b" or "gpipe".
     overlap: the collectives that run beside compute: "none", "data", or "all" for the tensor-parallel ones too.
-        By default "all" with ZeRO-0 or 1 from Hopper on, as Megatron can, and otherwise "data".
+        By default "all" with ZeRO-0 or 1 on NVLink from Hopper on, as Megatron can, and otherwise "data".
     fused_attention: whether the scores stay out of memory, as with FlashAttention.
         By default they do, except for GPT-2's design on a GPU before Hopper without ZeRO.
     arithmetic_bits: 16, or 8 for the layers' products in FP8. Memory and messages are taken to stay as in 16 bits.

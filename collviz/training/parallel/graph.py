@@ -7,7 +7,7 @@ gathers weights and scatters gradients, and "replicas" sums gradients between co
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from collviz.training.parallel.pipelines import Pass, passes
@@ -16,6 +16,7 @@ from collviz.training.parallel.work import Costs, Work
 from collviz.training.step import StepTimeline, Task, schedule
 
 Named = tuple[Hashable, Task]
+_DIRECTIONS = ("forward", "backward")
 
 
 class _Unit(NamedTuple):
@@ -47,7 +48,7 @@ class StepGraph:
         self._layer = self._collectives(layer_weights(self._job))
         self._units = {
             (direction, chunk): self._units_of(direction, chunk)
-            for direction in ("forward", "backward")
+            for direction in _DIRECTIONS
             for chunk in range(self._job.chunks)
         }
         self._whole = {
@@ -64,16 +65,19 @@ class StepGraph:
         if self._exchanges and self._job.reduces_every_pass:
             more = min(wanted, few + stages)
             return seconds + (wanted - few) * (self.timeline(more).seconds - seconds) / (more - few)
-        return seconds + (wanted - few) * sum(self.work(self.busiest()))
+        # GPipe runs all the forwards and then all the backwards, each at the pace of its own slowest stage.
+        phases = [[one] for one in _DIRECTIONS] if self._layout.schedule == "gpipe" else [list(_DIRECTIONS)]
+        steady = sum(max(sum(self.work(stage, phase)) for stage in range(stages)) for phase in phases)
+        return seconds + (wanted - few) * steady
 
     def busiest(self) -> int:
         return max(range(self._layout.pipeline), key=lambda stage: sum(self.work(stage)))
 
-    def work(self, stage: int) -> Work:
+    def work(self, stage: int, directions: Sequence[str] = _DIRECTIONS) -> Work:
         """Of one micro-batch, forward and backward."""
         parts = [
             work
-            for direction in ("forward", "backward")
+            for direction in directions
             for chunk in self._job.chunks_on(stage)
             for _, work in self._parts(direction, chunk)
         ]

@@ -86,8 +86,9 @@ class Job:
         return not self.model.gated and self.gpu.sm < 90 and not self.layout.zero
 
     def with_usual_overlap(self) -> Job:
-        """Transformer Engine can overlap the tensor-parallel collectives."""
-        overlap = "all" if self.on_transformer_engine and self.layout.tensor > 1 else "data"
+        """Transformer Engine can overlap the tensor-parallel collectives, if they stay on NVLink."""
+        near = self.cluster.inside.is_nvlink and 1 < self.layout.tensor <= self.cluster.ranks_per_domain
+        overlap = "all" if self.on_transformer_engine and near else "data"
         return replace(self, layout=self.layout._replace(overlap=overlap))
 
     @property

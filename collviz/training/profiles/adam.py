@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import Any
 
 import torch
 from torch.optim.adamw import adamw
@@ -24,7 +25,13 @@ class IdleAdam:
         if not rows:
             return
         weights, gradients, means, squares, counts = map(list, zip(*rows, strict=True))
-        settings = {"beta1": 0.9, "beta2": 0.999, "lr": 0.0, "weight_decay": 0.01, "eps": 1e-8}
+        settings: dict[str, Any] = {
+            "beta1": 0.9,
+            "beta2": 0.999,
+            "lr": 0.0,
+            "weight_decay": 0.01,
+            "eps": 1e-8,
+        }
         complex_ = any(weight.is_complex() for weight in weights)
         adamw(
             weights,
