@@ -43,12 +43,12 @@ def test_an_edit_draws_only_its_own_scene_and_gives_the_film_that_a_fresh_render
     film, tmp_path, monkeypatch
 ):
     path = tmp_path / "films/mine.mp4"
-    assert film(MINE).out == X
+    assert film(MINE).out.endswith("mine.srt, rendered by manim.\n")
     before = decode(path)
     assert film(MINE).out.endswith("3 scenes came from the cache.\n")
     # The middle scene grows, not by whole frames, and ends on another picture.
     edited = MINE.replace(
-        '"It goes on.", 250', '"It goes on, and takes a good while longer than it did before the edit.", 260'
+        '"It goes on.", 250', '"It goes on, and now it takes a good while longer to read.", 260'
     )
     assert film(edited).out.endswith("2 scenes came from the cache. Drawn anew: Two.\n")
     patched, marks = decode(path), chapters(path)
