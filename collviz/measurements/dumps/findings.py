@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 from collviz.basics.units import format_time
-from collviz.basics.wording import join, numbered, sentence
+from collviz.basics.wording import join, sentence
 from collviz.measurements.dumps.blame import Cause, Doubt, Kind
-from collviz.measurements.dumps.job import Job, Meeting
+from collviz.measurements.dumps.job import Job, Meeting, ranks_named
 from collviz.measurements.dumps.records import Call, Site
 from collviz.measurements.dumps.waits import Waits, camps
 
-_MOST_CHARACTERS = 60
 _MOST_CAMPS = 4
 _DOUBTS: dict[Doubt, str] = {
     "": "",
@@ -42,14 +40,6 @@ class Finding:
     summary: str
     detail: str
     doubt: str
-
-
-def ranks_named(ranks: Iterable[int], most: int = _MOST_CHARACTERS) -> str:
-    """'ranks 0 to 3', or for a list too long to read '96 ranks (0, 4, 8, …)'."""
-    ordered = sorted(ranks)
-    if len(words := numbered("rank", ordered)) <= most:
-        return words
-    return f"{len(ordered):,} ranks ({', '.join(map(str, ordered[:3]))}, …)"
 
 
 def call_named(job: Job, call: Call) -> str:

@@ -106,6 +106,6 @@ def _party(
     group, groups = meeting.group, {heads[rank].group for rank in ranks}
     title = group.title
     if len(groups) > 1:
-        title = f"{len(groups):,} groups" + f" ({group.description})" * (group.description in title)
+        title = f"{len(groups):,} groups" + f" ({group.purpose})" * bool(group.purpose)
     line = f"{PureWindowsPath(call.site.file).name}:{call.site.line}" if call.site else ""
     return Party(ranks, part, depth, doing, title, line)

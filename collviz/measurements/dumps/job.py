@@ -3,14 +3,24 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import zip_longest
 
 from collviz.basics.errors import InputError
+from collviz.basics.wording import numbered
 from collviz.measurements.dumps.records import Call, Dump, State
 
 _DEFAULT = "default_pg"
+
+
+def ranks_named(ranks: Iterable[int], most_characters: int = 60) -> str:
+    """'ranks 0 to 3', or for a list too long to read '96 ranks (0, 4, 8, …)'."""
+    ordered = sorted(ranks)
+    if len(words := numbered("rank", ordered)) <= most_characters:
+        return words
+    return f"{len(ordered):,} ranks ({', '.join(map(str, ordered[:3]))}, …)"
 
 
 @dataclass(eq=False)
@@ -29,7 +39,11 @@ class Group:
     def title(self) -> str:
         if self.description == _DEFAULT:
             return "the default group"
-        return f"group {self.name}" + f" ({self.description})" * (self.description not in ("", "undefined"))
+        return f"group {self.name} ({self.purpose or ranks_named(self.members, 24).partition(' (')[0]})"
+
+    @property
+    def purpose(self) -> str:
+        return "" if self.description == "undefined" else self.description
 
 
 @dataclass(eq=False, slots=True)

@@ -95,7 +95,8 @@ def _content(path: Path) -> Any:
     except EOFError:
         why = cut_off
     except json.JSONDecodeError as error:
-        ended = error.pos >= len(error.doc.rstrip()) - len("false") or error.msg.startswith("Unterminated")
+        text = error.doc.rstrip()
+        ended = error.pos >= len(text) or not text.endswith("}") or error.msg.startswith("Unterminated")
         why = (
             cut_off
             if ended

@@ -215,12 +215,18 @@ def _operation(title: str) -> tuple[str, str, int | None, str]:
 def _site(frames: list[dict[str, Any]]) -> Site | None:
     """The innermost frame of the user's own code, or failing that of anything but torch."""
     sites = [
-        Site(_text(frame["filename"], tail=True), _whole(frame["line"]), _text(frame["name"]))
+        Site(_file(_text(frame["filename"], tail=True)), _whole(frame["line"]), _text(frame["name"]))
         for frame in frames
     ]
     return next(
         (site for other in (_LIBRARY, _TORCH) for site in sites if not _is_in(other, site.file)), None
     )
+
+
+@lru_cache(maxsize=4096)
+def _file(path: str) -> str:
+    """A notebook's cells run as files with meaningless names."""
+    return "cell" if re.search(r"ipykernel_\d+[/\\]\d+\.py$", path) else path
 
 
 @lru_cache(maxsize=4096)

@@ -9,9 +9,9 @@ from collviz.basics.report import Aside, Lead, Part, Picture, Report, Reported, 
 from collviz.basics.units import format_time
 from collviz.basics.wording import count, join, sentence
 from collviz.measurements.dumps.blame import causes
-from collviz.measurements.dumps.findings import finding, ranks_named
+from collviz.measurements.dumps.findings import finding
 from collviz.measurements.dumps.graph import parties
-from collviz.measurements.dumps.job import Job
+from collviz.measurements.dumps.job import Job, ranks_named
 from collviz.measurements.dumps.lateness import stragglers
 from collviz.measurements.dumps.waits import Waits
 

@@ -7,8 +7,8 @@ from dataclasses import replace
 from itertools import groupby
 
 from collviz.basics.wording import count
-from collviz.measurements.dumps.findings import ranks_named
 from collviz.measurements.dumps.graph import Party
+from collviz.measurements.dumps.job import ranks_named
 from collviz.measurements.dumps.result import DumpDiagnosis
 from collviz.views.stills.pages import Page
 from collviz.views.stills.picture import wait_arrow, wait_label
