@@ -21,7 +21,7 @@ from tests.support.gpu_traces import GpuJob
 
 SPEEDUP, MEMORY = 3, 1e9
 JOBS = {"8 ranks": GpuJob(ranks=8, steps=5, layers=400, per_bucket=20), "1 rank": GpuJob(1, 40, 1000, 20)}
-LARGE = GpuJob(ranks=1, steps=350, layers=1000, per_bucket=20)
+LARGE = GpuJob(ranks=1, steps=370, layers=1000, per_bucket=20)
 
 _TIMED = """
 import contextlib, json, os, resource, sys, time

@@ -58,6 +58,8 @@ def _itemsize(dtype: str) -> int | None:
 
 def whole(value: Any, least: int = 0, most: int = _MOST_BYTES) -> int | None:
     """`value`, if it is a whole number in this range."""
+    if type(value) in (float, str) and re.fullmatch(r"[0-9]{1,16}(\.0)?", str(value)):
+        value = int(float(value))
     return value if type(value) is int and least <= value <= most else None
 
 
@@ -72,8 +74,10 @@ def tensors(args: dict[str, Any]) -> list[tuple[int, int, str]]:
     shapes, types = args.get("Input Dims") or args.get("Input dims"), args.get("Input type")
     found = []
     for shape, dtype in zip(shapes, types, strict=False) if type(shapes) is type(types) is list else ():
-        known = type(shape) is list and len(shape) < 64 and None not in map(whole, shape)
-        if known and (width := _itemsize(str(dtype))) and whole(elements := math.prod(shape)) is not None:
+        if type(shape) is not list or len(shape) > 64 or not (width := _itemsize(str(dtype))):
+            continue
+        sides = [side for side in map(whole, shape) if side is not None]
+        if len(sides) == len(shape) and (elements := math.prod(sides)) <= _MOST_BYTES:
             found.append((elements, elements * width, str(dtype)))
     return found
 

@@ -18,7 +18,8 @@ _OTHER_COLLECTIVES = re.compile(
 
 def warnings(job: TracedJob) -> list[str]:
     """Those gaps that change what the figures mean."""
-    traces, found = list(job.traces.values()), []
+    traces = list(job.traces.values())
+    found: list[str] = []
     operations = sum(len(trace.operations) for trace in traces)
     if unseen := sum(trace.unseen for trace in traces):
         found.append(

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from bisect import bisect_right
-from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +13,7 @@ from collviz.measurements.traces import stream
 from collviz.measurements.traces.calls import SYNCHRONISING, UNKNOWN, Call, members_in, whole
 from collviz.measurements.traces.intervals import Intervals
 from collviz.measurements.traces.rank_trace import Gradient, Operation, RankTrace, Step, Work
-from collviz.measurements.traces.sifting import MAX_STEPS, Described, Sifted
+from collviz.measurements.traces.sifting import MAX_STEPS, Sifted
 
 
 def read_trace(path: Path, advance: stream.Advance = lambda _: None) -> RankTrace:
@@ -24,10 +22,9 @@ def read_trace(path: Path, advance: stream.Advance = lambda _: None) -> RankTrac
         has_gpu=bool(header.get("deviceProperties")) and "nccl" in str(header.get("distributedInfo"))
     )
     sifted.sift(stream.events(path, advance), path)
-    info = header.get("distributedInfo")
-    if info is None and any(sifted.described.values()):
-        info = stream.late_rank(path)
-    return _Assembly(sifted).trace(path, header, _mapping(info))
+    if sifted.collectives and "distributedInfo" not in header:
+        header = stream.header(path, to_the_end=True)
+    return _Assembly(sifted).trace(path, header, _mapping(header.get("distributedInfo")))
 
 
 def _mapping(value: Any) -> dict[str, Any]:
@@ -42,16 +39,15 @@ class _Assembly:
     def __init__(self, sifted: Sifted) -> None:
         self.sifted, self.words = sifted, list(map(str, sifted.words))
         kernels, operators = sifted.take("kernel", 5), sifted.take("operator", 5)
-        self.on_gpu = bool(kernels.size or sifted.described["kernel"])
-        # The threads on which gloo works copy and add, and that is part of communicating.
-        gloo_threads = {each.lane for each in sifted.described["gloo"] if each.call.collective != "sendrecv"}
-        self.compute = kernels if self.on_gpu else operators[:, ~np.isin(operators[4], list(gloo_threads))]
-        if not (self.on_gpu or self.compute.size):
-            self.compute = operators
-        self.shown = sifted.described["kernel"] or sifted.described["gloo"]
-        self.origin = float(
-            self.compute[0, 0] if self.compute.size else self.shown[0].start if self.shown else 0
+        nccl, gloo, self.asked, self.called = (
+            sifted.take(t, 5) for t in ("communication", "gloo", "nccl", "c10d")
         )
+        self.calls, self.on_gpu = list(sifted.calls), bool(kernels.size or nccl.size)
+        self.shown, self.backend = (nccl, "nccl") if nccl.size else (gloo, "gloo" * bool(gloo.size))
+        # The threads on which gloo works copy and add, and that is part of communicating.
+        own = ~np.isin(operators[4], gloo[4][~self.is_one_of(gloo[3], "sendrecv")])
+        self.compute = kernels if self.on_gpu else operators[:, own] if own.any() else operators
+        self.origin = float([*self.compute[0, :1], *self.shown[0, :1], 0][0])
         launches = sifted.take("launch", 3)
         self.launches = launches[:, np.argsort(launches[0], kind="stable")]
 
@@ -59,15 +55,14 @@ class _Assembly:
         return (microseconds - self.origin) / 1e6
 
     def trace(self, path: Path, header: dict[str, Any], info: dict[str, Any]) -> RankTrace:
-        if not (self.compute.size or self.shown):
+        if not (self.compute.size or self.shown.size):
             raise InputError(
                 f"{path} has no kernels and no operators. It is empty, or it is not from PyTorch's profiler."
             )
         sifted, rank = self.sifted, whole(info.get("rank"), 0, MAX_RANKS)
         world_size = whole(info.get("world_size"), 1, MAX_RANKS)
-        backend = "nccl" if sifted.described["kernel"] else "gloo" if self.shown else ""
-        groups = _groups(info, rank, world_size, backend)
-        operations, unseen = self.operations(groups or [tuple(range(world_size or 0))])
+        groups = _groups(info, rank, world_size, self.backend)
+        operations = self.operations(groups or [tuple(range(world_size or 0))])
         devices = _mappings(header.get("deviceProperties"))
         began, elements = sifted.take("product", 2)
         order = np.argsort(began)
@@ -77,9 +72,9 @@ class _Assembly:
             origin=self.origin / 1e6,
             rank=rank,
             world_size=world_size,
-            backend=backend,
+            backend=self.backend,
             host=str(header["host_name"])[:100] if header.get("host_name") else None,
-            device=str(devices[0].get("name", ""))[:100] if devices and self.on_gpu else None,
+            device=str(devices[0].get("name") or "")[:100] if devices and self.on_gpu else None,
             on_gpu=self.on_gpu,
             groups=groups,
             words=self.words,
@@ -96,7 +91,7 @@ class _Assembly:
                 for issued, count, size, dtype in gradients.T.tolist()
             ),
             products=(self.seconds(began[order]), elements[order]),
-            unseen=unseen,
+            unseen=self.unseen(),
         )
         trace.steps = self.steps(trace)
         return trace
@@ -118,40 +113,70 @@ class _Assembly:
         columns[:3] /= 1e6
         return Work(start, end, launch, name, lane)
 
-    def operations(self, groups: list[tuple[int, ...]]) -> tuple[list[Operation], int]:
-        """In the order in which they were issued; and how many of those issued have no kernel."""
-        described = self.sifted.described
-        asked: dict[int, list[Described]] = defaultdict(list)
-        for span in sorted(described["nccl"] + described["c10d"], key=lambda span: span.start):
-            asked[span.lane].append(span)
-        issued, threads = self.launch_of(
-            *np.array([(e.launch, e.start) for e in self.shown]).reshape(-1, 2).T
-        )
-        kind, found = "stream" if described["kernel"] else "gloo", []
-        if kind == "gloo":
-            issued = _queued(self.shown, described["c10d"])
+    def operations(self, groups: list[tuple[int, ...]]) -> list[Operation]:
+        """In the order in which they were issued."""
+        start, end, launch, calls, lanes = self.shown
+        if self.backend == "nccl":
+            issued, threads = self.launch_of(launch, start)
+            calls = self.as_asked(calls.astype(int), issued, threads)
+        else:
+            issued = self.queued(start, calls)
         # Threads are numbered by the system, which means nothing to a reader.
-        numbers = {lane: n for n, lane in enumerate(sorted({each.lane for each in self.shown}), 1)}
-        lanes = {
-            lane: f"gloo {n}" if kind == "gloo" else f"stream {self.words[lane]}"
-            for lane, n in numbers.items()
+        names = {
+            lane: f"gloo {number}" if self.backend == "gloo" else f"stream {self.words[int(lane)]}"
+            for number, lane in enumerate(np.unique(lanes), 1)
         }
-        for each, time, thread in zip(self.shown, issued.tolist(), threads.tolist(), strict=True):
-            call = each.call if each.call.ranks else _as_asked(each.call, asked.get(thread, []), time)
-            possible = [call.members] if call.members else [g for g in groups if call.ranks in (None, len(g))]
-            members = possible[0] or None if len(possible) == 1 else None
-            ranks, size = call.ranks or (len(members) if members else None), call.size
-            if call.is_block:
-                size = size * ranks if size and ranks else None
-            start, end, time = map(self.seconds, (each.start, each.end, time))
+        whole_calls = {call: _completed(self.calls[int(call)], groups) for call in np.unique(calls)}
+        start, end, issued = map(self.seconds, (start, end, issued))
+        found = []
+        for at in np.argsort(issued, kind="stable"):
+            collective, size, _, ranks, members, group = whole_calls[calls[at]]
+            began, ended, asked = start.item(at), end.item(at), issued.item(at)
             found.append(
-                Operation(
-                    call.collective, start, end, time, lanes[each.lane], size, ranks, members, call.group
-                )
+                Operation(collective, began, ended, asked, names[lanes[at]], size, ranks, members, group)
             )
-        calls = [s for s in described["nccl"] if not s.call.ranks and s.call.collective in SYNCHRONISING]
-        unseen = max(len(calls) - len(described["kernel"]), 0)
-        return sorted(found, key=lambda operation: operation.issued), unseen
+        return found
+
+    def as_asked(self, calls: np.ndarray, issued: np.ndarray, threads: np.ndarray) -> np.ndarray:
+        """For each kernel that does not describe itself, the most that a span round its launch says."""
+        detail = np.array(
+            [(c.collective != UNKNOWN) * (1 + bool(c.ranks) + bool(c.group)) for c in self.calls]
+        )
+        spans = np.hstack([self.asked, self.called])
+        for thread in np.unique(spans[4]):
+            own = spans[:, spans[4] == thread]
+            starts, ends, _, said, _ = own[:, np.argsort(own[0], kind="stable")]
+            kernels = np.flatnonzero((threads == thread) & (detail[calls] < 2))
+            # Up to three hold the launch: c10d's call, record_param_comms and nccl:..., which wins a tie.
+            for back in (3, 2, 1):
+                at = np.searchsorted(starts, issued[kernels], "right") - back
+                other = said[at.clip(0)].astype(int)
+                better = (
+                    (at >= 0)
+                    & (ends[at.clip(0)] >= issued[kernels])
+                    & (detail[other] >= detail[calls[kernels]])
+                )
+                calls[kernels[better]] = other[better]
+        return calls
+
+    def queued(self, starts: np.ndarray, calls: np.ndarray) -> np.ndarray:
+        """When each of gloo's collectives was called for. Its span begins only once a thread is free to run it."""
+        times, places = starts.copy(), np.flatnonzero(~self.is_one_of(calls, "sendrecv"))
+        if len(places) == self.called.shape[1]:
+            places = places[np.argsort(times[places], kind="stable")]
+            times[places] = np.minimum(times[places], np.sort(self.called[0]))
+        return times
+
+    def is_one_of(self, calls: np.ndarray, *collectives: str) -> np.ndarray:
+        return np.isin(
+            calls, [place for place, call in enumerate(self.calls) if call.collective in collectives]
+        )
+
+    def unseen(self) -> int:
+        # record_param_comms, which names the group, would count each a second time.
+        plain = np.isin(self.asked[3], [place for place, call in enumerate(self.calls) if not call.ranks])
+        asked = int((plain & self.is_one_of(self.asked[3], *SYNCHRONISING)).sum())
+        return max(asked - self.shown.shape[1] * (self.backend == "nccl"), 0)
 
     def steps(self, trace: RankTrace) -> list[Step]:
         """The profiler's steps, or else those from one end of an optimiser's step to the next."""
@@ -170,22 +195,14 @@ class _Assembly:
         return [step for step, kept in zip(steps, worked, strict=True) if kept]
 
 
-def _as_asked(call: Call, spans: list[Described], launched: float) -> Call:
-    """The most that any of the spans round a kernel's launch says."""
-    place = bisect_right(spans, launched, key=lambda span: span.start)
-    around = [span.call for span in spans[max(place - 3, 0) : place] if span.end >= launched]
-    known = [each for each in reversed(around) if each.collective != UNKNOWN]
-    return max([*known, call], key=lambda each: (bool(each.group), bool(each.ranks)))
-
-
-def _queued(spans: list[Described], calls: list[Described]) -> np.ndarray:
-    """When each of gloo's collectives was called for. Its span begins only once a thread is free to run it."""
-    times = np.array([span.start for span in spans])
-    queued = np.flatnonzero([span.call.collective != "sendrecv" for span in spans])
-    if len(queued) == len(calls):
-        queued = queued[np.argsort(times[queued], kind="stable")]
-        times[queued] = np.minimum(times[queued], sorted(call.start for call in calls))
-    return times
+def _completed(call: Call, groups: list[tuple[int, ...]]) -> Call:
+    """With its group, if only one of the rank's groups would fit, and the size of the whole vector."""
+    possible = [call.members] if call.members else [g for g in groups if call.ranks in (None, len(g))]
+    members = possible[0] or None if len(possible) == 1 else None
+    ranks, size = call.ranks or (len(members) if members else None), call.size
+    if call.is_block:
+        size = size * ranks if size and ranks else None
+    return Call(call.collective, size, False, ranks, members, call.group)
 
 
 def _groups(

@@ -21,19 +21,19 @@ from collviz.basics.report import (
     Strong,
     Table,
 )
-from collviz.basics.units import format_bandwidth, format_size, format_time
+from collviz.basics.units import format_time
 from collviz.basics.wording import count, number_list, numbered, sentence
 from collviz.measurements.traces import gaps
 from collviz.measurements.traces.breakdown import Breakdown, break_down
 from collviz.measurements.traces.collectives import Collective, Model, gather
 from collviz.measurements.traces.job import TracedJob
 from collviz.measurements.traces.stragglers import FEWEST_STEPS, Lateness, late_ranks
+from collviz.measurements.traces.tables import breakdown_table, collective_row
 from collviz.measurements.traces.timeline import step_timeline
 from collviz.schedule.job_timeline import JobTimeline
 
 _MOST_ROWS, _MOST_FOLDED = 16, 400
-_UNKNOWN = Aside("?")
-# The model of NCCL is seldom further out than this, so a slower collective is worth a look.
+# Computing beside a collective slows it somewhat. Beyond this many times the model, it is worth a look.
 _SLOW = 2.0
 
 
@@ -116,7 +116,7 @@ class TraceDiagnosis(Reported):
         ranks[_MOST_ROWS // 2 : -_MOST_ROWS // 2] = []
         ranks.sort(key=lambda rank: rank.rank)
         by_rank: list[Part] = [
-            _breakdown_table(ranks),
+            breakdown_table(ranks),
             len(ranks) < len(self.ranks)
             and Aside("These ranks have the least and most exposed time. --json has all."),
         ]
@@ -125,7 +125,7 @@ class TraceDiagnosis(Reported):
             Picture("traces.breakdown_figure", self, alt, by_rank),
             len(self.job.steps) > 1
             and Folded(
-                "By step", [_breakdown_table(steps[:_MOST_FOLDED])], in_text=len(steps) <= 2 * _MOST_ROWS
+                "By step", [breakdown_table(steps[:_MOST_FOLDED])], in_text=len(steps) <= 2 * _MOST_ROWS
             ),
             *self._findings(),
             *self._collectives(),
@@ -171,7 +171,7 @@ class TraceDiagnosis(Reported):
     def _collectives(self) -> list[Part]:
         if not self.collectives:
             return []
-        model, rows = self._model, [_collective_row(each) for each in self.collectives[:_MOST_FOLDED]]
+        model, rows = self._model, [collective_row(each) for each in self.collectives[:_MOST_FOLDED]]
         header = (
             "collective",
             "size",
@@ -229,50 +229,3 @@ class TraceDiagnosis(Reported):
             "late": [each._asdict() for each in self._late],
             "notes": self.notes,
         }
-
-
-def _time(seconds: float | None) -> str:
-    return _UNKNOWN if seconds is None else format_time(seconds)
-
-
-def _breakdown_table(rows: list[Breakdown]) -> Table:
-    header = [
-        "step",
-        "rank",
-        "time",
-        "compute",
-        "overlapped",
-        "exposed",
-        "of it waiting",
-        "copies",
-        "idle",
-        "overlap",
-    ]
-    cells = [
-        [
-            each.step,
-            each.rank,
-            *map(_time, (each.seconds, each.compute, each.overlapped, each.exposed, each.waiting)),
-            *map(_time, (each.copies, each.idle)),
-            "" if each.hidden is None else f"{each.hidden:.1%}",
-        ]
-        for each in rows
-    ]
-    left_out = ["step"] * (rows[0].step is None) + ["copies"] * (not rows[0].on_gpu)
-    kept = [place for place, name in enumerate(header) if name not in left_out]
-    return Table([header[place] for place in kept], [[row[place] for place in kept] for row in cells])
-
-
-def _collective_row(each: Collective) -> list[object]:
-    bound = each.transfer is None
-    ratio = each.expected and f"{'≤ ' * bound}{(each.transfer or each.seconds) / each.expected:.1f}×"
-    return [
-        each.collective,
-        _UNKNOWN if each.size is None else format_size(each.size),
-        each.ranks or _UNKNOWN,
-        each.calls,
-        *map(_time, (each.seconds, each.waiting, each.transfer)),
-        _UNKNOWN if each.busbw is None else "≥ " * bound + format_bandwidth(each.busbw),
-        _time(each.expected),
-        ratio or "",
-    ]

@@ -7,14 +7,14 @@ from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from collviz.basics.errors import InputError
 from collviz.measurements.traces.calls import Call, call_of, tensors
 
-MAX_COLLECTIVES = 1_000_000  # events that describe one, in a file
+MAX_COLLECTIVES = 2_500_000  # events that describe one, in a file
 MAX_STEPS = 100_000
 _MOST_WORDS, _LONGEST_WORD = 100_000, 120
 _COMMUNICATION = re.compile(r"(void )?(nccl.*Kernel|rccl|msccl)")
@@ -43,29 +43,22 @@ _ROLES = [
 ]
 
 
-class Described(NamedTuple):
-    """A collective's kernel, or its span on the host."""
-
-    start: float
-    end: float
-    lane: int
-    launch: float
-    call: Call
-
-
 class Sifted:
-    """Rows of floats, in the file's own microseconds. An event's name and lane are places in `words`."""
+    """Tables of floats, in the file's own microseconds.
+
+    Work has a start, end, launch, name and lane; the last two are places in `words`. A collective has a place in
+    `calls` for its name.
+    """
 
     def __init__(self, *, has_gpu: bool) -> None:
         # Adding up shapes is slow, and only serves to compare ranks that share a CPU.
         self._weighs = not has_gpu
         self.words: dict[Any, int] = {"other": 0}
-        self.described: dict[str, list[Described]] = {kind: [] for kind in ("kernel", *_OF_COLLECTIVES)}
+        self.calls: dict[Call, int] = {}
+        self.collectives = 0
         self.steps: dict[int, tuple[float, float]] = {}
         self._rows: dict[str, array[float]] = defaultdict(lambda: array("d"))
         self._roles: dict[str, str] = {}
-        self._calls: dict[Call, Call] = {}
-        self._count = 0
 
     def take(self, table: str, columns: int) -> np.ndarray:
         """The table's columns. It is given up, so that its memory can be freed."""
@@ -102,7 +95,7 @@ class Sifted:
         lane, launch = self._word(event.get("tid")), float(args.get("correlation", -1))
         table = _ON_GPU[event["cat"]]
         if table == "kernel" and _COMMUNICATION.match(name):
-            self._describe("kernel", Described(start, end, lane, launch, call_of(name, args)))
+            self._describe("communication", start, end, launch, event)
         else:
             self._rows[table].extend((start, end, launch, self._word(name[:_LONGEST_WORD]), lane))
 
@@ -126,9 +119,7 @@ class Sifted:
         elif role in _OF_COLLECTIVES:
             args = event.get("args") or {}
             if name != "record_param_comms" or args.get("Collective name", "wait") != "wait":
-                self._describe(
-                    role, Described(start, end, self._word(event.get("tid")), -1, call_of(name, args))
-                )
+                self._describe(role, start, end, -1, event)
         elif role in ("gradient", "bucketed"):
             for elements, size, dtype in tensors(event.get("args") or {})[:1]:
                 self._rows[role].extend((start, elements, size, self._word(dtype)))
@@ -137,8 +128,9 @@ class Sifted:
             if len(self.steps) > MAX_STEPS:
                 raise InputError(f"has more than {MAX_STEPS:,} steps, which is the limit.")
 
-    def _describe(self, table: str, found: Described) -> None:
-        self._count += 1
-        if self._count > MAX_COLLECTIVES:
+    def _describe(self, table: str, start: float, end: float, launch: float, event: Any) -> None:
+        self.collectives += 1
+        if self.collectives > MAX_COLLECTIVES:
             raise InputError(f"has more than {MAX_COLLECTIVES:,} events of collectives, which is the limit.")
-        self.described[table].append(found._replace(call=self._calls.setdefault(found.call, found.call)))
+        call = self.calls.setdefault(call_of(event["name"], event.get("args") or {}), len(self.calls))
+        self._rows[table].extend((start, end, launch, call, self._word(event.get("tid"))))

@@ -28,7 +28,6 @@ MAX_DEPTH = 1000
 _CHUNK = 65_536
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 _DEPTH_CHANGE = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
-_HEADER = ("distributedInfo", "deviceProperties", "host_name")
 
 Advance = Callable[[int], None]
 
@@ -117,25 +116,19 @@ def events(path: Path, advance: Advance) -> Iterator[Any]:
             yield event
 
 
-def header(path: Path) -> dict[str, Any]:
-    """What the profiler writes before the events."""
+def header(path: Path, *, to_the_end: bool = False) -> dict[str, Any]:
+    """What the profiler writes before the events. Another tool may have moved it behind them."""
     import ijson
 
-    builder = ijson.ObjectBuilder()
+    builder, has_events = ijson.ObjectBuilder(), False
     with _opened(path) as source:
         for prefix, event, value in ijson.parse(source, use_float=True, buf_size=4096):
-            if (prefix, event, value) == ("", "map_key", "traceEvents"):
-                return {key: builder.value[key] for key in _HEADER if key in builder.value}
-            builder.event(event, value)
-    raise InputError(f"{path} has no traceEvents, so it is not a PyTorch profiler trace.")
-
-
-def late_rank(path: Path) -> Any:
-    """distributedInfo, where a tool has put it after the events. This takes a second pass."""
-    import ijson
-
-    def forgive(_: int) -> None:
-        source.since_event = 0
-
-    with _opened(path, forgive) as source:
-        return next(ijson.items(source, "distributedInfo", use_float=True, buf_size=_CHUNK), None)
+            if prefix.startswith("traceEvents"):
+                has_events, source.since_event = True, 0
+                if not to_the_end:
+                    break
+            else:
+                builder.event(event, value)
+    if not has_events:
+        raise InputError(f"{path} has no traceEvents, so it is not a PyTorch profiler trace.")
+    return dict(builder.value)

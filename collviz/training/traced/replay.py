@@ -122,5 +122,5 @@ def replays(job: TracedJob) -> list[Replay]:
             ),
             key=lambda replay: replay.own_seconds,
         )
-        for number in [*job.steps][-_MOST_STEPS:] or [None]
+        for number in [*job.steps][-_MOST_STEPS:] or [-1]
     ]

@@ -76,7 +76,8 @@ def what_if(
             f"A what-if needs a PyTorch profiler trace, or a folder of them, not {str(trace)[:80]!r}."
         )
     model, steps = model_on(job, network, options) if moved else None, replays(job)
-    warnings, notes, changes = gaps.warnings(job), [], []
+    warnings, changes = gaps.warnings(job), []
+    notes: list[str] = []
     if not job.steps:
         warnings.append("No steps are marked, so the whole trace is taken as one step.")
     if len(job.traces) < (job.world_size or 0):
