@@ -80,7 +80,7 @@ def main() -> None:
             source = (SOURCE / f"{film}.py").read_text(encoding="utf-8")
             command = [
                 "film",
-                "copy.py",
+                "mine.py",
                 "-o",
                 ".",
                 "--quality",
@@ -88,9 +88,9 @@ def main() -> None:
                 *["--voice"] * options.voice,
             ]
             for state, text in [("empty cache", source), ("one caption edited", source + EDIT)]:
-                (folder / "copy.py").write_text(text, encoding="utf-8")
+                (folder / "mine.py").write_text(text, encoding="utf-8")
                 rendering, _ = measure(
-                    f"the film {film}, {options.quality}, {state}", command, folder / "copy.mp4"
+                    f"the film {film}, {options.quality}, {state}", command, folder / "mine.mp4"
                 )
                 missed |= options.quality == "draft" and rendering > DRAFT_SECONDS
     sys.exit(int(missed))

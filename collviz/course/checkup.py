@@ -78,6 +78,7 @@ def doctor() -> Checkup:
         *_torch(),
         _packages("GIF and MP4 export", ["av"], False),
         _packages("Films", ["manim", "typst"], False, INSTALL_MANIM),
+        _packages("Narration", ["piper-tts", "huggingface-hub"], False),
     ]
     return Checkup(tuple(findings))
 
