@@ -27,6 +27,10 @@ CASES = {
     "Rabenseifner, 64 ranks": lambda: cv.animate("allreduce/rabenseifner", 64),
     "two-shot, 64 ranks": lambda: cv.animate("allreduce/two_shot", 64),
     "ring, 128 ranks": lambda: cv.animate("allreduce/ring", 128),
+    "step, 70B on 1,024 GPUs": lambda: cv.animate(
+        cv.estimate_training("llama-3-70b", ranks=1024, tensor=8, pipeline=8, zero=1, global_batch=512)
+    ),
+    "step, 64,000 kernels": lambda: cv.animate(kernels(8, 8000)),
 }
 FRAME_TIMES = """seconds => new Promise(resolve => {
     const times = [];
@@ -37,6 +41,17 @@ FRAME_TIMES = """seconds => new Promise(resolve => {
     };
     requestAnimationFrame(note);
 })"""
+
+
+def kernels(ranks: int, each: int) -> cv.JobTimeline:
+    """As crowded as a profiler's trace."""
+    edges = np.random.default_rng(0).lognormal(-11, 1.3, (ranks, 2 * each)).cumsum(axis=1)
+    spans = [
+        cv.Span(rank, "stream 7", start, end, "compute", f"kernel {place % 300}")
+        for rank, row in enumerate(edges)
+        for place, (start, end) in enumerate(row.reshape(-1, 2).tolist())
+    ]
+    return cv.JobTimeline(kind="modelled", title="Random kernels", setting="seeded", spans=spans)
 
 
 def frame_rate(page, seconds: float) -> float:

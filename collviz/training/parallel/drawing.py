@@ -1,20 +1,18 @@
-"""A layout's scheduled step as a JobTimeline: its tasks cut into layers and collectives, and what is held when."""
+"""A layout's scheduled step as a JobTimeline: its tasks cut into layers and collectives."""
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
-from itertools import accumulate
 from typing import Any, NamedTuple
 
-from collviz.schedule.job_timeline import Call, Held, JobTimeline, Span
+from collviz.schedule.job_timeline import Call, JobTimeline, Span
 from collviz.training.parallel.exchanges import Exchange, exchanges
 from collviz.training.parallel.graph import StepGraph
 from collviz.training.parallel.groups import Group, _as_seen_by
+from collviz.training.parallel.holding import UnitTimes, held_by
 from collviz.training.parallel.layout import Job
-from collviz.training.parallel.memory import kept_by_layer, stage_memory
 from collviz.training.parallel.pipelines import Pass
 from collviz.training.parallel.weights import WEIGHT_BYTES, layer_weights, outer_weights
 from collviz.training.parallel.work import Costs, Work
@@ -71,8 +69,7 @@ class Drawing:
         self._weights_call = cache(self._call_on_weights)
         self._parts = cache(lambda direction, chunk: dict(self._graph._parts(direction, chunk)))
         self._spans: list[Span] = []
-        # When each unit's task begins and ends, by its kind, direction, micro-batch, chunk and unit.
-        self._times: dict[tuple[Any, ...], list[float]] = {}
+        self._times: UnitTimes = {}
         self._edges: dict[Pass, list[int]] = {}  # the first and last of each pass's spans that compute
 
     def timeline(self, title: str, setting: str, notes: list[str], warning: str) -> TrainingTimeline:
@@ -93,7 +90,7 @@ class Drawing:
             setting=setting,
             spans=[self._spans[index] for index in order],
             feeds=feeds,
-            memory=[held for stage in range(stages) for held in self._memory(stage)],
+            memory=[held for stage in range(stages) for held in held_by(job, stage, self._times)],
             capacity=job.gpu.memory,
             names={stage: f"stage {stage}" if stages > 1 else "each rank" for stage in range(stages)},
             notes=[*notes, *self._simplified()],
@@ -197,62 +194,6 @@ class Drawing:
         seen = _as_seen_by(group, self._job.cluster, self._job.ranks)
         return Call(collective, round(size), group.ranks, name, seen)
 
-    def _memory(self, stage: int) -> list[Held]:
-        """The estimate adds up each kind's own peak. What those miss by coming at different times is workspace here."""
-        job, memory = self._job, stage_memory(self._job, stage)
-        steady = {
-            kind: memory.kinds[kind] for kind in ("cached", "optimiser", "weights", "gradients", "gathered")
-        }
-        passing = list(self._activations(stage, memory.logits))
-        if job.reduces_every_pass:
-            passing = [*self._unsharded(), *passing]
-            root = sum(held.parameters for held in outer_weights(job, 0) if held.shards.ranks > 1)
-            steady["gathered"] = round(WEIGHT_BYTES * root) * job.gathers_every_pass
-            steady["weights"] -= round(sum(held.size for held in passing if held.kind == "weights"))
-        steady["workspace"] = round(memory.peak - sum(steady.values()) - _peak(passing))
-        return [*(Held(stage, kind, size) for kind, size in steady.items() if size > 0), *passing]
-
-    def _activations(self, stage: int, logits: float) -> Iterator[Held]:
-        job, times = self._job, self._times
-        kept, at_work = round(kept_by_layer(job, job.layout.recompute)), round(kept_by_layer(job, "none"))
-        for chunk in job.chunks_on(stage):
-            layers = job.layers_in(chunk)
-            for batch in range(job.micro_batches):
-
-                def lifetime(
-                    unit: Unit, batch: int = batch, chunk: int = chunk
-                ) -> tuple[float, float] | None:
-                    made, used = (
-                        times.get(("compute", way, batch, chunk, unit)) for way in ("forward", "backward")
-                    )
-                    return (made[0], used[1]) if made and used else None
-
-                whole = lifetime("all") or (0, 0)
-                if lifetime(layers[0]):
-                    yield from (Held(stage, "activations", kept, *lifetime(n) or whole, n) for n in layers)
-                else:
-                    yield Held(stage, "activations", kept * len(layers), *whole)
-                if job.recomputed:
-                    yield Held(
-                        stage, "activations", at_work, *times["compute", "backward", batch, chunk, "all"]
-                    )
-                if chunk == job.chunks - 1:
-                    each = logits // (job.micro_batches if job.layout.schedule == "gpipe" else 1)
-                    yield Held(stage, "logits", each, *lifetime("head") or whole)
-
-    def _unsharded(self) -> Iterator[Held]:
-        """A layer's weights are whole from its allgather until its pass ends, and its gradients while they scatter."""
-        job, held = self._job, layer_weights(self._job)
-        whole = round(WEIGHT_BYTES * sum(part.parameters for part in held if part.shards.ranks > 1))
-        if job.gathers_every_pass:
-            own = round(WEIGHT_BYTES * sum(part.own for part in held))
-            yield from (Held(0, "weights", own, layer=layer) for layer in range(job.model.layers))
-        for (kind, *name, layer), (start, end) in self._times.items():
-            if isinstance(layer, int) and kind == "allgather" and job.gathers_every_pass:
-                yield Held(0, "gathered", whole, start, self._times["compute", *name, layer][1], layer)
-            elif isinstance(layer, int) and kind == "reduce_scatter":
-                yield Held(0, "gradients", whole, start, end, layer)
-
 
 def _with_compute(waits: list[Exchange], *, forward: bool) -> list[Exchange | None]:
     """None is compute. It comes before a sum, and between the two all-to-alls around the experts."""
@@ -268,14 +209,6 @@ def _with_compute(waits: list[Exchange], *, forward: bool) -> list[Exchange | No
         order += [None] * follows + [one]
     unsplit_attention = not forward and bool(waits) and waits[-1].kind == "expert"
     return order + [None] * (unsplit_attention or None not in order)
-
-
-def _peak(helds: list[Held]) -> float:
-    changes: dict[float, float] = defaultdict(float)
-    for held in helds:
-        changes[held.start] += held.size
-        changes[held.end] -= held.size
-    return max(accumulate(changes[moment] for moment in sorted(changes)), default=0)
 
 
 def _named(unit: Unit) -> str:

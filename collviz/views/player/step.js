@@ -200,9 +200,9 @@ export class StepShow {
     screen.copy(this.back);
     if (board.memory) chart.holdings(screen, at);
     screen.shapes(chart.plan.overlay);
-    const [left, top, across, height] = chart.plan.plot;
-    const x = chart.x(at);
-    if (player.playback.playing) screen.box(x, top, left + across - x + 1, height, { fill: "paper", fade: 0.4 });
+    const [x, right] = [chart.x(at), chart.x(chart.to)];
+    for (const [above, below] of player.playback.playing ? chart.plan.playhead : [])
+      screen.box(x, above, right - x + 1, below - above, { fill: "paper", fade: 0.4 });
     const [active, picked] = [this.#active(at), this.pointed ?? this.chosen];
     const followed = picked ?? (player.playback.playing ? null : active[0]);
     const batch = followed && board.lanes[followed.lane].batches[followed.place];

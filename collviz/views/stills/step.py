@@ -32,11 +32,10 @@ class _Run:
 def step_picture(board: StepBoard, seconds: float, *, veiled: bool = False) -> list[Shape]:
     """The lanes and memory with a playhead at `seconds`, on a stage as large as `board.plans[0]`."""
     plan, at = board.plans[0], min(round(seconds / NANOSECOND), board.end)
-    left, top, across, height = plan.plot
-    x = _x(board, at)
+    x, right = _x(board, at), _x(board, board.end)
     shapes = [*_backdrop(board), *_holdings(board, at), *plan.overlay]
     if at < board.end:
-        shapes += [Box(x, top, left + across - x + 1, height, "paper", fade=0.4)] * veiled
+        shapes += [Box(x, a, right - x + 1, b - a, "paper", fade=0.4) for a, b in plan.playhead if veiled]
         shapes += [Line([(x, above), (x, below)], "ink", 1.5) for above, below in plan.playhead]
     return shapes
 

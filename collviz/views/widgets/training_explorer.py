@@ -72,7 +72,9 @@ class TrainingExplorer(controls.Controlled, OutlivesKernel):
             "tensor": controls.slider("tensor", controls.doublings(1, 16), layout.tensor),
             "pipeline": controls.slider("pipeline", controls.doublings(1, 16), layout.pipeline),
             "expert": controls.slider("expert", controls.doublings(1, 64), layout.expert),
-            "bandwidth": controls.slider("each NIC", _NICS, 0, _nic, lambda v: v and parse_bandwidth(v)),
+            "bandwidth": controls.slider(
+                "each NIC", _NICS, 0, _nic, lambda v: parse_bandwidth(v) if v else 0
+            ),
             "zero": controls.slider("ZeRO", range(4), layout.zero),
             "global_batch": controls.slider("batch", controls.doublings(1, 8192), job.global_batch),
             "micro_batch": controls.slider("micro-batch", controls.doublings(1, 32), layout.micro_batch),
@@ -95,7 +97,7 @@ class TrainingExplorer(controls.Controlled, OutlivesKernel):
     def _estimate(
         self, model: Architecture, network: str, schedule: tuple[str, int], bandwidth: float, **layout: Any
     ) -> TrainingEstimate:
-        keywords = self._keywords | layout | {"schedule": schedule[0]}
+        keywords: dict[str, Any] = self._keywords | layout | {"schedule": schedule[0]}
         # A control that does not apply is greyed out, and counts for nothing.
         keywords["virtual_stages"] = schedule[1] if layout["pipeline"] > 1 else 1
         keywords["expert"] = layout["expert"] if model.experts else 1
@@ -104,7 +106,9 @@ class TrainingExplorer(controls.Controlled, OutlivesKernel):
         if network != _GIVEN:
             dropped = {"gpu", *NetworkOptions.__annotations__}
             keywords = {key: keywords[key] for key in keywords.keys() - dropped} | {"network": network}
-        return estimate_training(model, **keywords | ({"bandwidth": bandwidth} if bandwidth else {}))
+        if bandwidth:
+            keywords["bandwidth"] = bandwidth
+        return estimate_training(model, **keywords)
 
     def _changed(self, change: object = None) -> None:
         if self._held:

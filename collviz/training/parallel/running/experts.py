@@ -1,6 +1,6 @@
 """Expert parallelism. Each rank holds some of the experts and takes a part of the batch, and the tokens travel.
 
-The naive version, in which every expert sees every token, is `mixture` in model.py.
+dispatch.py has their journey. The naive version, in which every expert sees every token, is `mixture` in model.py.
 """
 
 from __future__ import annotations
@@ -10,9 +10,9 @@ from functools import partial
 import torch
 from torch import Tensor
 
+from collviz.training.parallel.running.dispatch import Courier
 from collviz.training.parallel.running.mirrors import mirrored
 from collviz.training.parallel.running.model import Unit, attention, embed, loss, mlp, norm, route
-from collviz.training.parallel.running.task import EXPERTS_PER_TOKEN
 from collviz.training.parallel.running.trainer import Trainer
 
 
@@ -29,25 +29,9 @@ class ExpertParallel(Trainer):
     def mixture(self, unit: Unit, x: Tensor) -> Tensor:
         peers, rows = self.peers, x.flatten(0, 1)
         gates, chosen = route(unit, rows)
-
-        # Tell everyone how many rows to expect: wanted[i, j, k] go from rank i to rank j's expert k.
-        wanted = peers.allgather(chosen.flatten().bincount(minlength=self.task.experts))
-        wanted = wanted.view(peers.size, peers.size, -1)
-        counts = wanted.sum(-1)
-
-        # Dispatch: a copy of each token for each of its experts, sorted by expert and so by rank.
-        order = chosen.flatten().argsort(stable=True)
-        arrived = self.send(rows[order // EXPERTS_PER_TOKEN], counts)
-
-        # Compute: what came from each rank is sorted by expert.
-        experts = torch.arange(len(unit["up"])).repeat(peers.size)
-        expert_of = experts.repeat_interleave(wanted[:, peers.rank].flatten())
-        results = torch.zeros_like(arrived)
-        for expert, (up, down) in enumerate(zip(unit["up"], unit["down"], strict=True)):
-            results[expert_of == expert] = mlp(up, down, arrived[expert_of == expert])
-
-        # Combine: send the results home, undo the sorting, and weigh them.
-        returned = self.send(results, counts.T)[order.argsort()].unflatten(0, gates.shape)
+        placement = torch.arange(peers.size).repeat_interleave(len(unit["up"]))
+        courier = Courier(peers.rank, peers.size, placement, peers.allgather, self.send)
+        returned = courier.visit(rows, chosen, lambda k, own: mlp(unit["up"][k], unit["down"][k], own))
         return (gates[..., None] * returned).sum(1).view_as(x)
 
     def find_gradients(self, tokens: Tensor, targets: Tensor) -> float:

@@ -15,7 +15,7 @@ from collviz.schedule.job_timeline import Call, JobTimeline, Span
 from collviz.views.storyboard.shapes import shortened
 from collviz.views.storyboard.step.memory import memory_of, peak
 from collviz.views.storyboard.step.model import NANOSECOND, Deed, Feed, Lane, StepBoard
-from collviz.views.storyboard.step.plans import HEIGHT, plan
+from collviz.views.storyboard.step.plans import HEIGHT, NARROW, WIDTH, plan
 
 MAX_SPANS, MAX_LANES = 200_000, 768
 # Fills alternate from one of a rank's chunks to the next.
@@ -23,7 +23,7 @@ _WORK = {
     "forward": (("rank0", "rank4"), "the forward pass"),
     "backward": (("rank2", "rank12"), "the backward pass"),
     "optimiser": (("rank7",), "the optimiser"),
-    "compute": (("rank0",), ""),
+    "compute": (("rank4",), ""),
     "copy": (("rank15",), ""),
     "communication": (("rank1",), ""),
     "waiting": (("edge",), "a wait for a late rank"),
@@ -41,7 +41,7 @@ _ROUNDING, _NOTABLE = 1e-4, 0.02
 _LONGEST_LABEL = 60
 
 
-def assemble_step(timeline: JobTimeline, height: float = HEIGHT) -> StepBoard:
+def assemble_step(timeline: JobTimeline, height: float = HEIGHT, width: float = WIDTH) -> StepBoard:
     """The picture is at most `height` high, unless its lanes would be too thin."""
     _refuse_size(timeline.checked())
     end, places = max(1, _tick(timeline.seconds)), {rank: i for i, rank in enumerate(timeline.ranks)}
@@ -72,8 +72,8 @@ def assemble_step(timeline: JobTimeline, height: float = HEIGHT) -> StepBoard:
         marks=[(_tick(moment), _short(text)) for moment, text in sorted(timeline.marks)],
         memory=memory,
         plans=[
-            plan(width, height, names, busy, lanes, deeds.all, memory, timeline.capacity)
-            for width in (960, 440)
+            plan(across, height, names, busy, lanes, deeds.all, memory, timeline.capacity)
+            for across in (width, NARROW)
         ],
         calls=deeds.calls,
     )
@@ -123,6 +123,8 @@ class _Deeds:
 def _deed(span: Span, number: int) -> Deed:
     (fills, words), label, call = _WORK[span.kind], _short(span.label), span.call
     fill, name = fills[span.chunk % len(fills)], str(span.kind)
+    if call and (span.kind == "waiting" or span.label == call.collective):
+        label = ""
     if span.kind == "communication" and call:
         fill, name = _COLLECTIVES.get(call.collective, "rank9"), _short(call.collective).replace("_", "-")
         name = name.replace("sendrecv", "send").replace("alltoall", "all-to-all").replace("allv", "all")
@@ -133,6 +135,8 @@ def _deed(span: Span, number: int) -> Deed:
         ]
         phrase = f"{'an' if name[:1] in 'aeiou' else 'a'} {name}"
         phrase += f" ({', '.join(filter(None, facts))})" * any(facts)
+    elif span.kind == "waiting" and call:
+        phrase = f"{words} ({_short(call.collective)})"
     elif span.kind in ("forward", "backward"):
         phrase = words + f" of {label}" * bool(label)
     else:

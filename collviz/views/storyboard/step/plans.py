@@ -6,14 +6,15 @@ from itertools import groupby
 
 from collviz.basics.units import format_size
 from collviz.views.storyboard.shapes import Box, Label, Line, Rect, Shape, shortened, text_width
+from collviz.views.storyboard.step.memory import peak
 from collviz.views.storyboard.step.model import Deed, Lane, Memory, Plan
 
-HEIGHT = 440
+WIDTH, NARROW, HEIGHT = 960, 440, 440
 _AXIS, _LINE, _STRIP = 24, 19, 22
-_TALLEST, _THINNEST = 52, 2.5
+_TALLEST, _THINNEST = 52, 5
 # A lane that only communicates, against one that computes; and the gap between ranks.
 _SIDE, _GAP = 0.45, 0.16
-_TEXT = 12
+_TEXT, _KEY = 12, 11
 
 
 def plan(
@@ -26,7 +27,7 @@ def plan(
     memory: Memory | None,
     capacity: float | None,
 ) -> Plan:
-    wide, several = width > 600, len(names) > 1
+    wide, several = width > NARROW, len(names) > 1
     streams = not several or (wide and len(names) < len(lanes) <= most * (0.028 if memory else 0.055))
     left = (
         8
@@ -35,10 +36,11 @@ def plan(
     )
     left = max(left, 88)
     across = width - left - (156 if wide and memory else 66 if wide else 8)
-    scenery, top = _legend(deeds, left if wide else 4, width - 8 - (130 if wide else 0))
+    scenery, top = _legend(deeds, left if wide else 4, left + across)
     strips = len(memory.strips) if memory else 0
     below = _AXIS + (strips * _STRIP + 18) * bool(strips)
     chart = 0 if not memory else 0.25 * most if several else min(0.4 * most, most - top - below - 125)
+    chart = max(chart, _KEY * len(memory.kinds)) if memory else 0
     rects = _stacked(
         lanes, deeds, (left, top + 14, across, most - top - 14 - below - chart - 24 * bool(memory))
     )
@@ -92,7 +94,7 @@ def _stacked(lanes: list[Lane], deeds: list[Deed], room: Rect) -> list[Rect]:
     rects, rank = [], 0
     for lane, weight in zip(lanes, weights, strict=True):
         y, rank = y + unit * _GAP * (lane.rank != rank), lane.rank
-        rects.append((left, y, across, max(unit * weight, _THINNEST)))
+        rects.append((left, y, across, max(max(unit, _THINNEST) * weight, 2)))
         y += rects[-1][3] + 1
     return rects
 
@@ -103,7 +105,7 @@ def _add_memory(drawn: Plan, memory: Memory, capacity: float | None, height: flo
     drawn.memory, drawn.plot = (left, y, across, height), (left, top, across, y + height - top)
     drawn.scenery.append(Box(left, y, across, height, "panel"))
     drawn.scenery.append(Label(left - 6, y + height - 4, "0", 11, "faint", "right"))
-    limit = capacity or memory.top
+    limit = capacity or max(map(peak, memory.usage))
     level = y + height * (1 - limit / memory.top)
     drawn.scenery.append(
         Label(left - 6, level, format_size(limit), 11, "bad" if capacity else "faint", "right")
@@ -131,13 +133,13 @@ def _add_key(drawn: Plan, memory: Memory, chart: Rect) -> None:
     """Beside the chart, in the order of its stack; or beneath it, where the picture is narrow."""
     left, top, across, height = chart
     beside, kinds = drawn.width - left - across > 100, len(memory.kinds)
-    drawn.key = (left + across + (8 if beside else -90), top - 10)
-    each = min(max(height / kinds, 11), 17)
+    drawn.key = (left + across + 8, top - 10) if beside else (left, top + height + 12)
+    each = min(height / kinds, 17)
     for place, (kind, fill) in enumerate(zip(memory.kinds, memory.fills, strict=True)):
         if beside:
-            x, y = left + across + 8, top + max(height, each * kinds) - each * (place + 0.5)
+            x, y = left + across + 8, top + height - each * (place + 0.5)
         else:
-            x, y = left + place % 2 * 170, top + height + 12 + place // 2 * 15
+            x, y = left + place % 2 * 170, top + height + 28 + place // 2 * 15
         drawn.scenery.append(Box(x, y - 4.5, 9, 9, fill, radius=2))
         drawn.scenery.append(Label(x + 13, y, shortened(kind, 10.5, 74), 10.5, align="left"))
         drawn.keys.append((x + 144, y))
