@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from collviz.basics.errors import InputError
-from collviz.basics.job_files import refuse_job_file
+from collviz.basics.job_files import refuse_job_path
 
 PathLike = str | os.PathLike[str]
 
@@ -70,9 +70,9 @@ def make_folder(path: PathLike) -> Path:
 
 def read_text(path: PathLike, *, max_bytes: int) -> str:
     """The text of a user's file, or an InputError that says why not."""
+    refuse_job_path(user_path(path))
     with explained("read", path), user_path(path).open("rb") as file:
         raw = file.read(max_bytes + 1)
-    refuse_job_file(raw, path)
     if len(raw) > max_bytes:
         raise InputError(f"{path} is larger than {max_bytes / 1e6:g} MB, the limit for this kind of file.")
     return decode_text(raw)

@@ -6,6 +6,8 @@ import json
 import re
 import zlib
 from contextlib import suppress
+from itertools import islice
+from pathlib import Path
 from typing import Literal
 
 from collviz.basics.errors import InputError
@@ -39,3 +41,11 @@ def refuse_job_file(start: bytes, name: object = "This") -> None:
     """For the readers of other files: points to the one that can read this."""
     if kind := job_file_kind(start):
         raise InputError(f"{name} is {TITLES[kind]}. Open it with `collviz diagnose`, or cv.diagnose.")
+
+
+def refuse_job_path(path: Path) -> None:
+    """The same for a file, or for a folder with such a file among its first few."""
+    with suppress(OSError):
+        for file in filter(Path.is_file, islice(path.iterdir(), 50) if path.is_dir() else [path]):
+            with file.open("rb") as opened:
+                refuse_job_file(opened.read(HEAD_BYTES), file)

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import ast
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from collviz.basics.errors import InputError, unknown_name
+from collviz.basics.job_files import refuse_job_path
 from collviz.cli.user_code import is_file_reference, load_object
 
 if TYPE_CHECKING:
@@ -28,6 +30,7 @@ def load_algorithm(name: str, options: list[str] | None = None) -> Algorithm:
     """The algorithm that ALG names, with --option applied."""
     from collviz.algorithms.lookup import get_algorithm
 
+    refuse_job_path(Path(name))
     algorithm = get_algorithm(load_object(name) if is_file_reference(name) else name)
     return algorithm.options(**parse_options(options))
 

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from collviz.basics.errors import InputError
+from collviz.basics.job_files import refuse_job_file
 from collviz.basics.report import Report
 from collviz.cli.arguments import Json
 from collviz.cli.output import print_json, show
@@ -121,7 +122,10 @@ def read_runs(
 def _source(file: str) -> Path | bytes:
     from collviz.measurements.logs.reading import MAX_BYTES
 
-    return sys.stdin.buffer.read(MAX_BYTES + 1) if file == "-" else Path(file)
+    if file != "-":
+        return Path(file)
+    refuse_job_file(raw := sys.stdin.buffer.read(MAX_BYTES + 1), "The input")
+    return raw
 
 
 def _completed(

@@ -9,6 +9,7 @@ from typing import Any
 
 from collviz.basics.errors import InputError
 from collviz.basics.files import PathLike, read_text, user_path
+from collviz.basics.job_files import refuse_job_path
 from collviz.models.architecture import Architecture
 from collviz.models.config_fields import Fields
 from collviz.models.families import DENSE, EXPERT_FIELDS, LATENT, MIXTURES, WINDOWED, shape_of, with_defaults
@@ -47,6 +48,8 @@ _NOT_MODELLED = (
 def read_config(path: PathLike) -> Architecture:
     """The architecture in a `config.json`, or in the folder that holds one."""
     file = user_path(path)
+    if not (file / "config.json").exists():
+        refuse_job_path(file)
     file = file / "config.json" if file.is_dir() else file
     text = read_text(file, max_bytes=_MAX_BYTES)
     name = file.resolve().parent.name if file.name == "config.json" else file.stem

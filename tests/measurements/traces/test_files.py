@@ -117,10 +117,11 @@ def test_a_folder_gives_its_traces_and_they_must_be_of_one_job(trace, tmp_path):
         cv.diagnose(trace, GpuJob(ranks=3, steps=1).write(tmp_path / "larger")[0])
 
 
-@pytest.mark.parametrize("command", ["inference", "logs", "plan", "predict"])
+@pytest.mark.parametrize("command", ["inference", "logs", "plan", "predict", "check"])
 def test_other_readers_point_to_diagnose(trace, command):
-    done = collviz(command, trace)
-    assert done.status == 2 and "profiler trace. Open it with `collviz diagnose`" in done.err
+    for path in (trace, trace.parent):
+        done = collviz(command, path)
+        assert done.status == 2 and "profiler trace. Open it with `collviz diagnose`" in done.err
 
 
 def test_memory_is_a_small_part_of_the_file(trace, tmp_path):
