@@ -26,17 +26,17 @@ MAX_ERROR = 0.15
 SHAPE = {"width": 724, "layers": 8}
 MODELS = {"computing": SHAPE | {"batch": 256}, "sleeping": SHAPE | {"batch": 1, "pause": 0.012}}
 # In Mb/s. Both directions share loopback's one queue, so each has half.
-LINKS = {"loopback": None, "2 Gb/s": 2000, "1 Gb/s": 1000}
+LINKS = {"loopback": None, "1 Gb/s": 1000, "400 Mb/s": 400}
 LATENCY = "50us"  # that of the TCP presets
 CAPS = (2, 8, 100)
 # From a link and a cap, to a link and a cap.
 CASES = [
-    *((("loopback", cap), (link, cap)) for link, cap in product(("2 Gb/s", "1 Gb/s"), (2, 100))),
-    (("2 Gb/s", 2), ("1 Gb/s", 2)),
-    (("1 Gb/s", 2), ("2 Gb/s", 2)),
-    *((("2 Gb/s", old), ("2 Gb/s", new)) for old, new in [(100, 2), (100, 8), (2, 100)]),
-    *((("1 Gb/s", old), ("1 Gb/s", new)) for old, new in [(100, 2), (2, 100)]),
-    (("loopback", 100), ("2 Gb/s", 2)),
+    *((("loopback", cap), (link, cap)) for link, cap in product(("1 Gb/s", "400 Mb/s"), (2, 100))),
+    (("1 Gb/s", 2), ("400 Mb/s", 2)),
+    (("400 Mb/s", 2), ("1 Gb/s", 2)),
+    *((("1 Gb/s", old), ("1 Gb/s", new)) for old, new in [(100, 2), (100, 8), (2, 100)]),
+    *((("400 Mb/s", old), ("400 Mb/s", new)) for old, new in [(100, 2), (2, 100)]),
+    (("loopback", 100), ("1 Gb/s", 2)),
 ]
 
 
@@ -67,9 +67,10 @@ def main(model: str, steps: int, rounds: int) -> bool:
         for _ in range(rounds):
             for case, seconds in one_round(world, model, steps, Path(folder)).items():
                 results[case].append(seconds)
-    rows, errors = [], []
+    rows, errors, changes = [], [], []
     for case, each in results.items():
         seconds = [statistics.median(column) for column in zip(*each, strict=True)]
+        changes.append(abs(seconds[0] / seconds[2] - 1))
         errors.append(seconds[1] / seconds[2] - 1)
         rows.append(
             [*(f"{link}, {cap} MiB" for link, cap in case), *map(format_time, seconds), f"{errors[-1]:+.1%}"]
@@ -77,6 +78,7 @@ def main(model: str, steps: int, rounds: int) -> bool:
     print(Table(("traced", "changed to", "before", "predicted", "real", "error"), rows, "llrrrr"))
     error = statistics.median(map(abs, errors))
     print(f"{model}: median error {error:.1%} (target {MAX_ERROR:.0%}), worst {max(map(abs, errors)):.1%}")
+    print(f"Predicting no change would be out by {statistics.median(changes):.1%}.\n", flush=True)
     return error <= MAX_ERROR
 
 

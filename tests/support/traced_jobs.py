@@ -32,6 +32,8 @@ def train(rank, folder, *, steps=6, width=128, layers=4, batch=16, cap_mb=0.1, s
 
     torch.manual_seed(0)
     model = torch.nn.Sequential(*[torch.nn.Linear(width, width) for _ in range(layers)])
+    if options.pop("buffers", False):
+        model.register_buffer("statistics", torch.zeros(width))
     for layer in model if (pause := options.pop("pause", 0)) else ():
         layer.register_forward_hook(lambda *_: time.sleep(pause))
         layer.register_full_backward_pre_hook(lambda *_: time.sleep(2 * pause))

@@ -24,6 +24,8 @@ _COLLECTIVES = {
 UNKNOWN = "unknown"
 # No rank can finish one of these before every rank has begun it.
 SYNCHRONISING = ("allreduce", "allgather", "reduce_scatter", "alltoall", "barrier")
+# From these a rank may leave before another has come.
+ROOTED = ("broadcast", "reduce")
 _TYPES = {
     1: "byte char signedchar unsignedchar bool",
     2: "half bfloat16 short shortint uint16 shortunsignedint",

@@ -93,9 +93,10 @@ def unknowns(job: TracedJob) -> list[str]:
             f"This older trace does not list its process groups, so collectives are assumed to span all "
             f"{job.world_size:,} ranks. If some do not, their busbw and modelled time are wrong."
         )
-    if len(traces) > 1 and any(each.collective in ("sendrecv", "broadcast", "reduce") for each in operations):
+    if len(traces) > 1 and any(each.collective == "sendrecv" for each in operations):
         found.append(
-            "In sends, receives, broadcasts and reduces a rank may leave early, so waiting there is not told apart."
+            "Sends and receives are not matched with their peers, so a pipeline's waiting counts as "
+            "transfer, and its slow stage is not named."
         )
     if not job.steps:
         found.append(

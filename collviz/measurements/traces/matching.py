@@ -5,6 +5,7 @@ No clock is trusted. Ranks leave a collective together, so its ends give the off
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Mapping
 from statistics import median
@@ -12,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from collviz.measurements.traces.calls import SYNCHRONISING
+from collviz.measurements.traces.calls import ROOTED, SYNCHRONISING
 from collviz.measurements.traces.rank_trace import Operation, RankTrace
 
 # One collective: each rank's part in it.
@@ -54,9 +55,10 @@ def match(traces: Traces) -> Matching:
         if trace.backend == "gloo":
             _share_the_link(trace.operations)
     for parts in matched:
-        least = min(part.transfer or 0.0 for part in parts.values())
+        # The root of a broadcast may only have handed its data over.
+        agreed = (max if _is_rooted(parts) else min)(part.transfer or 0.0 for part in parts.values())
         for part in parts.values():
-            part.transfer = least
+            part.transfer = agreed
     strays = sum(
         part.waiting is None and part.collective in SYNCHRONISING and len(_present(part.members, traces)) > 1
         for trace in traces.values()
@@ -78,7 +80,7 @@ def _series(traces: Traces) -> dict[Any, Series]:
     for rank, trace in traces.items() if len(traces) > 1 else ():
         steps = trace.step_numbers([each.issued for each in trace.operations]).tolist()
         for each, step in zip(trace.operations, steps, strict=True):
-            if each.collective in SYNCHRONISING:
+            if each.collective in SYNCHRONISING or (each.collective in ROOTED and each.members):
                 size = None if each.collective == "alltoall" else each.size
                 series[each.members, each.group, each.collective, size][rank][step].append(each)
     return series
@@ -117,13 +119,14 @@ def _gaps(tried: list[Options], traces: Traces) -> dict[int, dict[int, float]]:
             (first, reference), *others = parts.items()
             # Sizes do not confirm a match of all-to-alls, nor need they end together.
             doubt = 2 if len(options) > 1 else int(reference.collective == "alltoall")
+            doubt = 3 if reference.collective in ROOTED else doubt
             for rank, part in others:
                 seen[first, rank][doubt].append(reference.end - part.end)
     gaps: dict[int, dict[int, float]] = defaultdict(dict)
     for (first, rank), by_doubt in seen.items():
         found = by_doubt[least := min(by_doubt)]
-        if least == 2:
-            # Some of these may be of separate groups. Those that agree best with the clocks as they are count.
+        if least >= 2:
+            # Not all of these ended together. Those that agree best with the clocks as they are count.
             stated = traces[rank].origin - traces[first].origin
             found = sorted(found, key=lambda gap: abs(gap - stated))[: -(-len(found) // 4)]
         gaps[first][rank] = median(found)
@@ -145,7 +148,13 @@ def _offsets(tried: list[Options], traces: Traces) -> dict[int, float]:
     return offsets
 
 
+def _is_rooted(parts: Parts) -> bool:
+    return next(iter(parts.values())).collective in ROOTED
+
+
 def _met(parts: Parts, offsets: dict[int, float], slack: float) -> bool:
+    if _is_rooted(parts):
+        return True
     sizes = [part.size for part in parts.values() if part.size]
     if sizes and max(sizes) > _MOST_UNEVEN * min(sizes):
         return False
@@ -155,9 +164,11 @@ def _met(parts: Parts, offsets: dict[int, float], slack: float) -> bool:
 
 def _split(parts: Parts, offsets: dict[int, float]) -> None:
     """A rank waited only as far as both its early start and its longer duration show."""
-    last_start = max(part.start + offsets[rank] for rank, part in parts.items())
-    shortest = min(part.seconds for part in parts.values())
+    starts = sorted(part.start + offsets[rank] for rank, part in parts.items())
+    shortest, rooted = min(part.seconds for part in parts.values()), _is_rooted(parts)
     for rank, part in parts.items():
+        # In a broadcast, it cannot have waited for a rank that came after it had left.
+        last_start = starts[bisect_right(starts, part.end + offsets[rank]) - 1 if rooted else -1]
         part.waiting = round(
             max(min(last_start - part.start - offsets[rank], part.seconds - shortest), 0.0), 9
         )

@@ -211,8 +211,8 @@ class TraceDiagnosis(Reported):
                 "Slower than the model",
                 Prose(
                     f"Even without waiting, {count(len(slow), 'kind')} of collective took over twice the modelled "
-                    f"time, which adds {format_time(lost)} to the trace. Run nccl-tests there, and "
-                    "`collviz fit --hardware`, to see whether the network is at fault."
+                    f"time, which adds {format_time(lost)} to the trace. Benchmark them on the idle cluster, "
+                    "and `collviz fit --hardware` will say whether the network is at fault."
                 ),
             ),
         ]

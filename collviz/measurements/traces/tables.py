@@ -47,7 +47,7 @@ def collective_row(each: Collective) -> list[object]:
     ratio = each.expected and f"{'≤ ' * bound}{(each.transfer or each.seconds) / each.expected:.1f}×"
     return [
         each.collective,
-        _UNKNOWN if each.size is None else format_size(each.size),
+        "" if each.collective == "barrier" else _UNKNOWN if each.size is None else format_size(each.size),
         each.ranks or _UNKNOWN,
         each.calls,
         *map(_time, (each.seconds, each.waiting, each.transfer)),

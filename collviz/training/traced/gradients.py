@@ -25,8 +25,8 @@ _LATENCY = {"nccl": 20e-6, "gloo": 200e-6}
 
 COARSE = Prose(
     "A smaller cap cannot be judged from this trace. It does not show which gradients fill each bucket, so "
-    "buckets can be joined but not split. Record with `record_shapes=True`, and without `find_unused_parameters` "
-    "or a hook that compresses."
+    "buckets can be joined but not split. That needs `record_shapes=True`, and one DDP module with one dtype, "
+    "without `find_unused_parameters` or a hook that compresses."
 )
 
 

@@ -71,8 +71,8 @@ def breakdown_figure(diagnosis: TraceDiagnosis, theme: Theme = LIGHT) -> ShownFi
             write(axes, middle, row, text, ink, ha="center", va="center", fontsize=FONT_SIZE - 1, bbox=plate)
     for row, rank in enumerate(ranks):
         if rank.rank in diagnosis.stragglers:
-            colour = theme.ink(palette.VERMILION)
-            write(axes, totals[row] + longest / 120, row, "◀ straggler", colour, va="center", weight="bold")
+            colour, label = theme.ink(palette.VERMILION), "◀ straggler" if few else f"◀ rank {rank.rank}"
+            write(axes, totals[row] + longest / 120, row, label, colour, va="center", weight="bold")
     ticks = (
         rows if few else [int(t) for t in MaxNLocator(8, integer=True).tick_values(0, rows[-1]) if t in rows]
     )

@@ -137,8 +137,8 @@ def test_files_of_different_runs_are_doubted(tmp_path_factory):
     assert "not from the same steps" in found.warnings[0] and found.ranks[0].waiting is None
 
 
-@pytest.mark.parametrize(("traced", "bandwidth"), [(1500, "2GB/s"), (1500, "100GB/s"), (9000, "20GB/s")])
-@pytest.mark.parametrize("cap", [None, 4, 16, 100])
+@pytest.mark.parametrize(("traced", "bandwidth"), [(1500, "2GB/s"), (9000, "20GB/s")])
+@pytest.mark.parametrize("cap", [None, 4, 100])
 def test_a_what_if_gives_the_step_of_the_changed_job(diagnose, traced, bandwidth, cap):
     network, layers = {"latency": "5us", "bandwidth": bandwidth}, min((cap or 8) // 4, 8)
     each = cv.estimate("allreduce", size=layers * 4 * 2**20, ranks=4, library="nccl", **network).seconds

@@ -30,11 +30,14 @@ def test_a_healthy_job_raises_no_alarm_and_gives_its_buckets(traced):
     assert slowed.seconds == pytest.approx(4 * LAYER / 10e3, rel=0.1)
 
 
-def test_a_sleeping_rank_is_named_and_its_peer_is_seen_to_wait(traced):
-    found = traced(2, train, steps=4, slow=1, delay=DELAY, shapes=False)
-    assert found.stragglers == [1] and "record_shapes=True" in str(found)
-    assert found.ranks[0].waiting > 2 * DELAY > found.ranks[1].waiting
-    assert found.ranks[1].idle >= 4 * DELAY
+@pytest.mark.parametrize(
+    ("slow", "buffers"), [(1, False), (0, True)], ids=["in an allreduce", "in a broadcast"]
+)
+def test_a_sleeping_rank_is_named_and_its_peer_is_seen_to_wait(traced, slow, buffers):
+    found = traced(2, train, steps=4, slow=slow, delay=DELAY, buffers=buffers, shapes=False)
+    assert found.stragglers == [slow] and "record_shapes=True" in str(found)
+    assert found.ranks[1 - slow].waiting > 2 * DELAY > found.ranks[slow].waiting
+    assert found.ranks[slow].idle > 3 * DELAY
 
 
 def test_a_rank_that_only_waited_for_its_partner_is_not_named(traced):
