@@ -59,6 +59,7 @@ from collviz.training.traced.what_if import what_if as what_if
 from collviz.training.ddp.hook import ddp_hook as ddp_hook
 from collviz.training.parallel.running.splitting import train_split as train_split
 from collviz.training.parallel.running.result import SplitTraining as SplitTraining
+from collviz.training.parallel.running.scoring import check_pipeline as check_pipeline
 from collviz.training.parallel.estimates import estimate_training as estimate_training
 from collviz.training.parallel.planning import plan as plan
 from collviz.schedule.job_timeline import JobTimeline as JobTimeline
@@ -69,6 +70,8 @@ from collviz.schedule.job_timeline import Held as Held
 from collviz.inference.estimates import estimate_inference as estimate_inference
 from collviz.inference.estimates import InferenceEstimate as InferenceEstimate
 from collviz.inference.decoder import Decoder as Decoder
+from collviz.inference.routing import Routing as Routing
+from collviz.inference.expert_step import estimate_experts as estimate_experts
 from collviz.inference.bench import bench_strategies as bench_strategies
 
 from collviz.views.animation import animate as animate

@@ -67,18 +67,31 @@ def expert_layer(
     if spread.copies == 1:
         return ExpertLayer(*load, 0.0, 0.0)
     sent = math.ceil(spread.own(batch) * new / spread.tensor)
-    exchange = deepep.exchange(
+    exchange = exchange_of(model, gpu, cluster, spread.ranks, sent, load.busiest_visits, arithmetic_bits)
+    return ExpertLayer(*load, *exchange)
+
+
+def exchange_of(
+    model: Architecture,
+    gpu: Gpu,
+    cluster: Cluster,
+    ranks: int,
+    sent: int,
+    visits: float,
+    arithmetic_bits: int,
+) -> deepep.Exchange:
+    """The fullest GPU has `sent` tokens to send, and the busiest receives `visits`."""
+    return deepep.exchange(
         cluster,
         gpu,
-        spread.ranks,
+        ranks,
         tokens=sent,
         hidden=model.hidden,
         top_k=model.top_k,
         experts=model.experts,
         dispatch_bytes=deepep.FP8 if arithmetic_bits < 16 else deepep.BF16,
-        crowding=max(1, load.busiest_visits / (sent * model.top_k)),
+        crowding=max(1, visits / (sent * model.top_k)),
     )
-    return ExpertLayer(*load, *exchange)
 
 
 def spread_of(
@@ -159,14 +172,16 @@ def describe(model: Architecture, spread: Spread, layer: ExpertLayer) -> str:
 def cautions(gpu: Gpu, cluster: Cluster, spread: Spread) -> list[str]:
     if spread.copies == 1:
         return []
-    found = [
+    return [
         "With several copies of attention, only dispatch and combine were held against measurements, and not the "
-        "whole step. They are DeepEP's low-latency kernels, in the prefill too, with nothing overlapped."
+        "whole step. They are DeepEP's low-latency kernels, in the prefill too, with nothing overlapped.",
+        *hardware_cautions(gpu, cluster, spread.ranks),
     ]
+
+
+def hardware_cautions(gpu: Gpu, cluster: Cluster, ranks: int) -> list[str]:
     links = [cluster.inside.is_nvlink or cluster.ranks_per_domain == 1]
-    links += [cluster.fabric.kind == "rdma" or cluster.domains_for(spread.ranks) == 1]
+    links += [cluster.fabric.kind == "rdma" or cluster.domains_for(ranks) == 1]
     if gpu.sm < 90 or not all(links):
-        found.append(
-            "DeepEP was measured only from Hopper on, with NVLink and RDMA. Expect it to be slower here."
-        )
-    return found
+        return ["DeepEP was measured only from Hopper on, with NVLink and RDMA. Expect it to be slower here."]
+    return []

@@ -39,9 +39,15 @@ class Seam:
         self.residual = residual.clone()
         self.product, self.normed = torch.empty_like(residual), torch.empty_like(residual)
 
-    def __call__(self, inputs: Tensor, weight: Tensor, gain: Tensor) -> Tensor:
-        """The normalised rows, which stay valid until the next call."""
-        torch.mm(inputs, weight.T, out=self.product)
+    def __call__(self, inputs: Tensor, weight: Tensor | None, gain: Tensor) -> Tensor:
+        """The normalised rows, which stay valid until the next call. Experts have multiplied already."""
+        if weight is None:
+            self.product.copy_(inputs)
+        else:
+            torch.mm(inputs, weight.T, out=self.product)
+        return self.finish(gain)
+
+    def finish(self, gain: Tensor) -> Tensor:
         self.residual += self.summed()
         return rms_norm(self.residual, gain, out=self.normed)
 
@@ -74,8 +80,7 @@ class UserBufferSeam(Seam):
         self.product = self.normed = self.buffer[:tokens]
         self.own_rows, self.residual = self.product[own], residual[own].clone()
 
-    def __call__(self, inputs: Tensor, weight: Tensor, gain: Tensor) -> Tensor:
-        torch.mm(inputs, weight.T, out=self.product)
+    def finish(self, gain: Tensor) -> Tensor:
         self.rank.run(sum_own_rows, self.buffer)
         self.residual += self.own_rows
         rms_norm(self.residual, gain, out=self.own_rows)

@@ -57,41 +57,56 @@ def forward_kernels(
     The two residual adds and norms of a layer are left out, since they may be fused with an allreduce.
     `ranks` is the tensor-parallel degree. Without a `spread`, the same GPUs split every expert.
     """
-
-    def multiplied(rows: float, matrix: _Matrix, stacked: float = 1) -> list[Kernel]:
-        """One kernel multiplies `stacked` matrices, each by its own part of the rows."""
-        # A matrix that most layers leave in 16 bits is multiplied in 16 bits.
-        bits = arithmetic_bits if matrix.bits < (weight_bits + 16) / 2 else 16
-        stack = product(rows / stacked, matrix.inputs, matrix.outputs, matrix.bits, bits).repeated(stacked)
-        both = narrowing(rows, matrix.inputs, bits), stack._replace(launches=1)
-        return [kernel.repeated(matrix.layers) for kernel in both]
-
-    def passed(rows: float, width: float, layers: int) -> Kernel:
-        return memory_pass(rows * width * ACTIVATION_BYTES).repeated(layers)
-
     spread = spread or Spread(ranks, 1, ranks)
     own = spread.own(batch)
     tokens = own * new
     found = [
-        kernel for matrix in _matrices(model, ranks, weight_bits) for kernel in multiplied(tokens, matrix)
+        kernel
+        for matrix in _matrices(model, ranks, weight_bits)
+        for kernel in _multiplied(tokens, matrix, weight_bits, arithmetic_bits)
     ]
-    found.append(passed(tokens, 2 * sum(widths(model, ranks)), model.layers))
-    found += [passed(tokens, (2 + model.gated) * width / ranks, layers) for width, layers in _mlps(model)]
+    found.append(_passed(tokens, 2 * sum(widths(model, ranks)), model.layers))
+    found += [_passed(tokens, (2 + model.gated) * width / ranks, layers) for width, layers in _mlps(model)]
     if layers := model.expert_layers:
         load = load_of(model, spread, batch * new)
-        for matrix in _expert_matrices(model, spread, weight_bits):
-            rounding, stack = multiplied(load.busiest_visits, matrix, load.busiest_touched)
-            # A stack is one long kernel, which keeps up with memory unless it has to widen each weight.
-            found += [rounding, stack._replace(packed=stack.packed and stack.bits == 16)]
+        found += expert_kernels(
+            model, spread, load.busiest_visits, load.busiest_touched, weight_bits, arithmetic_bits
+        )
         found += [
             product(tokens, model.hidden, model.experts).repeated(layers),
-            # The router's choice, the experts' activation, and the weighted sum of what they return.
-            passed(tokens, model.experts, layers),
-            passed(load.busiest_visits, 3 * model.intermediate / spread.split, layers),
-            passed(load.busiest_visits + tokens, model.hidden, layers),
+            # The router's choice, and the weighted sum of what the experts return.
+            _passed(tokens, model.experts, layers),
+            _passed(load.busiest_visits + tokens, model.hidden, layers),
         ]
     found += attention_kernels(model, ranks, own, new, context, kv_bits)
     return [*found, product(own, model.hidden, model.vocabulary / ranks)]
+
+
+def expert_kernels(
+    model: Architecture, spread: Spread, visits: float, touched: float, weight_bits: int, arithmetic_bits: int
+) -> list[Kernel]:
+    """In every layer of experts, a GPU serves `visits` with `touched` of its experts."""
+    found = [_passed(visits, 3 * model.intermediate / spread.split, model.expert_layers)]
+    for matrix in _expert_matrices(model, spread, weight_bits):
+        rounding, stack = _multiplied(visits, matrix, weight_bits, arithmetic_bits, touched)
+        # A stack is one long kernel, which keeps up with memory unless it has to widen each weight.
+        found += [rounding, stack._replace(packed=stack.packed and stack.bits == 16)]
+    return found
+
+
+def _multiplied(
+    rows: float, matrix: _Matrix, weight_bits: int, arithmetic_bits: int, stacked: float = 1
+) -> list[Kernel]:
+    """One kernel multiplies `stacked` matrices, each by its own part of the rows."""
+    # A matrix that most layers leave in 16 bits is multiplied in 16 bits.
+    bits = arithmetic_bits if matrix.bits < (weight_bits + 16) / 2 else 16
+    stack = product(rows / stacked, matrix.inputs, matrix.outputs, matrix.bits, bits).repeated(stacked)
+    both = narrowing(rows, matrix.inputs, bits), stack._replace(launches=1)
+    return [kernel.repeated(matrix.layers) for kernel in both]
+
+
+def _passed(rows: float, width: float, layers: int) -> Kernel:
+    return memory_pass(rows * width * ACTIVATION_BYTES).repeated(layers)
 
 
 def memory_of(

@@ -30,6 +30,7 @@ def animate(
 
     Of an Estimate it shows the algorithm that was chosen, such as NCCL's, and says what is simplified.
     Of a training estimate, a split training, a trace or any JobTimeline it shows the step across ranks.
+    Of a Routing, or of what `estimate_experts` made of one, it shows the tokens going to their experts.
 
     ranks: for an algorithm, from 1 to 128; 4 if not given.
     size, length: of the vector, in bytes or in elements. By default it is just long enough.

@@ -31,3 +31,14 @@ def test_every_strategy_is_timed_and_ends_with_the_same_bits_everywhere(world):
     bench = bench_strategies(world, tokens=[1, 33], dtype="float16", repeats=2)
     assert len(bench.timings) == 8
     assert all(timing.same_bits for timing in bench.timings)
+
+
+@pytest.mark.parametrize("strategy", [None, "user_buffers"])
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+@pytest.mark.parametrize("favour", [None, {0: 50, 1: 50}])
+def test_tokens_travel_to_experts_on_the_gpu_even_if_some_get_none(world, strategy, dtype, favour):
+    decoder = Decoder(experts=8, dtype=dtype)
+    run = decoder.generate(
+        ["Hello", "there", "again"], steps=2, world=world, strategy=strategy, favour=favour
+    )
+    assert run.ok, run

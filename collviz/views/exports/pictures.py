@@ -13,6 +13,7 @@ from collviz.basics.files import replacing
 from collviz.views.exports.job import Job
 from collviz.views.stills import paint
 from collviz.views.stills.pages import HEIGHT, WIDTH, Page, duration, sheets, slide
+from collviz.views.storyboard.flipbook import Flipbook
 from collviz.views.storyboard.model import Race
 from collviz.views.storyboard.shapes import moved
 from collviz.views.storyboard.step.model import StepBoard
@@ -64,8 +65,10 @@ def _pages(job: Job, *, paged: bool) -> list[Page]:
     story, view = job.story, job.view
     if view.step is not None and (job.slides or view.clock):
         raise InputError("`step` asks for one picture of a step, so it cannot go with `slides` or `clock`.")
-    if isinstance(story, StepBoard) and not job.slides:
+    if isinstance(story, StepBoard | Flipbook) and not job.slides:
         return [slide(story, story.telling, view)]
+    if isinstance(story, Flipbook):
+        return [slide(story, act.end, view) for act in story.acts]
     if isinstance(story, Race | StepBoard) or view.clock:
         shares = [k / _SLIDES_ON_A_CLOCK for k in range(_SLIDES_ON_A_CLOCK + 1)] if job.slides else [1]
         return [slide(story, duration(story, view) * share, view) for share in shares]

@@ -12,6 +12,7 @@ from collviz.basics.wording import count, join, sentence
 from collviz.views.film.playing import OPENING, between, chapter_titles, closing_title, shots_of
 from collviz.views.film.shots import Shot
 from collviz.views.stills.pages import duration
+from collviz.views.storyboard.flipbook import Flipbook
 from collviz.views.storyboard.model import Race, Story, Storyboard, Trouble
 from collviz.views.storyboard.step.model import StepBoard
 from collviz.views.storyboard.view import View
@@ -26,7 +27,7 @@ _REST = 1
 
 
 def narrated_shots(story: Story, view: View) -> list[Shot]:
-    if isinstance(story, StepBoard):
+    if isinstance(story, StepBoard | Flipbook):
         return shots_of(story, view)
     return list(_race(story, view) if isinstance(story, Race) else _algorithm(story, view))
 

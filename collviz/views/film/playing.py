@@ -1,4 +1,4 @@
-"""The shots that play any Storyboard, Race or StepBoard from start to finish, for GIF and MP4."""
+"""The shots that play any Story from start to finish, for GIF and MP4."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from collviz.views.film.shots import Drawing, Shot, reading_seconds
 from collviz.views.stills.pages import duration, slide
 from collviz.views.stills.picture import step_at
 from collviz.views.stills.step import step_caption
+from collviz.views.storyboard.flipbook import Flipbook
 from collviz.views.storyboard.model import Race, Story, Storyboard
 from collviz.views.storyboard.step.model import StepBoard
 from collviz.views.storyboard.view import View
@@ -25,6 +26,11 @@ _LONGEST_SECONDS = 120
 
 
 def shots_of(story: Story, view: View) -> list[Shot]:
+    if isinstance(story, Flipbook):
+        return [
+            Shot(between(story, view, a, b), story.seconds * (b - a), 2.5, act.caption, sentence(act.name))
+            for act, a, b in story.spans()
+        ]
     end = duration(story, view)
     if isinstance(story, StepBoard):
         # The frames say what each rank is doing, which changes too fast for subtitles.

@@ -12,6 +12,7 @@ from importlib.resources import files
 from typing import Any
 
 from collviz.views.player.still import inline_picture, still
+from collviz.views.storyboard.flipbook import Flipbook
 from collviz.views.storyboard.model import LANDING, Story, Storyboard
 from collviz.views.storyboard.shapes import CHARACTER_WIDTH, SHADES, THEMES, Box, Label, Line
 from collviz.views.storyboard.step import calls
@@ -23,7 +24,7 @@ _MODULES = ["dom", "paint", "cards", "history", "traffic", "stage", "playback", 
 _MODULES += ["provenance", "surroundings", "board", "race", "player"]
 _STYLES = ["player", "words", "modes"]
 # Only a step across ranks carries these.
-_STEP_MODULES, _STEP_STYLES = ["chart", "step"], ["step"]
+_STEP_MODULES, _STEP_STYLES = ["chart", "step", "flipbook"], ["step"]
 _STILL_ADVICE = (
     "This is a still, because scripts are off here. To play it in JupyterLab, click <b>Trust HTML</b> above. "
     "Or open the file in a web browser."
@@ -98,7 +99,7 @@ def fragment(
     story: Story, view: View, *, mount: str = "mount", no_script: str = "This player needs JavaScript."
 ) -> str:
     """A player to put anywhere in a page, as often as wanted. `mount` names a function of player.js."""
-    step = isinstance(story, StepBoard)
+    step = isinstance(story, StepBoard | Flipbook)
     return (
         f'<div><style>{style(step)}</style><script type="application/json">{data(story, view)}</script>'
         f'<script>(() => {{"use strict";\n{script(step)}\nconst own = document.currentScript;\n'

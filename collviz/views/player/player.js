@@ -2,6 +2,7 @@
 import { BoardShow } from "./board.js";
 import { Controls } from "./controls.js";
 import { element, iconButton } from "./dom.js";
+import { FlipbookShow } from "./flipbook.js";
 import { Playback } from "./playback.js";
 import { RaceShow } from "./race.js";
 import { StepShow } from "./step.js";
@@ -25,7 +26,8 @@ class Player {
     });
     this.playback = new Playback(() => this.render());
     this.controls = new Controls(this.playback);
-    this.show = new (story.deeds ? StepShow : story.boards ? RaceShow : BoardShow)(this, data);
+    const Show = story.sheets ? FlipbookShow : story.deeds ? StepShow : story.boards ? RaceShow : BoardShow;
+    this.show = new Show(this, data);
     const help = this.show.help ?? "Space plays, the arrow keys step, and ] inspects a chunk.";
     this.root.setAttribute("aria-label", `${story.title}, ${story.subtitle}. ${help}`);
     const title = element(

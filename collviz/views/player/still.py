@@ -8,6 +8,7 @@ import sys
 from html import escape
 
 from collviz.views.stills import pages
+from collviz.views.storyboard.flipbook import Flipbook
 from collviz.views.storyboard.model import Race, Story
 from collviz.views.storyboard.shapes import Box, Label, Shape, theme_named
 from collviz.views.storyboard.step.model import StepBoard
@@ -19,7 +20,7 @@ _LARGEST_SVG = 40_000
 
 def still(story: Story, view: View) -> pages.Page:
     """The step at which the player opens, or the first if it opens at the start."""
-    if isinstance(story, StepBoard):
+    if isinstance(story, StepBoard | Flipbook):
         return pages.slide(story, story.telling, view)
     if isinstance(story, Race) or view.clock:
         return pages.slide(story, pages.duration(story, view), view)

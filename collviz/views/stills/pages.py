@@ -8,6 +8,7 @@ from typing import NamedTuple
 from collviz.basics.units import format_time
 from collviz.views.stills.picture import lanes_picture, picture, step_at
 from collviz.views.stills.step import step_caption, step_picture
+from collviz.views.storyboard.flipbook import Flipbook
 from collviz.views.storyboard.model import Race, Story, Storyboard
 from collviz.views.storyboard.racing import GAP
 from collviz.views.storyboard.shapes import Box, Label, Shape, moved, shortened, text_width
@@ -29,6 +30,8 @@ class Page(NamedTuple):
 
 def duration(story: Story, view: View) -> float:
     """The last moment: in seconds for a race, a step across ranks or with `view.clock`, and otherwise in steps."""
+    if isinstance(story, Flipbook):
+        return 1
     if isinstance(story, StepBoard):
         return story.seconds
     if isinstance(story, Race):
@@ -38,6 +41,8 @@ def duration(story: Story, view: View) -> float:
 
 def slide(story: Story, moment: float, view: View) -> Page:
     """The picture at any moment from 0 to `duration`, under a title and over its caption."""
+    if isinstance(story, Flipbook):
+        return Page(WIDTH, HEIGHT, _flipped(story, moment))
     if isinstance(story, StepBoard):
         return Page(WIDTH, HEIGHT, _step(story, moment, veiled=view.clock))
     if isinstance(story, Race):
@@ -143,6 +148,16 @@ def _step(board: StepBoard, seconds: float, *, veiled: bool) -> list[Shape]:
         *_heading(board, format_time(seconds)),
         *moved(drawn, (WIDTH - plan.width * scale) / 2, top + (room - plan.height * scale) / 2, scale),
         *moved(words, 0, HEIGHT - 4 - max(_height(words), 54)),
+    ]
+
+
+def _flipped(book: Flipbook, at: float) -> list[Shape]:
+    act, sheet = book.act(at), book.sheets[0]
+    words = _paragraphs((act.caption, 14, "ink"), (book.note, 10, "faint"))
+    return [
+        *_heading(book, act.name),
+        *moved(sheet.picture(at), (WIDTH - sheet.width) / 2, 72),
+        *moved(words, 0, HEIGHT - 8 - max(_height(words), 54)),
     ]
 
 

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from collviz.schedule.judgement import Judgement
+from collviz.views.storyboard.flipbook import Flipbook
 from collviz.views.storyboard.shapes import Point, Rect, Shape
 from collviz.views.storyboard.step.model import StepBoard
 
@@ -249,7 +250,7 @@ class Race:
         return f"<Race: {self.title}; {described(self)}>"
 
 
-Story = Storyboard | Race | StepBoard
+Story = Storyboard | Race | StepBoard | Flipbook
 
 
 def described(story: Story) -> str:

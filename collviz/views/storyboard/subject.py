@@ -15,6 +15,8 @@ from collviz.basics.units import Quantity, element_count, itemsize, whole_number
 from collviz.costs.estimates import Estimate
 from collviz.hardware.presets import NetworkOptions
 from collviz.hardware.wiring import LEAF_SPINE, stated_sides, wiring_named
+from collviz.inference.expert_step import ExpertStep, estimate_experts
+from collviz.inference.routing import Routing
 from collviz.schedule.algorithm import Algorithm
 from collviz.schedule.checker import Verdict
 from collviz.schedule.job_timeline import JobTimeline
@@ -26,6 +28,7 @@ from collviz.simulator.simulation import SlowLinks, SlowRanks, simulate
 from collviz.training.parallel.estimates import TrainingEstimate
 from collviz.views.storyboard.assembly import MAX_VERBS, assemble, refuse_ranks
 from collviz.views.storyboard.choices import likeness_of
+from collviz.views.storyboard.experts.assembly import assemble_experts
 from collviz.views.storyboard.ledger import SAMPLES, Numbers
 from collviz.views.storyboard.model import Story, Storyboard
 from collviz.views.storyboard.racing import MAX_ENTRANTS, assemble_race, entrant_names
@@ -55,7 +58,7 @@ class SimulationOptions(NetworkOptions, total=False):
 @dataclass
 class Subject:
     """An algorithm, name, Verdict, Estimate, Run, Simulation or Timeline; or, to race, a list or dict of them.
-    Or a JobTimeline, or a result that has one.
+    Or a JobTimeline, or a result that has one; or a Routing.
 
     Nothing is computed until it is asked for, since a trace needs only `timelines`, which have no size limit.
     """
@@ -70,6 +73,8 @@ class Subject:
     network_options: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        if isinstance(self.what, Routing):
+            self.what = estimate_experts(self.what)
         if self.size is not None and self.length is not None:
             raise InputError("Give `size` in bytes or `length` in elements, not both.")
         for name in self.network_options.keys() - SimulationOptions.__annotations__.keys():
@@ -93,6 +98,8 @@ class Subject:
 
     @cached_property
     def story(self) -> Story:
+        if self.job and isinstance(self.what, ExpertStep):
+            return assemble_experts(self.what)
         if self.job:
             return assemble_step(self.job)
         if self.ranks is not None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from collviz.basics.errors import InputError
 from collviz.basics.units import whole_number
+from collviz.views.storyboard.flipbook import Flipbook
 from collviz.views.storyboard.model import Arrangement, Race, Story, Storyboard
 from collviz.views.storyboard.shapes import theme_named
 from collviz.views.storyboard.step.model import StepBoard
@@ -25,7 +26,7 @@ class View:
             theme_named(self.theme)
 
     def check(self, story: Story) -> None:
-        if isinstance(story, StepBoard):
+        if isinstance(story, StepBoard | Flipbook):
             if self.step is not None or self.numbers:
                 raise InputError("A step across ranks runs on a clock, so it has no `step` or `numbers`.")
             return

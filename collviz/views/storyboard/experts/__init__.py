@@ -1,0 +1,1 @@
+"""Tokens on their way to their experts and back, as a Flipbook."""
