@@ -14,8 +14,9 @@ from collviz.basics.units import format_time
 from collviz.basics.wording import count
 from collviz.schedule.timeline import Basis
 
+# "weights" is the half of backward that finds the weights' gradient, where a pipeline runs it apart.
 # "compute" is any other kernel. "waiting" is the part of a collective that is spent waiting for a late rank.
-Work = Literal["forward", "backward", "optimiser", "compute", "copy", "communication", "waiting"]
+Work = Literal["forward", "backward", "weights", "optimiser", "compute", "copy", "communication", "waiting"]
 # Pictures count nanoseconds, and a browser holds whole numbers up to 9e15.
 _LONGEST = 1_000_000
 

@@ -145,7 +145,7 @@ def test_a_video_plays_the_step_from_start_to_end():
 
 
 def test_a_film_draws_the_step_within_its_stage():
-    draw = across_ranks(estimate(pipeline=4))
+    draw = across_ranks(estimate(ranks=4, pipeline=4, global_batch=4))
     x, y, width, height = STAGE
     assert {"stage 3", "bubble"} <= set(words(draw(0.5)))
     assert all(x <= s.x <= x + width and y <= s.y <= y + height for s in draw(0.5) if isinstance(s, Label))

@@ -22,6 +22,7 @@ MAX_SPANS, MAX_LANES = 200_000, 768
 _WORK = {
     "forward": (("rank0", "rank4"), "the forward pass"),
     "backward": (("rank2", "rank12"), "the backward pass"),
+    "weights": (("rank9", "rank14"), "the pass for the weights' gradient"),
     "optimiser": (("rank7",), "the optimiser"),
     "compute": (("rank4",), ""),
     "copy": (("rank15",), ""),
