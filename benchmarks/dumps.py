@@ -34,13 +34,13 @@ def large_job(folder):
 
 if __name__ == "__main__":
     # Other seeds than those that the tests and the rules were made with.
-    tally = hangs.trial(range(10**6, 10**6 + JOBS), diagnosed)
+    tally = hangs.trial(range(2 * 10**6, 2 * 10**6 + JOBS), diagnosed)
     for outcome in ["named", "suspected", "missed", "innocent", "healthy", "false alarm"]:
         print(f"{outcome:12} {tally[outcome]:6,}")
     with tempfile.TemporaryDirectory() as scratch:
         folder = large_job(Path(scratch))
         start = time.process_time()
-        found = cv.diagnose(folder)
+        found = cv.diagnose(folder, progress=False)
         print(
             f"128 ranks, 2,000 entries each: {time.process_time() - start:.1f} s of CPU; culprits {found.culprits}"
         )

@@ -10,5 +10,5 @@ from collviz.measurements.dumps.reading import read_dumps
 from collviz.measurements.dumps.result import DumpDiagnosis
 
 
-def diagnose_dumps(files: Sequence[Path]) -> DumpDiagnosis:
-    return DumpDiagnosis(Job(read_dumps(files)))
+def diagnose_dumps(files: Sequence[Path], *, progress: bool = True) -> DumpDiagnosis:
+    return DumpDiagnosis(Job(read_dumps(files, progress=progress)))

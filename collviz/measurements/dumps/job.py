@@ -36,8 +36,12 @@ class Group:
     meetings: dict[int, Meeting] = field(default_factory=dict)
 
     @property
+    def is_default(self) -> bool:
+        return self.description == _DEFAULT
+
+    @property
     def title(self) -> str:
-        if self.description == _DEFAULT:
+        if self.is_default:
             return "the default group"
         return f"group {self.name} ({self.purpose or ranks_named(self.members, 24).partition(' (')[0]})"
 

@@ -6,6 +6,7 @@ their nth, each in its own group of that kind.
 
 from __future__ import annotations
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable
 
@@ -13,6 +14,7 @@ from collviz.measurements.dumps.job import Group, Job, Meeting
 from collviz.measurements.dumps.records import Call
 
 _HISTORY = 16
+_PIPELINE = re.compile(r"pipeline|(\b|_)pp(\b|_)", re.IGNORECASE)
 
 
 class Peers:
@@ -24,10 +26,23 @@ class Peers:
             for rank in group.members:
                 self._places[rank][group] = len(self._places[rank])
         roles: dict[Hashable, list[int]] = defaultdict(list)
+        staged = {meeting.group.description for meeting in job.meetings if meeting.first.is_message}
         for rank in job.dumps:
-            roles[tuple(group.description for group in self._places[rank])].append(rank)
+            roles[self._role(rank, staged)].append(rank)
         self._alike = {rank: ranks for ranks in roles.values() for rank in ranks}
         self._votes: dict[Hashable, Counter[Hashable]] = {}
+
+    def _role(self, rank: int, staged: set[str]) -> Hashable:
+        """Its kinds of group, and its stage in any pipeline, since each stage runs a program of its own."""
+        role: list[object] = []
+        for group in self._places[rank]:
+            role.append(group.description)
+            if group.is_default:
+                calls = (call for call in self._job.dumps[rank].calls if call.group_name == group.name)
+                role.append(frozenset(call.peer - rank for call in calls if call.peer is not None))
+            elif rank in group.order and (group.description in staged or _PIPELINE.search(group.description)):
+                role.append(group.order.index(rank))
+        return tuple(role)
 
     def _step(self, rank: int, record: int) -> Hashable:
         """A call in terms that are the same on every rank that is in step; None if the dump has none."""

@@ -6,26 +6,37 @@ import gzip
 import json
 import re
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 from collviz.basics.errors import InputError
 from collviz.basics.files import explained
 from collviz.basics.job_files import GZIP
+from collviz.basics.progress_bar import progress_bar
 from collviz.measurements.dumps.plain_pickle import NotPlain, load_plain
 from collviz.measurements.dumps.records import MAX_RANKS, Dump, parse_dump
 
 MAX_BYTES = 64_000_000
 MAX_ENTRIES = 4_000_000
+_BYTES_FOR_A_BAR = 10_000_000
 _SUFFIXES = re.compile(r"(\.(json|pkl|pickle|gz))+$", re.IGNORECASE)
 _RANK = re.compile(r"rank[ _=.-]?(\d+)", re.IGNORECASE)
 _NAMING = "Name each file after its rank in the whole job, as in rank_0."
 
 
-def read_dumps(files: Sequence[Path]) -> dict[int, Dump]:
-    dumps, room = {}, MAX_ENTRIES
-    for rank, path in sorted(_by_rank(files).items()):
+def read_dumps(files: Sequence[Path], *, progress: bool) -> dict[int, Dump]:
+    paths = _by_rank(files)
+    slow = sum(path.stat().st_size for path in paths.values()) > _BYTES_FOR_A_BAR
+    with progress_bar(len(paths), shown=progress and slow) as advance:
+        return _read(paths, advance)
+
+
+def _read(paths: dict[int, Path], advance: Callable[[int, str], None]) -> dict[int, Dump]:
+    dumps: dict[int, Dump] = {}
+    room = MAX_ENTRIES
+    for rank, path in sorted(paths.items()):
+        advance(len(dumps), f"Reading rank {rank}")
         content = _content(path)
         if not isinstance(content, dict) or not isinstance(content.get("entries"), list):
             raise InputError(

@@ -214,13 +214,11 @@ def _operation(title: str) -> tuple[str, str, int | None, str]:
 
 def _site(frames: list[dict[str, Any]]) -> Site | None:
     """The innermost frame of the user's own code, or failing that of anything but torch."""
-    sites = [
-        Site(_file(_text(frame["filename"], tail=True)), _whole(frame["line"]), _text(frame["name"]))
-        for frame in frames
-    ]
-    return next(
-        (site for other in (_LIBRARY, _TORCH) for site in sites if not _is_in(other, site.file)), None
-    )
+    for passed_over in (_LIBRARY, _TORCH):
+        for frame in frames:
+            if not _is_in(passed_over, file := _text(frame["filename"], tail=True)):
+                return Site(_file(file), _whole(frame["line"]), _text(frame["name"]))
+    return None
 
 
 @lru_cache(maxsize=4096)

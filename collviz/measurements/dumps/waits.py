@@ -74,7 +74,7 @@ class Waits:
                 if only_one and (silent or (surely and (ahead or unfinished))):
                     group.members |= ranks
                     self.guessed |= dict.fromkeys(ranks, meeting)
-                elif ranks or (surely and not job.ranks_known):
+                if (ranks or (surely and not job.ranks_known)) and not job.absent(meeting):
                     self.unseen[meeting] = ranks
 
     def _find_absent(self, meeting: Meeting) -> None:

@@ -14,7 +14,7 @@ from tests.support import hangs
 from tests.support.browser import browser_page
 from tests.support.hosting import hosted
 from tests.support.pyodide import full_runtime, stand_in
-from tests.support.pyodide_lessons import PLAYER, errors, open_lesson, run_lesson, set_cells, shown
+from tests.support.pyodide_lessons import PATIENCE, PLAYER, errors, open_lesson, run_lesson, set_cells, shown
 
 pytestmark = pytest.mark.browser
 WHOLE = ("00", "01", "02", "03", "04", "05", "07", "09")
@@ -38,6 +38,7 @@ run""",
     "torch": "decoder = cv.Decoder()",
     "after torch": "decoder.generate('a')",
     "magic": "%%ranks 2\nrank",
+    "box": "cv.log_box()",
     "slip": "decodr",
 }
 
@@ -103,6 +104,19 @@ class TestWithNumPyAlone:
             )
         assert "NameError" in notebook[1]["slip"]
 
+    def test_the_front_page_leads_to_a_box_that_reads_dumps_in_the_tab(self, notebook, tmp_path):
+        page, (home, _, path) = notebook[0], notebook[2]["your_own_job"].partition("lessons/")
+        assert f'href="lessons/{path}">Open your own job' in page.request.get(home).text()
+        assert "cv.log_box()" in page.request.get(f"{home}lessons/files/your_own_job.ipynb").text()
+        # A healthy job's card has no picture, so it needs no matplotlib.
+        programs = dict.fromkeys(range(3), (hangs.Op("0", "all_reduce"),))
+        folder = hangs.write(hangs.dumps(programs, hangs.mesh(1, 3), "nccl"), tmp_path)
+        box, sent = page.locator(".widget-vbox", has_text="never leave this computer"), []
+        page.context.on("request", lambda request: sent.extend([request.url] * (request.method != "GET")))
+        box.locator("input[type=file]").set_input_files(sorted(folder.iterdir()), timeout=PATIENCE)
+        box.get_by_text("Read 3 dumps").first.wait_for(state="attached", timeout=PATIENCE)
+        assert not sent
+
     def test_work_survives_a_reload_and_can_be_downloaded(self, notebook):
         page = notebook[0]
         page.wait_for_function("!jupyterapp.shell.currentWidget.context.model.dirty")
@@ -110,24 +124,6 @@ class TestWithNumPyAlone:
         with page.expect_download() as download:
             page.evaluate("jupyterapp.commands.execute('docmanager:download')")
         assert [cell.code for cell in code_cells(download.value.path())] == list(CELLS.values())
-
-    def test_the_front_page_leads_to_a_box_that_reads_dumps_in_the_tab(self, notebook, tmp_path):
-        page, address = notebook[0], notebook[2]["your_own_job"]
-        page.goto(address.partition("lessons/")[0])
-        assert page.get_by_role("link", name="Open your own job").evaluate("link => link.href") == address
-        open_lesson(page, address)
-        assert not errors(run_lesson(page))
-        # A healthy job's card has no picture, so it needs no matplotlib.
-        programs = dict.fromkeys(range(3), (hangs.Op("0", "all_reduce"),))
-        folder = hangs.write(hangs.dumps(programs, hangs.mesh(1, 3), "nccl"), tmp_path)
-        page.get_by_text("Python reads them here").wait_for()
-        sent = []
-        page.context.on(
-            "request", lambda request: sent.append(request.url) if request.method != "GET" else None
-        )
-        page.locator(".jp-OutputArea input[type=file]").set_input_files(sorted(folder.iterdir()))
-        page.get_by_text("Read 3 dumps").wait_for()
-        assert not sent
 
 
 @pytest.mark.full_pyodide
