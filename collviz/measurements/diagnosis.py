@@ -17,7 +17,7 @@ def diagnose(
     paths: files or folders, from one rank or all. Their content says which kind they are.
     network: for traces, the hardware that the job ran on, as for `get_network` with its `options`. Each
         collective is then set beside the model's time.
-    progress: show a bar while large traces are read.
+    progress: show a bar while large files are read.
     """
     kind, files = find_job_files(paths)
     if kind == "trace":
@@ -28,4 +28,4 @@ def diagnose(
         raise InputError("A network goes with traces. A flight-recorder dump has no times to compare.")
     from collviz.measurements.dumps import diagnose_dumps
 
-    return diagnose_dumps(files)
+    return diagnose_dumps(files, progress=progress)
