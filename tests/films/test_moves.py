@@ -11,6 +11,7 @@ from collviz.views.film.motion import STAGE, morph, one_by_one
 from collviz.views.film.script import Script
 from collviz.views.film.shots import Formula, cues
 from collviz.views.film.terms import Term, into_terms, lanes, step_times
+from collviz.views.film.tiles import glide, in_turn, tile
 from collviz.views.film.vectors import Vectors
 from collviz.views.storyboard.shapes import Box, Label
 from tests.support import needs
@@ -200,3 +201,36 @@ def test_a_contact_sheet_has_a_frame_for_every_five_seconds(review, tmp_path):
     review.contact_sheet(shots, tmp_path / "sheet.png")
     row = np.asarray(Image.open(tmp_path / "sheet.png"))[140, :, 0].reshape(4, 480)
     assert (row > 200).mean(axis=1) == pytest.approx([0, 0.4, 0.9, 0], abs=0.01)
+
+
+def test_a_tile_glides_through_its_places_with_its_text_and_changes_as_it_arrives():
+    stops = [tile((100, 300), 3, "rank0"), tile((300, 300), 3, "rank0"), tile((300, 100), 17, "good")]
+    trip = glide(*stops, stagger=0.5, arc=40)
+    assert [trip(share) for share in (0, 0.5, 1)] == stops
+    box, text = trip(0.125)
+    assert (text.x, text.y) == (box.x + box.width / 2, box.y + box.height / 2) == (200, 260)
+    assert [shape.fill for shape in trip(0.7) + trip(0.8)] == ["rank0", "on-rank0", "good", "paper"]
+
+
+def test_later_shapes_set_out_later():
+    first, second = glide([Box(0, 0, 9, 9)] * 2, [Box(100, 0, 9, 9)] * 2, stagger=0.5)(0.25)
+    assert (first.x, second.x) == (50, 0)
+
+
+def test_glide_refuses_pictures_that_do_not_match():
+    one = tile((0, 0), 1)
+    for pictures in [[one], [one, one[:1]], [one, one[::-1]]]:
+        with pytest.raises(InputError, match="same kinds of shape"):
+            glide(*pictures)
+    with pytest.raises(InputError, match="stagger"):
+        glide(one, one, stagger=1)
+
+
+def test_movements_take_equal_turns():
+    turns = in_turn(*(lambda share, y=y: [Box(share, y, 1, 1)] for y in range(2)))
+    assert [(box.x, box.y) for share in (0, 0.25, 0.75, 1) for box in turns(share)] == [
+        (0, 0),
+        (0.5, 0),
+        (0.5, 1),
+        (1, 1),
+    ]

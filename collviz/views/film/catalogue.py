@@ -23,6 +23,9 @@ FILMS = {
     "buckets": "Buckets hide communication behind backward",
     "networks": "TCP, RoCE and InfiniBand, and why hierarchy helps",
     "inference": "One-shot, two-shot and user buffers",
+    "nccl": "What NCCL really does: channels, trees, NVLS and protocols",
+    "sharding": "Sharding and pipelines",
+    "experts": "Experts and all-to-all",
 }
 
 

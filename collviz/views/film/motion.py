@@ -99,7 +99,7 @@ def morph(before: list[Shape], after: list[Shape]) -> Drawing:
         shapes: list[Shape] = []
         for _, old, new in order:
             if old and new:
-                shapes.append(new if old == new else _blended(old, new, eased(share)))
+                shapes.append(new if old == new else blended(old, new, eased(share)))
             elif old:
                 shapes += faded([old], 1 - eased(share, 0, 0.35 if isinstance(old, Label) else 0.85))
             elif new:
@@ -137,7 +137,7 @@ def _pairs(before: list[Shape], after: list[Shape]) -> dict[int, int]:
     return source
 
 
-def _blended(old: Shape, new: Shape, share: float) -> Shape:
+def blended(old: Shape, new: Shape, share: float) -> Shape:
     names = next(names for kind, names in _MEASURES.items() if isinstance(new, kind))
     values: dict[str, Any] = {name: between(getattr(old, name), getattr(new, name), share) for name in names}
     if isinstance(old, Line) and isinstance(new, Line):
