@@ -30,6 +30,7 @@ _MODULES = [
     "films",
     "teaching",
     "site",
+    "slides",
 ]
 
 

@@ -27,14 +27,16 @@ _SET_UP = "from collviz.course.site import frozen as _frozen; _frozen.install(ge
 
 def build_site(folder: Path, only: Sequence[str] | None, report: Callable[[str], None]) -> Path:
     """Write a page per lesson, and return the index. It also lists the lessons that were built there before."""
-    chosen = sorted({_find(name) for name in only}) if only else notebooks()
+    chosen = sorted({find_lesson(name) for name in only}) if only else notebooks()
     folder = make_folder(folder)
     books = {path: nbformat.read(path, 4) for path in notebooks()}
     course = {path: _entry(path.stem, book.cells[0].source) for path, book in books.items()}
     for number, path in enumerate(chosen, 1):
         book, entry = books[path], course[path]
         report(f"[{number}/{len(chosen)}] {entry.title}")
-        write_site_page(folder / entry.file, entry.title, lesson_body(for_reading(_executed(book, entry))))
+        write_site_page(
+            folder / entry.file, entry.title, lesson_body(for_reading(executed(book, entry.name)))
+        )
         # After each, so that a later failure leaves a whole site.
         index = link_pages(folder, list(course.values()))
     return index
@@ -47,7 +49,7 @@ def _entry(name: str, opening: str) -> Entry:
     )
 
 
-def _find(name: str) -> Path:
+def find_lesson(name: str) -> Path:
     known = {path.stem: path for path in notebooks()}
     for stem, path in known.items():
         if name.removesuffix(".ipynb") in (stem, stem[3:]) or name.zfill(2) == stem[:2]:
@@ -55,25 +57,30 @@ def _find(name: str) -> Path:
     raise unknown_name("lesson", name, known)
 
 
-def _executed(book: nbformat.NotebookNode, entry: Entry) -> list[nbformat.NotebookNode]:
-    """The cells as they are written, with the outputs of a learner who has solved every exercise."""
+def executed(
+    book: nbformat.NotebookNode, name: str, set_up: str = _SET_UP, folder: Path | None = None
+) -> list[nbformat.NotebookNode]:
+    """The cells as they are written, with the outputs of a learner who has solved every exercise.
+
+    `set_up` runs first, and imports as `_frozen` a module with `solved`. With no `folder`, it runs in an empty one.
+    """
     written = [cell.source for cell in book.cells]
     for cell in book.cells:
         if cell.cell_type == "code":
             cell.source = CHECKS.sub(r'\2 = _frozen.solved(lesson, "\1")', cell.source).replace(
                 "lesson.progress()", ""
             )
-    book.cells.insert(0, nbformat.v4.new_code_cell(_SET_UP))
+    book.cells.insert(0, nbformat.v4.new_code_cell(set_up))
     with tempfile.TemporaryDirectory(prefix="collviz-", ignore_cleanup_errors=True) as desk:
         client = NotebookClient(book, km=own_kernel(), timeout=_CELL_SECONDS, store_widget_state=False)
         try:
             # A cell's errors come as messages. The kernel's own stream has only its start-up log.
-            with client.setup_kernel(cwd=desk, cleanup_kc=True, stderr=subprocess.DEVNULL):
+            with client.setup_kernel(cwd=str(folder or desk), cleanup_kc=True, stderr=subprocess.DEVNULL):
                 # Not `client.execute`, which takes over Ctrl+C and ends in a traceback.
                 for index, cell in enumerate(book.cells):
                     client.execute_cell(cell, index)
         except (CellExecutionError, CellTimeoutError, DeadKernelError) as error:
-            raise RunError(f"The lesson {entry.name} failed: {error}") from None
+            raise RunError(f"The lesson {name} failed: {error}") from None
     for cell, source in zip(book.cells[1:], written, strict=True):
         cell.source = source.replace("lesson.progress()", "").strip()
     return [cell for cell in book.cells[1:] if cell.source]
