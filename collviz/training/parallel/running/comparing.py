@@ -39,7 +39,7 @@ def train_both(rank: Rank, task: Task, algorithms: dict[str, Algorithm], allow_w
         batch = new_batch(task, step)
         rank.barrier()
         peers.diary.open()
-        shares.append(split.step(*batch))
+        shares.append(split.step(*batch, peers.diary))
         peers.diary.begin("compute")
         spans = peers.diary.spans.copy()
         losses.append(unsplit.step(*batch))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import torch
 from torch import Tensor
 
+from collviz.training.parallel.running.diary import Diary
 from collviz.training.parallel.running.model import Model, forward, new_model, tensors
 from collviz.training.parallel.running.peers import Ledger, Peers
 from collviz.training.parallel.running.task import Task
@@ -53,7 +54,7 @@ class Trainer:
             spread = (square / (1 - BETAS[1] ** self.steps)).sqrt() + EPSILON
             weight -= LEARNING_RATE * mean / (1 - BETAS[0] ** self.steps) / spread
 
-    def step(self, tokens: Tensor, targets: Tensor) -> float:
+    def step(self, tokens: Tensor, targets: Tensor, diary: Diary | None = None) -> float:
         weights = tensors(self.own)
         for weight in weights:
             weight.grad = None
@@ -62,7 +63,8 @@ class Trainer:
         with self.ledger.watching_activations():
             loss = self.find_gradients(tokens, targets)
         self.ledger.note("gradients", *(weight.grad for weight in weights))
-        self.peers.diary.begin("optimiser")
+        if diary:
+            diary.begin("optimiser")
         self.update()
         return loss
 
