@@ -141,8 +141,6 @@ def token_ratios(measured: list[Run]) -> np.ndarray:
 
 def weights() -> None:
     """Every built-in at full size. transformers knows Kimi-K2's layers as DeepSeek-V3's."""
-    # transformers looks for a package of this name, and would find the benchmark next to this one.
-    sys.modules["kernels"] = None
     import torch
     from transformers import AutoConfig, AutoModelForCausalLM
 

@@ -12,7 +12,7 @@ from dataclasses import replace
 from itertools import product
 
 import numpy as np
-from kernels import GPT2_SHAPE, GPUS, SHAPE, rows_of
+from kernel_accuracy import GPT2_SHAPE, GPUS, SHAPE, rows_of
 from scipy.optimize import least_squares
 from scipy.stats import spearmanr
 

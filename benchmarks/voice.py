@@ -80,8 +80,6 @@ def sentences(video: Path) -> list[tuple[str, np.ndarray]]:
 
 def listener(name: str) -> tuple[Callable[[np.ndarray], str], Callable[[str], str]]:
     """Whisper, and its normaliser."""
-    # transformers would take benchmarks/kernels.py for the package of that name.
-    sys.path[:] = [folder for folder in sys.path if Path(folder).resolve() != Path(__file__).resolve().parent]
     from transformers import WhisperForConditionalGeneration, WhisperProcessor
     from transformers.models.whisper.english_normalizer import EnglishTextNormalizer
 

@@ -1,6 +1,6 @@
 """The model of a GPU's kernels against published runs of training in which communication is a small part.
 
-./run python benchmarks/kernels.py
+./run python benchmarks/kernel_accuracy.py
 
 It reads measured/ in the folder that COLLVIZ_REFERENCE_DATA names.
 """
