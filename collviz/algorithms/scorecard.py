@@ -162,7 +162,9 @@ def scorecard(
     length = ranks * _DEFAULT_ELEMENTS_PER_RANK if size is None else element_count(size, dtype)
 
     def score(one: Any) -> Scorecard:
-        return _score(record(get_algorithm(one), ranks, length, max_verbs=MAX_VERBS), itemsize(dtype))
+        schedule = record(get_algorithm(one), ranks, length, max_verbs=MAX_VERBS)
+        schedule.require_dtype(dtype)
+        return _score(schedule, itemsize(dtype))
 
     if not isinstance(algorithm, list | tuple):
         return score(algorithm)

@@ -26,6 +26,7 @@ from collviz.hardware.presets import NetworkLike, NetworkOptions, place
 from collviz.schedule.algorithm import Algorithm
 from collviz.schedule.collectives import Collective
 from collviz.schedule.judgement import Judged, Judgement
+from collviz.schedule.wires import require_roundable
 from collviz.simulator.idle_nics import idle_nics
 from collviz.simulator.simulation import nccl_differs, on_cluster
 
@@ -232,6 +233,8 @@ def estimate(
         collective = collective.fitted(ranks, 0, getattr(algorithm, "settings", {}))[0]
     if size is None:
         raise InputError('Give the size of the vector, such as size="25MiB".')
+    if getattr(algorithm, "settings", {}).get("wire"):
+        require_roundable(str(algorithm), dtype)
     sizes = _sizes(size)
     model = _library(algorithm, library, nccl_algo, nccl_proto, dtype)
     times = model.times(collective.name, sizes.ravel(), cluster, ranks)

@@ -14,7 +14,7 @@ from collviz.basics.wording import count, numbered
 from collviz.schedule.collectives import Collective, Goal, Span
 from collviz.schedule.problem import Problem
 from collviz.schedule.source import Site, Source
-from collviz.schedule.wires import WIRES
+from collviz.schedule.wires import WIRES, require_roundable
 
 SEND, RECV, COPY = 0, 1, 2
 
@@ -143,6 +143,10 @@ class Schedule:
     @cached_property
     def lossy(self) -> bool:
         return bool(self.ops.wire.any())
+
+    def require_dtype(self, dtype: Any) -> None:
+        if self.lossy:
+            require_roundable(self.name, dtype)
 
     @cached_property
     def switched(self) -> np.ndarray:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from collviz.basics.errors import unknown_name
+from collviz.basics.errors import InputError, unknown_name
+from collviz.basics.units import dtype_name
 
 _SCALE_BYTES = 4
 
@@ -36,6 +37,12 @@ def wire_number(name: str | None) -> int:
     if not isinstance(name, str) or name not in _NUMBERS:
         raise unknown_name("wire format", name, _NUMBERS)
     return _NUMBERS[name]
+
+
+def require_roundable(algorithm: str, dtype: Any) -> None:
+    """Integers are counted exactly or not at all, so a lossy algorithm refuses them."""
+    if "int" in (name := dtype_name(dtype)):
+        raise InputError(f"{algorithm} rounds its messages, which needs floats, not {name}.")
 
 
 def wire_named(name: str) -> Wire:

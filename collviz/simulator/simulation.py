@@ -200,9 +200,11 @@ def simulate(
         topology = topology_of(cluster, ranks, slow_ranks, slow_links, seed)
         start = _start_times(ranks, late_ranks)
         if isinstance(algorithm, Schedule):
+            algorithm.require_dtype(dtype)
             return play(algorithm, width, topology, start)
         bound = on_cluster(algorithm, cluster, ranks)
         schedule = _record(bound, ranks, element_count(size or 0, dtype))
+        schedule.require_dtype(dtype)
         result = play(schedule, width, topology, start)
         if is_built_in(bound) or is_too_large(schedule):
             return replace(result, known=judge(bound, ranks, schedule.length))

@@ -118,5 +118,8 @@ def test_the_command():
 def test_refusals(shared_world):
     with pytest.raises(cv.InputError, match="needs floats, not int64"):
         shared_world(2).run(lossy("allreduce/ring", "int8"), [[1], [2]])
+    for model in (cv.simulate, cv.estimate, cv.scorecard):
+        with pytest.raises(cv.InputError, match="needs floats, not int32"):
+            model(lossy("allreduce/ring", "int8"), ranks=4, size="1MiB", dtype="int32")
     with pytest.raises(cv.InputError, match="bfloat16"):
         lossy("allreduce/ring", "float8")

@@ -35,6 +35,7 @@ class Hardware:
     nodes_per_domain: int = 1
     nodes_per_leaf: int | None = None
     oversubscription: float = 1.0
+    is_torus: bool = False
     library: LibraryName = "nccl"
     inside_assumed: bool = False
     assumptions: tuple[str, ...] = ()
@@ -86,7 +87,7 @@ def named_hardware(hardware: NetworkLike, nics: int | None) -> Hardware:
     if cluster.ranks_per_node == MAX_RANKS:
         return Hardware(name, cluster.inside, None, nics, None, cluster.gpu)
     if cluster.ranks_per_node == 1 and cluster.nics == 1:
-        return Hardware(name, None, cluster.fabric, nics, None)
+        return Hardware(name, None, cluster.fabric, nics, None, is_torus=cluster.is_torus)
     return Hardware(
         name,
         cluster.inside,
@@ -97,6 +98,7 @@ def named_hardware(hardware: NetworkLike, nics: int | None) -> Hardware:
         cluster.nodes_per_domain,
         cluster.nodes_per_leaf,
         cluster.oversubscription,
+        cluster.is_torus,
     )
 
 

@@ -35,6 +35,8 @@ _DIRECT, _DIRECT_ALLOWANCE = ("alltoall", "sendrecv"), 2.0
 _LONG, _MIDDLING, _SHORT = 0.6, 0.2, 0.02
 # A narrow stretch may be noise, unless it is this many times past the limit. A dip is this many times as slow.
 _FAR_FOR_ONE, _FAR_FOR_SEVERAL, _DIP = 2.0, 1.3, 1.8
+# A node of a torus has a cable to each.
+_MOST_NEIGHBOURS = 6
 
 
 class Health(NamedTuple):
@@ -182,6 +184,7 @@ def _too_fast(curve: Curve, machine: Hardware) -> str | None:
     """Only what no algorithm could do on these wires."""
     if curve.domains > 1 and (fabric := machine.fabric):
         nics, rate = machine.cluster(curve.width).nics_per_domain, curve.proven_rate
+        nics *= _MOST_NEIGHBOURS if machine.is_torus else 1
         if rate > 1.05 * nics * fabric.line_rate:
             links = f"{nics} × {fabric.name or 'the fabric'}"
             sent = f"each {curve.unit} sent at least {format_bandwidth(rate)}, more than {links} can carry."
@@ -228,6 +231,8 @@ def _excuse(comparison: Comparison, machine: Hardware) -> str | None:
     curve = comparison.curve
     if curve.unit == "rack" and curve.domains > 2 and comparison.ratios.max() < _TOLERATED_LATENCY:
         return "Beyond two racks the expected time is untested, and may be too hopeful: run them in pairs."
+    if machine.is_torus and curve.domains > 2:
+        return "The expected time is that of a switched fabric, and a torus has longer routes: run two neighbours."
     if machine.library == "mpi" and curve.width > 2:
         return "So many ranks may be held back by the node's memory: run one on each node."
     if machine.inside and machine.inside.kind == "pcie" and curve.width > 2:

@@ -7,7 +7,6 @@ from collections.abc import Callable, Hashable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-from collviz.basics.errors import InputError
 from collviz.runtime import limits
 from collviz.runtime.rank.collective import Call
 from collviz.runtime.rank.pacing import Clock, Pace
@@ -76,11 +75,6 @@ class Order(NamedTuple):
         if order.problem:
             order = order._replace(problem=explain(schedule)[0])
         return order._replace(pace=emulation.forecast(schedule, width).pace) if emulation else order
-
-
-def require_roundable(schedule: Schedule, dtype: str) -> None:
-    if schedule.lossy and "int" in dtype:
-        raise InputError(f"{schedule.name} rounds its messages, which needs floats, not {dtype}.")
 
 
 class Engine:

@@ -15,7 +15,7 @@ from collviz.basics.errors import InputError
 from collviz.basics.units import dtype_name, itemsize, whole_number
 from collviz.runtime.rank import arrays
 from collviz.runtime.rank.collective import Call, barrier
-from collviz.runtime.rank.engine import Engine, Order, Recent, require_roundable
+from collviz.runtime.rank.engine import Engine, Order, Recent
 from collviz.runtime.rank.uneven import in_elements
 from collviz.runtime.transports.arithmetic import Arithmetic, op_named
 from collviz.schedule.problem import AlgorithmError
@@ -133,7 +133,7 @@ class Rank:
         order = self._order(algorithm, 0, arithmetic.dtype)
         if order.problem and not allow_wrong:
             raise _refusal(order, order.problem)
-        require_roundable(order.schedule, arithmetic.dtype)
+        order.schedule.require_dtype(arithmetic.dtype)
         room = engine.room("copy", order.schedule.length * arithmetic.width)
         arrays.store(room[: arrays.length_of(tensor) * arithmetic.width], tensor, arithmetic.dtype)
         self._perform(engine.prepare(order, arithmetic, engine.place_of(room)))
@@ -153,7 +153,7 @@ class Rank:
         # Whoever made an Order has seen its problem.
         if order.problem and not (allow_wrong or order is algorithm):
             raise _refusal(order, order.problem)
-        require_roundable(order.schedule, dtype)
+        order.schedule.require_dtype(dtype)
         arithmetic = Arithmetic(dtype, op if order.schedule.collective.reduces else "sum")
         if arithmetic.op == "average" and "int" in dtype:
             raise InputError(f"An average does not fit in place in {dtype}. Use floats, or take the sum.")

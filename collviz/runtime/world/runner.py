@@ -14,7 +14,7 @@ from collviz.basics.wording import count
 from collviz.runtime import limits
 from collviz.runtime.rank import arrays
 from collviz.runtime.rank.backends import has_cuda_ipc
-from collviz.runtime.rank.engine import Order, Recent, require_roundable
+from collviz.runtime.rank.engine import Order, Recent
 from collviz.runtime.transports.plan import working_room
 from collviz.runtime.world import jobs
 from collviz.runtime.world.accuracy import relative_error
@@ -52,7 +52,7 @@ class Runner:
             root = whole_number(algorithm.settings.get("root", 0), "root", least=0, most=self._ranks - 1)
         inputs = Inputs(given, self._ranks, algorithm, op, root)
         schedule, width = self._record(inputs.algorithm, inputs.length), itemsize(inputs.dtype)
-        require_roundable(schedule, inputs.dtype)
+        schedule.require_dtype(inputs.dtype)
         prepared = self._prepared.recall(
             (schedule.digest, schedule.name, width), lambda: self._prepare(schedule, width, algorithm)
         )

@@ -196,3 +196,13 @@ def test_an_oversubscribed_fabric_is_held_to_what_it_can_carry():
     quarter = run_of(8, 380e9 / 4, SIZES[-5:])
     assert cv.fit(quarter, hardware="dgx-h100").health.status == "unhealthy"
     assert cv.fit(quarter, hardware=thin).health.status == "healthy"
+
+
+def test_a_torus_is_not_judged_as_if_it_had_switches():
+    torus = cv.get_network("infiniband-ndr", topology="torus-4x4")
+    slow, fast, absurd = ([run_of(16, busbw, width=1)] for busbw in (15e9, 150e9, 900e9))
+    assert health(slow, "infiniband-ndr", nics=1).status == "unhealthy"
+    assert health(slow, torus, nics=1).status == "inconclusive"
+    assert health(fast, "infiniband-ndr", nics=1).status == "implausible"
+    assert health(fast, torus, nics=1).status == "healthy"
+    assert health(absurd, torus, nics=1).status == "implausible"
