@@ -128,7 +128,8 @@ def _caption(markup: str) -> Iterator[Text]:
 def _image(figure: Figure, alt: str) -> Image:
     inches, png = figure.get_size_inches(), io.BytesIO()
     figure.savefig(png, format="png", dpi=_PIXELS / max(inches), bbox_inches="tight")
-    return Image(png.getvalue(), alt, *(float(side) * 72 * _LARGEST for side in inches))
+    width, height = (float(side) * 72 * _LARGEST for side in inches)
+    return Image(png.getvalue(), alt, width, height)
 
 
 def _described(figure: Figure) -> str:

@@ -194,7 +194,7 @@ class _Talk:
                 continue
             blocks = list(group)
             wordy = call and all(isinstance(block, Text | Listing) for block in blocks)
-            self._add(Slide(self.section, [call, *blocks] if wordy else blocks, is_result=True))
+            self._add(Slide(self.section, [call, *blocks] if call and wordy else blocks, is_result=True))
 
 
 def _shown(outputs: Sequence[Any]) -> Iterator[object]:

@@ -113,7 +113,7 @@ def image(data: bytes, alt: str) -> Image:
     pixels, png = Pixels.open(io.BytesIO(data)), io.BytesIO()
     if pixels.format not in ("PNG", "JPEG", "GIF"):
         pixels.convert("RGBA").save(png, "png")
-    return Image(png.getvalue() or data, alt, *(1.5 * side for side in pixels.size))
+    return Image(png.getvalue() or data, alt, 1.5 * pixels.width, 1.5 * pixels.height)
 
 
 def printed(text: str) -> Block:
