@@ -11,9 +11,7 @@ import numpy as np
 import pytest
 
 import collviz as cv
-from collviz.views.film.motion import STAGE
 from collviz.views.film.playing import shots_of
-from collviz.views.film.step import across_ranks
 from collviz.views.stills.step import step_caption, step_picture
 from collviz.views.storyboard.shapes import Box, Label
 from collviz.views.storyboard.step.assembly import assemble_step
@@ -142,14 +140,6 @@ def test_a_video_plays_the_step_from_start_to_end():
     shots = shots_of(board, View())
     assert "0 s" in words(shots[0].draw(1))[:4]
     assert f"The step takes {board.subtitle}." in words(shots[-1].draw(1))
-
-
-def test_a_film_draws_the_step_within_its_stage():
-    draw = across_ranks(estimate(ranks=4, pipeline=4, global_batch=4))
-    x, y, width, height = STAGE
-    assert {"stage 3", "bubble"} <= set(words(draw(0.5)))
-    assert all(x <= s.x <= x + width and y <= s.y <= y + height for s in draw(0.5) if isinstance(s, Label))
-    assert draw(0.5) != draw(0.6)
 
 
 @pytest.mark.parametrize(

@@ -42,7 +42,7 @@ _ROUNDING, _NOTABLE = 1e-4, 0.02
 _LONGEST_LABEL = 60
 
 
-def assemble_step(timeline: JobTimeline, height: float = HEIGHT, width: float = WIDTH) -> StepBoard:
+def assemble_step(timeline: JobTimeline, height: float = HEIGHT) -> StepBoard:
     """The picture is at most `height` high, unless its lanes would be too thin."""
     _refuse_size(timeline.checked())
     end, places = max(1, _tick(timeline.seconds)), {rank: i for i, rank in enumerate(timeline.ranks)}
@@ -74,7 +74,7 @@ def assemble_step(timeline: JobTimeline, height: float = HEIGHT, width: float = 
         memory=memory,
         plans=[
             plan(across, height, names, busy, lanes, deeds.all, memory, timeline.capacity)
-            for across in (width, NARROW)
+            for across in (WIDTH, NARROW)
         ],
         calls=deeds.calls,
     )
