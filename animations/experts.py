@@ -82,17 +82,19 @@ def gpu_frames() -> list[Shape]:
 
 
 def puzzle(film: Script) -> None:
-    film.scene("A model that is mostly asleep", f"One layer of {MODEL}")
+    film.scene(
+        "A model that is mostly asleep", f"One layer of {MODEL}, without the expert that all tokens share"
+    )
     film.say(
-        f"This layer of a language model is made of {MODEL.experts} small networks, called experts.",
+        f"This layer of a language model has {MODEL.experts} small networks, called experts.",
         layer(None),
     )
     film.say(f"A router sends each token to just {MODEL.top_k} of them.", layer(0))
     film.say(
         f"So a token uses only {MODEL.active_parameters / 1e9:.0f} billion of the model's {MODEL.parameters / 1e9:.0f} "
-        "billion parameters. Each token picks different ones.",
+        "billion parameters.",
         lambda share: layer(int(share * 6)),
-        seconds=6,
+        seconds=4.5,
     )
     film.say(
         f"With {MODEL.expert_layers} such layers, no GPU can hold them all. "
@@ -206,7 +208,7 @@ def one_token(film: Script) -> None:
         seconds=3,
     )
     film.say(
-        f"There they are mixed, in proportion to their scores. The token leaves the layer as {mixed:g}.",
+        f"Weighted by their scores, they add up to {mixed:g}.",
         toy(),
         returned,
         copies([start], [f"{mixed:g}"]),
@@ -255,7 +257,7 @@ def all_tokens(film: Script) -> None:
     waiting, queueing, (frame, sorted_out) = visits(routing), visits(routing, tuple(range(8))), table(routing)
     film.scene("All the tokens at once", "A tile is one copy of a token, in the colour of its home")
     film.say(
-        "Every GPU has four tokens, and so eight copies to send. Each is marked with its expert.",
+        "Every GPU has copies of tokens to send, each marked with its expert.",
         toy(),
         waiting,
     )
@@ -317,7 +319,7 @@ def batches(film: Script) -> None:
         seconds=3.5,
     )
     film.say(
-        "With a few hundred tokens, all are awake, and every GPU is sending to every other.",
+        "With a few hundred tokens, all are awake.",
         growing(range(few, 257, 8)),
         seconds=3.5,
     )
@@ -370,14 +372,13 @@ def wires(film: Script) -> None:
     film.scene("On real wires", f"Modelled: {MODEL}, with {TOKENS} tokens on each of {GPUS} H100s")
     film.say(f"But the {GPUS} GPUs sit in four machines, and the fast NVLink stays inside each one.", slow(0))
     film.say(
-        f"Everything else must go through the GPU's network card, which is {slower:.0f} times slower.",
+        f"Everything else goes through a network card, which is {slower:.0f} times slower.",
         focus=(426, 176, 56, 66),
         zoom=2.6,
     )
     film.say("So three quarters of its tokens stand in a queue.", slow, seconds=5)
     film.say(
-        f"The two all-to-alls take {format_time(exchanges(MACHINES))}, "
-        f"and that is paid in each of the {MODEL.expert_layers} layers.",
+        f"The two all-to-alls take {format_time(exchanges(MACHINES))}, in every layer.",
         slow(1),
         clock(MACHINES),
     )
@@ -429,7 +430,7 @@ def popular(film: Script) -> None:
         seconds=3,
     )
     film.guess(
-        "There is no more work than before. How long will the layer take?", "no longer", "over twice as long"
+        "There is no more work. How long will the layer take?", "no longer", "over twice as long", pause=3
     )
     timeline = lanes(lopsided, step.seconds)
     film.scene(
@@ -507,7 +508,7 @@ def more_gpus(film: Script) -> None:
 
     film.scene("More GPUs make it worse", f"Modelled work on each GPU: {MODEL}, with {TOKENS} tokens a GPU")
     film.say(
-        f"In the real model, let half of the tokens want one expert. On {counts[0]} GPUs, that is a small bump.",
+        f"On {counts[0]} GPUs, an expert that half of all tokens want is a small bump.",
         columns(counts[0]),
     )
     film.say(

@@ -121,7 +121,7 @@ def sharding(film: Script) -> None:
 
     film.scene("Keep one slice", "ZeRO, or FSDP. Modelled sizes, without the activations")
     film.say(
-        "All four make the same update. So let each update just a quarter.",
+        "All four make the same update. So let each GPU update just a quarter.",
         memories(1, packed=False),
     )
     film.say("Then it needs only a quarter of the optimiser's state.", dropping(1), seconds=2)

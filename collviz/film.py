@@ -4,6 +4,7 @@ from collviz.basics.units import format_bandwidth, format_size, format_time
 from collviz.views.film.boards import Board, race
 from collviz.views.film.charts import Curves, bars, dot
 from collviz.views.film.crowd import crowd
+from collviz.views.film.experts import to_experts
 from collviz.views.film.inference import layer_output
 from collviz.views.film.motion import STAGE, eased, faded, morph, one_by_one
 from collviz.views.film.review import contact_sheet, faults
@@ -55,5 +56,6 @@ __all__ = [
     "race",
     "rank_colour",
     "tile",
+    "to_experts",
     "training_step",
 ]

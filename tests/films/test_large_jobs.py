@@ -98,7 +98,7 @@ def test_the_bubble_and_the_activations_of_a_pipeline():
 
 def test_the_experts_film_s_figures():
     assert f"An expert is {3 * 2048:,} times as large" in said("experts")  # three matrices, 2,048 wide
-    assert f"leaves the layer as {(54 * 8 + 18 * 20) / (54 + 18):g}." in said("experts")
+    assert f"they add up to {(54 * 8 + 18 * 20) / (54 + 18):g}." in said("experts")
     assert f"so it is about {256 * (1 - (1 - 8 / 256) ** 32):.0f}." in said("experts")
     assert len(boxes("experts", "all are awake", "good")) == 256
     # Three quarters of 8 copies of 128 tokens cross a NIC, with one byte a number out and two back.

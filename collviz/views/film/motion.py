@@ -111,7 +111,7 @@ def morph(before: list[Shape], after: list[Shape]) -> Drawing:
 
 def _kind(shape: Shape) -> Hashable:
     if isinstance(shape, Label):
-        return type(shape), shape.text, shape.fill, shape.align, shape.bold
+        return type(shape).__name__, shape.text, shape.fill, shape.align, shape.bold
     return shape.fill, shape.stroke, shape.dashed, len(shape.points) if isinstance(shape, Line) else None
 
 

@@ -154,7 +154,7 @@ class Vectors:
         for rank, card in enumerate(self._cards):
             shapes += card_shapes(card, rank)
             if self._meter:
-                shapes += self._gauge(card, *self._sent[[before, step], rank].tolist(), travelled)
+                shapes += self._gauge(card, self._sent[before, rank], self._sent[step, rank], travelled)
             for chunk in range(len(self._cuts) - 1):
                 old, new = self._held[before][rank][chunk], self._held[step][rank][chunk]
                 if only not in (None, chunk):
