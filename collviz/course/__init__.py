@@ -8,9 +8,12 @@ from collviz.course.homework.handout import handout
 from collviz.course.homework.tasks import Given, Homework, Task
 from collviz.course.lesson import Lesson, load_lesson
 from collviz.course.number_exercise import NumberExercise
+from collviz.course.pipeline_exercise import PipelineExercise
 from collviz.course.prediction import Prediction, right, wrong
 from collviz.course.puzzle_exercise import PuzzleExercise
 from collviz.course.ranks_exercise import RanksExercise
+from collviz.course.sharding_exercise import ShardingExercise
+from collviz.training.parallel.running.by_hand.training import train_sharded
 
 __all__ = [
     "RING",
@@ -20,10 +23,12 @@ __all__ = [
     "Homework",
     "Lesson",
     "NumberExercise",
+    "PipelineExercise",
     "Prediction",
     "PuzzleExercise",
     "RanksExercise",
     "Route",
+    "ShardingExercise",
     "Target",
     "Task",
     "doctor",
@@ -31,5 +36,6 @@ __all__ = [
     "kernel_bypass",
     "load_lesson",
     "right",
+    "train_sharded",
     "wrong",
 ]

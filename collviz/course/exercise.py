@@ -39,6 +39,8 @@ class Outcome(Reported):
     verdict: Verdict | None = None
     # How an answer that still has a `...` fails. The learner may have written beside it, and forgotten it.
     so_far: Outcome | None = None
+    # Tables and pictures that bear the message out.
+    evidence: Sequence[Part] = ()
 
     def __bool__(self) -> bool:
         return self.status == "passed"
@@ -49,7 +51,8 @@ class Outcome(Reported):
         return f"{words[self.status]}: {self.exercise.title}"
 
     def _findings(self) -> list[Part]:
-        return [Prose(self.message), *(self.verdict.report().parts if self.verdict is not None else ())]
+        verdict = self.verdict.report().parts if self.verdict is not None else ()
+        return [Prose(self.message), *verdict, *self.evidence]
 
     def report(self) -> Report:
         exercise = self.exercise

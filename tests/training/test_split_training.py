@@ -7,9 +7,7 @@ import torch
 from torch import nn
 
 import collviz as cv
-from collviz.training.parallel.pipelines import Pass
 from collviz.training.parallel.running import model
-from collviz.training.parallel.running.pipeline import ticks
 from collviz.training.parallel.running.task import SCHEMES, VOCABULARY, Task
 from collviz.training.parallel.running.trainer import LEARNING_RATE, Trainer
 
@@ -124,10 +122,22 @@ def test_pipelines_keep_and_pass_on_what_their_paper_says(runs):
         assert [sent["alltoallv"] / ACTIVATION for sent in runs[scheme].sent] == crossings
 
 
-def test_an_order_that_deadlocks_is_refused():
-    backward_first = [Pass("backward", 0, 1), Pass("forward", 0, 1)]
-    with pytest.raises(cv.InputError, match="deadlocks"):
-        list(ticks([[Pass("forward", 0, 0), Pass("backward", 0, 0)], backward_first], 2))
+def test_an_order_that_deadlocks_is_refused(train):
+    with pytest.raises(cv.InputError, match=r"deadlocks.*cannot start B0"):
+        train(lambda stage, stages, m: [(way, i) for way in "BF" for i in range(m)], layers=4)
+
+
+def test_a_schedule_of_ones_own_trains_with_its_own_chunks_and_a_split_backward(train):
+    def v_shaped(stage, stages, m):
+        down, up = stage, 2 * stages - 1 - stage
+        turns = [("F", down), ("F", up), ("B", up), ("B", down), ("W", up), ("W", down)]
+        return [(way, i, chunk) for way, chunk in turns for i in range(m)]
+
+    run = train(v_shaped, layers=8)
+    assert run.equal
+    assert [sent["alltoallv"] / ACTIVATION for sent in run.sent] == [2, 4, 4, 2]
+    spans = run.timeline.spans
+    assert {abs(spans[a].rank - spans[b].rank) for a, b in run.timeline.feeds} == {0, 1}
 
 
 def test_experts_take_four_all_to_alls_a_layer_and_may_get_no_tokens(runs, train):

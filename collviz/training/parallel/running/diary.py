@@ -8,6 +8,7 @@ from time import perf_counter
 
 from collviz.schedule.job_timeline import Call, JobTimeline, Span, Work
 from collviz.schedule.timeline import Basis
+from collviz.training.parallel.running.orders import Orders
 
 
 class Diary:
@@ -34,16 +35,22 @@ class Diary:
 
 
 def timeline_of(
-    diaries: Sequence[Sequence[Span]], title: str, setting: str, *, emulated: bool
+    diaries: Sequence[Sequence[Span]], title: str, setting: str, orders: Orders | None, *, emulated: bool
 ) -> JobTimeline:
     """Every rank's step begins as it leaves one barrier."""
     first = min(diary[0].start for diary in diaries)
     spans = [s._replace(start=s.start - first, end=s.end - first) for diary in diaries for s in diary]
     ranks = len(diaries)
+    # By rank and visit. Without `orders`, the chunks go round the ranks.
+    chunks = {(s, orders.visit(chunk)): chunk for chunk, s in orders.stage_of.items()} if orders else {}
     passes = {
-        (span.kind, span.micro_batch, span.chunk * ranks + span.rank): place
+        (
+            span.kind,
+            span.micro_batch,
+            chunks.get((span.rank, span.chunk), span.chunk * ranks + span.rank),
+        ): place
         for place, span in enumerate(spans)
-        if span.micro_batch is not None
+        if span.micro_batch is not None and span.kind != "weights"
     }
     feeds = [
         (passes[source], place)

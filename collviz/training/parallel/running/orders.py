@@ -12,14 +12,12 @@ from typing import Any
 
 from collviz.basics.errors import InputError
 from collviz.basics.wording import count, join
-from collviz.schedule.job_timeline import Work
 from collviz.training.parallel.pipelines import Pass
 
 # Called with the stage, the number of stages and the number of micro-batches.
 PipelineSchedule = Callable[[int, int, int], Iterable[tuple[Any, ...]]]
 # If there are passes for the "weights", backward finds only the gradient that the chunk before is waiting for.
 DIRECTIONS = {"F": "forward", "B": "backward", "W": "weights"}
-KINDS: dict[str, Work] = {"forward": "forward", "backward": "backward", "weights": "compute"}
 MOST_CHUNKS_EACH = 8
 _NAMED = 4
 
@@ -58,6 +56,10 @@ class Orders:
         done = {one for tick in self.ticks for one in tick.values()}
         left = ([one for one in order if one not in done] for order in self.by_stage)
         return {stage: passes[0] for stage, passes in enumerate(left) if passes}
+
+    def visit(self, chunk: int) -> int:
+        """How many earlier chunks its stage has."""
+        return sum(other < chunk and stage == self.stage_of[chunk] for other, stage in self.stage_of.items())
 
     def name(self, one: Pass) -> str:
         """'F3', with its chunk unless each stage simply has its own."""

@@ -13,7 +13,7 @@ from collviz.basics.units import format_size
 from collviz.basics.wording import count
 from collviz.schedule.algorithm import Algorithm
 from collviz.schedule.job_timeline import JobTimeline, Span
-from collviz.training.parallel.running.task import SCHEMES, Task
+from collviz.training.parallel.running.task import Task
 
 # Adding in another order moves a float64 by about 1e-16, and Adam magnifies that where a gradient is nearly zero.
 TOLERANCE = 1e-9
@@ -73,7 +73,7 @@ class SplitTraining(Reported):
     def report(self) -> Report:
         task = self._task
         headline = (
-            f"Under {SCHEMES[task.scheme]} on {task.ranks} ranks, {count(task.steps, 'step')} of Adam "
+            f"Under {task.name} on {task.ranks} ranks, {count(task.steps, 'step')} of Adam "
             f"{'gave' if self.equal else 'did not give'} the unsplit model's losses, gradients and weights."
         )
         differences = ", ".join(f"{name} {value:.1e}" for name, value in self.differences.items())

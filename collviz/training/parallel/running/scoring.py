@@ -6,12 +6,13 @@ import math
 from dataclasses import replace
 from functools import cached_property
 from itertools import accumulate
+from typing import cast
 
 from collviz.basics.report import Aside, Bullets, Part, Picture, Report, Reported, Table
 from collviz.basics.units import format_time, whole_number
-from collviz.schedule.job_timeline import Held, JobTimeline, Span
+from collviz.schedule.job_timeline import Held, JobTimeline, Span, Work
 from collviz.training.parallel.pipelines import Pass
-from collviz.training.parallel.running.orders import KINDS, Orders, PipelineSchedule, read_orders
+from collviz.training.parallel.running.orders import Orders, PipelineSchedule, read_orders
 from collviz.training.step import Deadlock, StepTimeline, Task, schedule
 
 # For one micro-batch, and one stage's share of the layers.
@@ -34,15 +35,15 @@ class PipelineScore(Reported):
     def __init__(self, name: str, orders: Orders) -> None:
         self._name, self._orders, self._share = name, orders, orders.stages / orders.chunks
         self._cycle: list[str] = []
-        self._fault = next(orders.faults(), "")
-        if not self._fault:
+        self.fault = next(orders.faults(), "")
+        if not self.fault:
             try:
                 self._step = self._timed([one for order in orders.by_stage for one in order])
             except Deadlock:
-                self._fault, self._cycle = "It deadlocks.", _cycle(orders)
-        if self._fault:
+                self.fault, self._cycle = "It deadlocks.", _cycle(orders)
+        if self.fault:
             self._step = self._timed([one for tick in orders.ticks for one in tick.values()])
-        self.correct, self.problem = not self._fault, " ".join([self._fault, *self._cycle])
+        self.correct, self.problem = not self.fault, " ".join([self.fault, *self._cycle])
         work = 3 * FORWARD_SECONDS * orders.micro_batches
         self.seconds = self._step.seconds if self.correct else None
         self.bubble = max(0.0, 1 - work / self.seconds) if self.seconds else None
@@ -108,10 +109,12 @@ class PipelineScore(Reported):
     def _span(self, one: Pass) -> Span:
         orders, step = self._orders, self._step
         stage = orders.stage_of[one.chunk]
-        visit = sum(chunk < one.chunk and home == stage for chunk, home in orders.stage_of.items())
+        visit = orders.visit(one.chunk)
         label = f"chunk {one.chunk}" * (orders.chunks > orders.stages)
         start, end = step.starts[one], step.ends[one]
-        return Span(stage, "compute", start, end, KINDS[one.direction], label, one.micro_batch, None, visit)
+        return Span(
+            stage, "compute", start, end, cast(Work, one.direction), label, one.micro_batch, None, visit
+        )
 
     @property
     def _title(self) -> str:
@@ -130,7 +133,7 @@ class PipelineScore(Reported):
         figures = {
             name: getattr(self, name) for name in ("correct", "problem", "seconds", "bubble", "in_flight")
         }
-        headline = self._fault
+        headline = self.fault
         if self.seconds:
             headline = f"{format_time(self.seconds)} a step, modelled, of which {self.bubble:.0%} is bubble."
         parts = [*self.findings(), Aside(f"{_SETTING[0].upper()}{_SETTING[1:]}.")]

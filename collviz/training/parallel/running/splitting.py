@@ -11,7 +11,9 @@ from collviz.runtime.world.world import World
 from collviz.schedule.algorithm import Algorithm
 from collviz.schedule.problem import AlgorithmError
 from collviz.training.parallel.running.diary import timeline_of
+from collviz.training.parallel.running.orders import PipelineSchedule, read_orders
 from collviz.training.parallel.running.result import Account, SplitTraining
+from collviz.training.parallel.running.scoring import PipelineScore
 from collviz.training.parallel.running.task import EXPERTS_PER_TOKEN, SCHEMES, Task
 
 _USUAL = {
@@ -23,7 +25,7 @@ _USUAL = {
 
 
 def train_split(
-    scheme: str,
+    scheme: str | PipelineSchedule,
     world: World,
     *,
     steps: int = 3,
@@ -43,16 +45,17 @@ def train_split(
 ) -> SplitTraining:
     """Train a small transformer split over the ranks of `world`, and compare it with the unsplit model.
 
-    `scheme` is data, zero1, zero2, zero3, tensor, sequence, gpipe, 1f1b, interleaved or expert. `experts` is only
-    for expert, `micro_batches` for the pipelines, and `virtual_stages` for interleaved. Any collective can be your
-    own. One that is wrong raises AlgorithmError with the checker's explanation, unless `allow_wrong`.
+    `scheme` is data, zero1, zero2, zero3, tensor, sequence, gpipe, 1f1b, interleaved or expert, or a pipeline
+    schedule of your own, as for `check_pipeline`. `experts` is only for expert, `micro_batches` for the pipelines, and
+    `virtual_stages` for interleaved. Any collective can be your own. One that is wrong raises AlgorithmError with
+    the checker's explanation, unless `allow_wrong`.
     """
-    if not isinstance(scheme, str) or scheme not in SCHEMES:
+    if not callable(scheme) and (not isinstance(scheme, str) or scheme not in SCHEMES):
         raise unknown_name("scheme", scheme, SCHEMES)
     if not isinstance(world, World):
         raise InputError(f"train_split needs a World, such as cv.World(4), not {type(world).__name__}.")
     task = Task(
-        scheme,
+        scheme if isinstance(scheme, str) else "1f1b",
         world.ranks,
         whole_number(steps, "steps", most=100),
         whole_number(layers, "layers", most=128),
@@ -64,8 +67,10 @@ def train_split(
         whole_number(micro_batches, "micro_batches", most=128),
         whole_number(virtual_stages, "virtual_stages", least=2) if scheme == "interleaved" else 1,
     )
-    if reason := task.obstacle():
-        raise InputError(f"Cannot train with {SCHEMES[scheme]} on {count(world.ranks, 'rank')}: {reason}")
+    if callable(scheme):
+        task = task._replace(orders=read_orders(scheme, task.ranks, task.micro_batches))
+    if reason := task.obstacle() or (task.orders and PipelineScore("", task.orders).problem):
+        raise InputError(f"Cannot train with {task.name} on {count(world.ranks, 'rank')}: {reason}")
     given = dict(zip(_USUAL, (allreduce, allgather, reduce_scatter, alltoallv), strict=True))
     algorithms = {name: _performing(name, algorithm) for name, algorithm in given.items()}
     accounts = []
@@ -74,13 +79,13 @@ def train_split(
             raise outcome
         accounts.append(outcome)
     unused = [
-        f"{algorithms[name]} was not tried, since there is no {name} in {SCHEMES[scheme]}."
+        f"{algorithms[name]} was not tried, since there is no {name} in {task.name}."
         for name, algorithm in given.items()
         if algorithm is not None and name not in accounts[0].calls
     ]
-    title = f"A small transformer under {SCHEMES[scheme]}"
+    title = f"A small transformer under {task.name}"
     diaries = [account.spans for account in accounts]
-    timeline = timeline_of(diaries, title, world.setting, emulated=bool(world._emulation))
+    timeline = timeline_of(diaries, title, world.setting, task.orders, emulated=bool(world._emulation))
     return SplitTraining(task, algorithms, accounts, unused, timeline)
 
 

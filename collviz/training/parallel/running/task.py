@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from collviz.training.parallel.running.orders import Orders
+
 SCHEMES = {
     "data": "data parallelism",
     "zero1": "ZeRO-1",
@@ -33,6 +35,11 @@ class Task(NamedTuple):
     experts: int  # 0 for a plain MLP
     micro_batches: int
     virtual_stages: int
+    orders: Orders | None = None  # a pipeline's, in place of the scheme's own
+
+    @property
+    def name(self) -> str:
+        return "your pipeline schedule" if self.orders else SCHEMES[self.scheme]
 
     def obstacle(self) -> str:
         """Why this cannot be trained, or ''."""
@@ -53,7 +60,9 @@ class Task(NamedTuple):
             (name, self.ranks, "ranks") for name in ("heads", "batch", "sequence", "experts", "micro_batches")
         )
         pipeline = [
-            ("layers", self.ranks * self.virtual_stages, "stages"),
+            ("layers", self.orders.chunks, "chunks")
+            if self.orders
+            else ("layers", self.ranks * self.virtual_stages, "stages"),
             ("batch", self.micro_batches, "micro-batches"),
         ]
         divisions = {
