@@ -118,8 +118,9 @@ def test_the_command():
 def test_refusals(shared_world):
     with pytest.raises(cv.InputError, match="needs floats, not int64"):
         shared_world(2).run(lossy("allreduce/ring", "int8"), [[1], [2]])
-    for model in (cv.simulate, cv.estimate, cv.scorecard):
+    network = {"network": "roce-100g"}
+    for model, where in [(cv.simulate, network), (cv.estimate, network), (cv.scorecard, {})]:
         with pytest.raises(cv.InputError, match="needs floats, not int32"):
-            model(lossy("allreduce/ring", "int8"), ranks=4, size="1MiB", dtype="int32")
+            model(lossy("allreduce/ring", "int8"), ranks=4, size="1MiB", dtype="int32", **where)
     with pytest.raises(cv.InputError, match="bfloat16"):
         lossy("allreduce/ring", "float8")
