@@ -139,6 +139,7 @@ class ExpertStep(Reported):
 
 def estimate_experts(
     routing: Routing,
+    /,
     model: ModelLike = "mixtral-8x7b",
     *,
     scale: int = 256,

@@ -27,6 +27,7 @@ PARTS = {
     "engine": "engine",
     "allreduce": "allreduce",
 }
+EXPERT_PARTS = PARTS | {"alltoall": "all-to-all"}
 # The model cannot tell times apart that are within this ratio.
 _LEVEL = 1.02
 
@@ -103,7 +104,7 @@ class Phase:
     @property
     def parts(self) -> dict[str, str]:
         """The fields of a Breakdown that make up this pass, with their titles."""
-        return PARTS | ({"alltoall": "all-to-all"} if self.experts and self.experts.dispatch else {})
+        return EXPERT_PARTS if self.experts and self.experts.dispatch else PARTS
 
     @property
     def _used(self) -> list[str]:

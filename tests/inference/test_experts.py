@@ -140,9 +140,15 @@ def test_a_spread_that_makes_no_sense_is_refused(model, options, message):
         cv.estimate_inference(model, **options)
 
 
-def test_the_explorer_does_not_drop_a_spread_in_silence():
-    with pytest.raises(cv.InputError, match="use estimate_inference"):
-        cv.explore_inference("mixtral-8x7b", expert=8)
+def test_the_explorer_keeps_a_spread_as_the_controls_move():
+    explorer = cv.explore_inference("mixtral-8x7b", expert=8, tensor=2, popular=0.6)
+    assert explorer.estimate.spread == (8, 8, 2, 0.6)
+    assert "all-to-all" in [text.get_text() for text in explorer.figure.legends[0].texts]
+    explorer.set(ranks=4, experts="whole, with copies of attention", popular="none")
+    expected = cv.estimate_inference("mixtral-8x7b", expert=4, tensor=1)
+    assert explorer.estimate.as_dict() == expected.as_dict()
+    explorer.set(model="llama-3-8b")
+    assert explorer.estimate.spread == (4, 1, 4, None)
 
 
 def test_the_command_spreads_experts_unevenly_over_a_whole_rack():

@@ -81,20 +81,22 @@ def test_kimi_is_deepseek_by_another_name_and_prediction_layers_are_said_to_be_l
 
 INT4 = {"config_groups": {"group_0": {"targets": ["Linear"], "weights": {"num_bits": 4, "group_size": 32}}}}
 NOT_EXPERTS = ["re:.*self_attn.*", "re:.*shared_experts.*", r"re:.*mlp\.(gate|up|gate_up|down)_proj.*"]
+OSS_KEEPS = ["model.layers.*.self_attn", "model.layers.*.mlp.router", "model.embed_tokens", "lm_head"]
+LLAMA_4_KEEPS = [f"language_model.model.layers.{k}.self_attn" for k in range(6)]
 ONLY_EXPERTS = {"targets": [r"re:.*experts\.\d+\.(gate|up|down)_proj"], "weights": {"num_bits": 4}}
 
 
 @pytest.mark.parametrize(
     ("family", "how", "bits", "attention", "mlp"),
     [
-        ("gpt_oss", {"quant_method": "mxfp4", "modules_to_not_convert": ["model.layers.*.self_attn", "model.layers.*.mlp.router", "model.embed_tokens", "lm_head"]}, 4.25, 0, 0),
+        ("gpt_oss", {"quant_method": "mxfp4", "modules_to_not_convert": OSS_KEEPS}, 4.25, 0, 0),
         ("deepseek_v3", {"quant_method": "fp8", "fmt": "e4m3", "weight_block_size": [128, 128]}, 8, 1, 1),
         ("deepseek_v3", {"quant_algo": "NVFP4", "ignore": ["model.layers.*.self_attn*", "model.layers.6*"]}, 4.5, 0, 1),
         ("deepseek_v3", INT4 | {"ignore": [*NOT_EXPERTS, "re:vision_tower.*"]}, 4.625, 0, 0),
         ("deepseek_v3", {"config_groups": {"group_0": ONLY_EXPERTS}}, 4, 0, 0),
         ("minimax_m2", {"quant_method": "fp8", "modules_to_not_convert": ["gate", "e_score_correction_bias"]}, 8, 1, 0),
         ("mixtral", {"quant_method": "fp8", "ignored_layers": ["model.layers.0.block_sparse_moe.gate"]}, 8, 1, 0),
-        ("llama4_text", {"quant_method": "fp8", "ignore": [f"language_model.model.layers.{k}.self_attn" for k in range(6)]}, 8, 0, 1),
+        ("llama4_text", {"quant_method": "fp8", "ignore": LLAMA_4_KEEPS}, 8, 0, 1),
     ],
 )  # fmt: skip
 def test_quantised_mixtures_name_their_modules_as_checkpoints_do(family, how, bits, attention, mlp):

@@ -11,6 +11,7 @@ from collviz.hardware.gpus import GPUS, Gpu, get_gpu
 from collviz.hardware.presets import NetworkLike, NetworkOptions
 from collviz.inference.engines import ENGINES, Engine, get_engine
 from collviz.inference.estimates import ALT, InferenceEstimate, estimate_inference
+from collviz.inference.phases import EXPERT_PARTS, PARTS
 from collviz.models.architecture import Architecture
 from collviz.models.architectures import ARCHITECTURES, ModelLike, get_architecture
 from collviz.views.card import body
@@ -23,6 +24,14 @@ _USUAL, _GIVEN = "usual", "given"
 # Of a weight and of a number in the KV cache. None leaves it to the model's config.
 _Bits = tuple[int | None, int | None]
 _PRECISIONS: list[_Bits] = [(None, None), (8, None), (8, 8), (4, None), (4, 8)]
+# Of a mixture: `expert` and `tensor`. _ALL stands for all the ranks, however many the slider gives.
+_Layout = tuple[int, int]
+_ALL = 0
+_LAYOUTS = {
+    "sliced over the ranks": (1, _ALL),
+    "whole, with attention split": (_ALL, _ALL),
+    "whole, with copies of attention": (_ALL, 1),
+}
 _NETWORKS = {
     "the GPU's usual node": _USUAL,
     "NVLink 3, 8 GPUs to a node": "dgx-a100",
@@ -47,18 +56,19 @@ def explore_inference(
     weight_bits: int | None = None,
     kv_bits: int | None = None,
     engine: Engine | str = "vllm",
+    expert: int = 1,
+    tensor: int | None = None,
+    popular: float | None = None,
     network: NetworkLike = None,
     **options: Unpack[NetworkOptions],
 ) -> InferenceExplorer:
     """Where a token's time goes under each allreduce strategy, and a map of the winner, with sliders.
 
-    The arguments are as in `estimate_inference`, and set where the controls start.
+    The arguments are as in `estimate_inference`, and set where the controls start. If `model` is a mixture of
+    experts, two more controls choose where its experts lie, and how popular one of them is.
     """
-    if {"expert", "tensor", "popular"} & set(options):
-        raise InputError(
-            "The explorer slices every expert over the ranks. For other layouts, use estimate_inference."
-        )
     load: dict[str, Any] = {"ranks": ranks, "batch": batch, "context": context, "engine": engine}
+    load |= {"expert": expert, "tensor": tensor, "popular": popular}
     start = estimate_inference(
         model, gpu=gpu, network=network, weight_bits=weight_bits, kv_bits=kv_bits, **load, **options
     )
@@ -81,6 +91,20 @@ def _with_attention(model: Architecture) -> str:
     return f"{model.name}: {kind}, {count(model.kv_heads, 'KV head')}"
 
 
+def _expert_controls(start: InferenceEstimate) -> dict[str, Any]:
+    if not start.model.experts:
+        return {}
+    ranks, expert, tensor, popular = start.spread
+    layout = _ALL if expert == ranks > 1 else expert, _ALL if tensor == ranks else tensor
+    own = {} if layout in _LAYOUTS.values() else {f"as given: expert={expert}, tensor={tensor}": layout}
+    shares = sorted({0.5, 0.75, 1.0, popular or 1.0})
+    populars = {"none": None} | {f"takes {100 * share:g}% of the tokens": share for share in shares}
+    return {
+        "experts": controls.menu("experts", own | _LAYOUTS, layout),
+        "popular": controls.menu("popular expert", populars, popular),
+    }
+
+
 class InferenceExplorer(SliderFigure):
     """`estimate` is the InferenceEstimate for the controls as they are."""
 
@@ -96,13 +120,16 @@ class InferenceExplorer(SliderFigure):
         super().__init__(
             {
                 "model": controls.menu("model", models, start.model),
-                "ranks": controls.slider("ranks", controls.doublings(1, 16), start.ranks),
+                "ranks": controls.slider(
+                    "ranks", controls.doublings(1, 64 if start.model.experts else 16), start.ranks
+                ),
                 "gpu": controls.menu("GPU", gpus, start.gpu),
                 "batch": controls.slider("batch", controls.doublings(1, 1024), start.batch),
                 "network": controls.menu("interconnect", given | _NETWORKS),
                 "context": controls.slider("context", controls.doublings(16, 131_072), start.context),
                 "engine": controls.menu("engine", engines, start.engine),
                 "bits": controls.menu("precision", precisions, bits),
+                **_expert_controls(start),
             }
         )
 
@@ -116,12 +143,22 @@ class InferenceExplorer(SliderFigure):
         super().set(**values)
 
     def build(self, figure: style.ShownFigure, theme: style.Theme) -> None:
-        self._chart = InferenceChart(figure, theme)
+        self._chart = InferenceChart(figure, theme, EXPERT_PARTS if self._start_from.model.experts else PARTS)
         self.all_moving(self._chart.artists)
 
     def update(
-        self, model: Architecture, gpu: Gpu, network: str, ranks: int, bits: _Bits, **load: Any
+        self,
+        model: Architecture,
+        gpu: Gpu,
+        network: str,
+        ranks: int,
+        bits: _Bits,
+        experts: _Layout = (1, _ALL),
+        popular: float | None = None,
+        **load: Any,
     ) -> object:
+        if model.experts:
+            load |= {"expert": experts[0] or ranks, "tensor": experts[1] or ranks, "popular": popular}
         chosen = self._start_from.with_ranks(ranks).cluster if network == _GIVEN else network
         self.estimate = estimate_inference(
             model,

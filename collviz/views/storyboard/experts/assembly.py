@@ -27,9 +27,7 @@ def assemble_experts(step: ExpertStep) -> Flipbook:
         subtitle=", ".join(
             map(count, (routing.tokens, routing.experts, routing.ranks), ("token", "expert", "rank"))
         ),
-        note=printable(
-            f"Times are modelled, for {step.setting}. The all-to-alls play more slowly than the rest."
-        ),
+        note=printable(f"Times are modelled, for {step.setting}. The all-to-alls play slowly."),
         seconds=_SECONDS,
         telling=acts[2].end if waiters(step) else DISPATCHED,
         acts=acts,
@@ -190,7 +188,8 @@ class _Stage:
             y, (start, end) = self.level(expert), self.shift(expert)
             x, name = self.mouth + self.box / 2, f"expert {expert}" if self.wide else str(expert)
             box = Box(self.mouth, y - tall / 2, self.box, tall, "card", "edge", 1, 4)
-            yield Sprite([box, *self.words(x, y, name, tall, "ink")])
+            idle = [box, *self.words(x, y, name, tall, "ink")]
+            yield from [Sprite(idle, end=start + 1e-4), Sprite(idle, start=end)] if visits else [Sprite(idle)]
             busy = [replace(box, fill="arrow"), *self.words(x, y, name, tall, "paper", True)]
             yield Sprite(busy, start=start + 1e-4, end=end)
             if tall >= self.smallest:
@@ -222,8 +221,8 @@ class _Stage:
                 "waiting": ("slot", "bad", "waits"),
             }.get(span.kind, ("rank10", "", ""))
             shapes.append(Box(left, y, width, bar - 1.5, fill))
-            if name and width > text_width(name, text):
-                shapes += self.words(left + width / 2, y + bar / 2 - 0.75, name, bar - 3, ink)
+            if name and width > (room := text_width(name, text) + 6):
+                shapes += self.words(left + room / 2, y + bar / 2 - 0.75, name, bar - 3, ink)
         for rank in range(self.routing.ranks):
             shapes += self.words(self.home / 2, top + (rank + 0.5) * bar, f"rank {rank}", bar - 3, "faint")
         above, below, even = top - 0.7 * text, bottom + 0.9 * text, x(step.even_seconds)
