@@ -32,7 +32,7 @@ times = {{"wall": time.perf_counter() - began, "cpu": sum(os.times()[:4]) - used
 print(json.dumps(times | {{"memory": 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, "overlap": overlap}}))
 """
 COLLVIZ = _TIMED.format(
-    imports="from collviz import diagnose; import collviz.measurements.traces",
+    imports="from collviz import diagnose; import collviz.measurements.traces, ijson, numpy.ma",
     work="overlap = [rank['overlap'] for rank in diagnose(sys.argv[1]).report().json()['ranks']]",
 )
 HTA = _TIMED.format(

@@ -51,7 +51,7 @@ def diagnose(
 
     --network names the hardware that it ran on. The other network options describe that or, without it, --what-if.
     """
-    import collviz as cv
+    from collviz.measurements import diagnosis
     from collviz.measurements.traces.result import TraceDiagnosis
 
     if output:
@@ -60,16 +60,20 @@ def diagnose(
         raise InputError("--step goes with -o, as in --step 3 -o step.html.")
     none: Layout = {}
     ran_on, moved_to = (none, layout) if what_if and not network else (layout, none)
-    result = cv.diagnose(*paths, network=network, **ran_on)
+    result = diagnosis.diagnose(*paths, network=network, **ran_on)
     if not isinstance(result, TraceDiagnosis) and (what_if, cap, step) != (None, None, None):
         raise InputError("--what-if, --cap and --step go with traces, and these are flight-recorder dumps.")
     reports = [result.report()]
     if (what_if, cap) != (None, None):
-        changed = cv.what_if(result, network=what_if, cap_mb=cap, **moved_to).report()
+        from collviz.training.traced.what_if import what_if as changed_step
+
+        changed = changed_step(result, network=what_if, cap_mb=cap, **moved_to).report()
         reports.append(replace(changed, warnings=[w for w in changed.warnings if w not in result.warnings]))
         reports[0] = replace(reports[0], figures={**reports[0].figures, "what_if": changed.json()})
     if output:
-        cv.export(result if step is None else result.step(step), output)
+        from collviz.views.exports import export
+
+        export(result if step is None else result.step(step), output)
     show(reports[0], json)
     for report in [] if json else reports[1:]:
         print()

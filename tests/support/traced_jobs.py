@@ -52,7 +52,7 @@ def train(rank, folder, *, steps=6, width=128, layers=4, batch=16, cap_mb=0.1, s
 
 
 def pairs_then_all(rank, folder, *, steps=4, slow=None, delay=0):
-    """Each pair allreduces, and then all four do. So the slow rank's partner is late too, and is innocent."""
+    """Each pair allreduces, and then all four do, at one size. So the slow rank's partner is late too, and innocent."""
     import torch
     from torch import distributed
 
@@ -61,6 +61,6 @@ def pairs_then_all(rank, folder, *, steps=4, slow=None, delay=0):
         for _ in numbers:
             time.sleep(delay * (rank.rank == slow))
             distributed.all_reduce(torch.ones(1000), group=pair)
-            distributed.all_reduce(torch.ones(3000))
+            distributed.all_reduce(torch.ones(1000))
     distributed.barrier()
     distributed.destroy_process_group(pair)

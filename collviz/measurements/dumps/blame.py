@@ -94,10 +94,10 @@ def _mismatch(meeting: Meeting, peers: Peers) -> Cause:
 def _absences(job: Job, waits: Waits, peers: Peers, idle: set[int]) -> Iterator[Cause]:
     """`idle` ranks are waited for, and wait for nothing. Each is told of once, where it should have been next."""
     awaited: dict[int, list[Meeting]] = defaultdict(list)
-    for meeting, ranks in waits.edges.items():
-        if isinstance(meeting, Meeting):
-            for rank in idle & ranks:
-                awaited[rank].append(meeting)
+    for node, needed in waits.edges.items():
+        if isinstance(node, Meeting):
+            for rank in idle & needed:
+                awaited[rank].append(node)
     first: dict[Meeting, set[int]] = defaultdict(set)
     for rank, meetings in awaited.items():
         # A rank's own order is not in its dump, so take that of the ranks that wait.

@@ -132,7 +132,8 @@ def possible_members(job: Job, meeting: Meeting) -> tuple[set[int], bool]:
         if (twin.first.record, twin.first.operation) == (call.record, call.operation)
     ]
     size = min(shown) if shown else max((len(twin.members) for twin in twins), default=0)
-    if 1 < size <= len(group.members):
+    # A twin may have lost members too, where dumps have wrapped round.
+    if 1 < size <= len(group.members) and (shown or all(dump.whole for dump in job.dumps.values())):
         return set(), False
     # A rank that had used the group would have been seen, unless its dump has lost that.
     unused = call.number == min(group.meetings)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import groupby
 
 from collviz.measurements.dumps.job import Job, Meeting
 from collviz.measurements.dumps.peers import possible_members
@@ -12,6 +13,8 @@ from collviz.measurements.dumps.records import Amount, Call, State
 Node = int | Meeting
 # Timers are not exact.
 _OF_A_TIMEOUT = 0.95
+# A rank can finish these before the others have begun.
+_ROOTED = {"broadcast", "scatter", "reduce", "gather"}
 
 
 def camps(meeting: Meeting) -> list[list[Call]]:
@@ -34,11 +37,11 @@ class Waits:
         self.late: dict[Meeting, set[int]] = {}
         self.unseen: dict[Meeting, set[int]] = {}  # ranks that it may be waiting for, for all the dumps say
         self.guessed: dict[int, Meeting] = {}  # ranks taken to be members, as no other could be
-        self.stale: set[int] = set()  # ranks whose dumps were taken while the job still ran
         self.mismatches = _first_mismatches(job)
         self._find_unseen_members()
         for meeting in job.meetings:
             self._find_absent(meeting)
+        self.stale = _stale(job, self.absent)
         self._drop_stale()
         fatal = [meeting for meeting in self.mismatches if not _survived(job, meeting)]
         # What follows a mismatch says nothing more.
@@ -94,31 +97,12 @@ class Waits:
             self.late[meeting] = {call.rank for call in calls if call.created > deadline}
 
     def _drop_stale(self) -> None:
-        """If the others got through several kinds of collective without a rank, its dump is just older."""
-        passed: dict[tuple[int, object], set[str]] = defaultdict(set)
-        for meeting, absent in self.absent.items():
-            call = meeting.first
-            following = meeting.group.meetings.get(call.number + 1) if not call.is_message else None
-            if following and call.rank in following.calls and call.state == State.RETIRED:
-                soon = following.calls[call.rank].created - call.created < call.timeout * _OF_A_TIMEOUT
-                for rank in absent if soon else ():
-                    passed[rank, meeting.group].add(call.operation)
-        self.stale = {rank for (rank, _), operations in passed.items() if len(operations) > 1}
-        for meeting in self._job.meetings:
-            if (
-                meeting.completed
-                and not meeting.first.is_message
-                and len(meeting.calls) < len(meeting.members)
-            ):
-                latest = meeting.group.latest
-                if meeting.first.operation not in ("broadcast", "scatter", "reduce", "gather"):
-                    self.stale |= {rank for rank in latest if latest[rank] < meeting.first.number}
         for meeting, absent in list(self.absent.items()):
             if absent & self.stale and all(call.unfinished for call in meeting.calls.values()):
                 self.unseen[meeting] = absent & self.stale
-            if not (self.absent[meeting] - self.stale):
-                del self.absent[meeting]
             absent -= self.stale
+            if not absent:
+                del self.absent[meeting]
 
     def _is_stuck(self, meeting: Meeting) -> bool:
         unfinished = [call.unfinished for call in meeting.calls.values()]
@@ -154,7 +138,7 @@ class Waits:
         job = self._job
         awaited = {rank for node, ranks in self.edges.items() if isinstance(node, Meeting) for rank in ranks}
         for meeting in self.unseen:
-            for rank in awaited.intersection(meeting.calls).difference(self.heads):
+            for rank in filter(awaited.__contains__, meeting.calls.keys() - self.heads.keys()):
                 self._hold(meeting.calls[rank], meeting)
         for meeting in {job.meeting_of[call] for call in self.heads.values()}.difference(fatal):
             missing = meeting.members & job.missing
@@ -204,6 +188,30 @@ def _first_mismatches(job: Job) -> list[Meeting]:
             earliest[rank] = min(call.record, earliest.get(rank, call.record))
     firsts = {m: [call.record == earliest[rank] for rank, call in m.calls.items()] for m in mismatches}
     return [m for m in mismatches if all(firsts[m])] or [m for m in mismatches if any(firsts[m])]
+
+
+def _stale(job: Job, absences: dict[Meeting, set[int]]) -> set[int]:
+    """Ranks without which the others seem to have gone on, which means that their dumps are just older."""
+    stale = set()
+    for group in job.groups.values():
+        passed: dict[int, list[str]] = defaultdict(list)
+        for number, meeting in sorted(group.meetings.items()):
+            call, following = meeting.first, group.meetings.get(number + 1)
+            if (
+                meeting.completed
+                and len(meeting.calls) < len(meeting.members)
+                and call.operation not in _ROOTED
+            ):
+                stale |= {rank for rank, latest in group.latest.items() if latest < number}
+            elif meeting in absences and call.state == State.RETIRED and following:
+                gap = following.calls.get(call.rank, call).created - call.created
+                for rank in absences[meeting] if gap < call.timeout * _OF_A_TIMEOUT else ():
+                    passed[rank].append(call.operation)
+        # On gloo these may have failed at once, as DDP's buckets do. A failure would not get as far as this.
+        for rank, operations in passed.items():
+            if len(set(operations) - _ROOTED) > 1 or len(list(groupby(operations))) > 3:
+                stale.add(rank)
+    return stale
 
 
 def _survived(job: Job, meeting: Meeting) -> bool:

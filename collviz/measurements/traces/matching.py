@@ -8,6 +8,7 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Mapping
+from itertools import chain
 from statistics import median
 from typing import Any, NamedTuple
 
@@ -43,14 +44,10 @@ def match(traces: Traces) -> Matching:
     for found in tried:
         # Where the trace does not name the group, it is the largest whose ranks were in the collective together.
         leeway = slack if len(found) == 1 else 0.0
-        for candidates in found:
-            together = [parts for parts in candidates if _met(parts, offsets, leeway)]
-            if len(together) >= 0.9 * len(candidates) or candidates is found[-1]:
-                fresh = [parts for parts in together if all(part.waiting is None for part in parts.values())]
-                for parts in fresh:
-                    _split(parts, offsets)
-                matched += fresh
-                break
+        for parts in chain.from_iterable(found):
+            if all(part.waiting is None for part in parts.values()) and _met(parts, offsets, leeway):
+                _split(parts, offsets)
+                matched.append(parts)
     for trace in traces.values():
         if trace.backend == "gloo":
             _share_the_link(trace.operations)

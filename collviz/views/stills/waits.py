@@ -137,8 +137,8 @@ def _route(start: Point, end: Point, *, both_ways: bool, in_circle: bool) -> lis
         ends = [(x + side, y), (u, y), (u, v - down)] if outwards else [(x, y + down), (x, v), (u - side, v)]
     else:
         # Arrows that come to one card from above and below land apart.
-        lean, shift = max(min((y - v) / 5, 30), -30), math.copysign(shift, x - u)
-        ends = [(x + side, y + shift - lean), (u - side, v + shift + lean)]
+        lean, aside = max(min((y - v) / 5, 30), -30), math.copysign(shift, x - u)
+        ends = [(x + side, y + aside - lean), (u - side, v + aside + lean)]
     first, last = ends[0], ends[-1]
     bend = ends[1] if len(ends) == 3 else ((first[0] + last[0]) / 2, (first[1] + last[1]) / 2)
 
@@ -173,7 +173,7 @@ def _map(diagnosis: DumpDiagnosis, colours: dict[Party, str], top: float) -> tup
     """Every rank as a cell in its card's colour, in eights, so that a whole node shows as one."""
     ranks = diagnosis.ranks
     across = min(ranks, 32 if ranks <= 128 else 64 if ranks <= 512 else 128)
-    left = _MARGIN + 34 * (ranks > across)
+    left: float = _MARGIN + 34 * (ranks > across)
     pitch = min((WIDTH - left - _MARGIN) / (across * 1.04), 34)
     left += (WIDTH - left - _MARGIN - pitch * across * 1.04) / 2
     card_of = {rank: party for party in colours for rank in party.ranks}

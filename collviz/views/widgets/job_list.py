@@ -53,7 +53,8 @@ class JobList(widgets.VBox):
         if self._folder:
             self._folder.cleanup()
         self._folder, self._read, self._fresh, self.diagnosis = None, [], [], None
-        self.report.value, self.children = "", []
+        self.report.value = ""
+        self.children: list[widgets.Widget] = []
 
     def update(self, network: str | None) -> None:
         network = network if self.kind == "trace" else None

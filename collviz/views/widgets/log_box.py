@@ -220,7 +220,8 @@ class LogBox(OutlivesKernel, widgets.VBox):
             return markup.card(_NO_PREDICTION, error, tone="bad")
 
     def _saved_html(self) -> str:
-        return "".join(shown.report.value for shown in (*self.jobs.values(), self)) + self.forecast.value
+        shown = [*(job.report for job in self.jobs.values()), self.report, self.forecast]
+        return "".join(each.value for each in shown)
 
     def __repr__(self) -> str:
         return "<A box for your own logs. It needs a running notebook.>"

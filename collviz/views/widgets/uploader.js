@@ -1,8 +1,12 @@
 // Sends files to the kernel in pieces, and names those that are still on their way.
 
 const PIECE = 1 << 20;
-// How a pickle, a gzip file and JSON begin. The profiler starts with an empty line.
-const JOB_FILE = /^(\x80|\x1f|\s*\{)/;
+
+/** By how a pickle, a gzip file and JSON begin. The profiler starts with an empty line. */
+async function mayBeJobFile(file) {
+  const opening = new Uint8Array(await file.slice(0, 16).arrayBuffer());
+  return [0x80, 0x1f].includes(opening[0]) || /^\s*\{/.test(new TextDecoder().decode(opening));
+}
 
 function render({ model, el }) {
   const input = Object.assign(document.createElement("input"), { type: "file", multiple: true, hidden: true });
@@ -30,8 +34,7 @@ function render({ model, el }) {
     const piece = { id: `${Math.random()}`, name: file.name, size: file.size, more };
     note(piece.id, file.name);
     try {
-      const opening = String.fromCharCode(...new Uint8Array(await file.slice(0, 16).arrayBuffer()));
-      const most = model.get(JOB_FILE.test(opening) ? "most_job_bytes" : "most_bytes");
+      const most = model.get((await mayBeJobFile(file)) ? "most_job_bytes" : "most_bytes");
       if (!file.size || file.size > most) return model.send(piece);
       for (let start = 0; start < file.size; start += PIECE) {
         model.send(piece, undefined, [await file.slice(start, start + PIECE).arrayBuffer()]);

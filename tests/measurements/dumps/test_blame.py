@@ -14,6 +14,8 @@ from tests.support import hangs
 from tests.support.hangs import Op
 
 SUM = Op("0", "all_reduce")
+# Jobs in which another pipeline stage, or a wrapped dump, misleads a simple vote.
+ONCE_WRONG = [1_000_050, 1_000_072, 1_000_354, 1_004_023, 1_006_364, 1_007_462]
 
 
 def diagnosed(contents):
@@ -25,7 +27,7 @@ def dumps_of(*programs, backend="nccl", **options):
 
 
 def test_no_innocent_rank_is_blamed_and_most_culprits_are_named():
-    tally = hangs.trial(range(400), diagnosed)
+    tally = hangs.trial([*range(300), *ONCE_WRONG], diagnosed)
     assert not (tally["innocent"] or tally["false alarm"]), tally
     assert tally["named"] > 3 * (tally["suspected"] + tally["missed"]) > 0, tally
     assert tally["healthy"] > 40
@@ -95,6 +97,13 @@ def test_an_older_dump_is_not_a_hang(backend):
     contents[1] = dumps_of(*[step] * 3, backend=backend)[1]
     found = diagnosed(contents)
     assert (found.findings, found.stale) == ([], [1]) and "older than the rest" in str(found)
+
+
+def test_calls_that_fail_at_once_because_a_rank_has_left_do_not_excuse_it():
+    step = [Op("0", "broadcast"), SUM, SUM, SUM]
+    contents = dumps_of(*[step * 3] * 3, backend="gloo")
+    contents[1] = dumps_of(*[step * 2] * 3, backend="gloo")[1]
+    assert diagnosed(contents).culprits == [1]
 
 
 def test_lost_and_wrapped_dumps_lower_the_certainty():

@@ -43,4 +43,5 @@ def test_a_sleeping_rank_is_named_and_its_peer_is_seen_to_wait(traced, slow, buf
 def test_a_rank_that_only_waited_for_its_partner_is_not_named(traced):
     found = traced(4, pairs_then_all, slow=2, delay=DELAY)
     assert found.stragglers == [2]
+    assert [rank.waiting > 2 * DELAY for rank in found.ranks] == [True, True, False, True]
     assert all(each.busbw is None for each in found.collectives) and "which process group" in str(found)
