@@ -1,6 +1,6 @@
 """The inference model against published measurements: its allreduce strategies, and its time per token.
 
-./run python benchmarks/inference_accuracy.py [strategies] [tokens] [calibrate_strategies] [calibrate_engines]
+./run python benchmarks/inference_accuracy.py [strategies] [gb200] [tokens] [calibrate_strategies] [calibrate_engines]
 
 It reads measured/ in the folder that COLLVIZ_REFERENCE_DATA names. The last two print the figures for
 costs/libraries/serving.py, inference/engines.py and models/kernels.py.
@@ -50,6 +50,7 @@ class Call(NamedTuple):
     normed: bool
     size: int
     seconds: float
+    version: str = ""
 
     @property
     def calibrates(self) -> bool:
@@ -93,7 +94,7 @@ def calls() -> list[Call]:
             kernel = kernel_of(row["library"], row["version"], gpu, ranks, size)
             engine, seconds = get_engine(row["library"]).name, float(row["microseconds"]) / 1e6
             found += [
-                Call(name, gpu, engine, ranks, 4096, False, size, seconds)
+                Call(name, gpu, engine, ranks, 4096, False, size, seconds, row["version"])
                 for name in (kernel, "default")
                 if name
             ]
@@ -234,6 +235,35 @@ def strategies() -> None:
     )
 
 
+def own_trips() -> dict[tuple[str, ...], np.ndarray]:
+    """Two-shot's errors in each of the GB200's tables, given the round trip that its own short one-shots show."""
+    tables = defaultdict(list)
+    for call in calls():
+        if (call.gpu, call.ranks) == ("gb200", 4):
+            tables[call.engine, call.version].append(call)
+
+    def errors(table: list[Call]) -> tuple[str, np.ndarray]:
+        short = [call for call in table if call.strategy == "one_shot" and call.size <= 64 * KIB]
+        (trip,) = fitted(lambda x: call_ratios(short, CALIBRATED._replace(trip_blackwell=x[0])), [1])
+        latency = deployment_of("gb200", "vllm", 4, 4096).cluster.inside.latency
+        two = [call for call in table if call.strategy == "two_shot"]
+        return f"{trip * latency * 1e6:.1f} µs", call_ratios(
+            two, CALIBRATED._replace(trip_blackwell=trip)
+        ) - 1
+
+    found = {
+        name: errors(table) for name, table in tables.items() if any(c.strategy == "two_shot" for c in table)
+    }
+    return {(*name, trip): errors for name, (trip, errors) in found.items()}
+
+
+def gb200() -> None:
+    two = [call for call in calls() if (call.strategy, call.gpu) == ("two_shot", "gb200")]
+    show("two-shot on the GB200", grouped(two, call_ratios(two), lambda call: (call.engine, call.version)))
+    own = own_trips()
+    show("with each table's own round trip", own | {("all",): np.concatenate(list(own.values()))})
+
+
 def tokens() -> None:
     served = [run for run in runs() if run.library != "gpt-fast"]
     light = [run for run in served if run.light]
@@ -315,6 +345,8 @@ def calibrate_engines() -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (strategies, tokens, calibrate_strategies, calibrate_engines)}
-    for name in sys.argv[1:] or ["strategies", "tokens"]:
+    parts = {
+        part.__name__: part for part in (strategies, gb200, tokens, calibrate_strategies, calibrate_engines)
+    }
+    for name in sys.argv[1:] or ["strategies", "gb200", "tokens"]:
         parts.get(name, lambda: sys.exit(__doc__))()

@@ -131,13 +131,16 @@ class Phase:
 
     def table(self, heading: str, *, runs: bool) -> list[Part]:
         """Each strategy's parts, or why it is not available. A set-up that cannot run has no winner."""
+        columns = self.parts | {"seconds": "total", "call": "one call"}
+        if not self.allreduces:
+            del columns["allreduce"], columns["call"]
         rows = [
             [
                 title(name)
                 + " (fastest)" * (runs and name == self.best and len(self.times) > 1)
                 + " *" * (name in self.unused)
             ]
-            + [format_time(getattr(times, part)) for part in (*self.parts, "seconds", "call")]
+            + [format_time(getattr(times, part)) for part in columns]
             for name, times in self.times.items()
         ]
         unused = "; ".join(f"{title(name)} ({why})" for name, why in self.unused.items())
@@ -145,7 +148,7 @@ class Phase:
             Strong(
                 f"{heading}{', if it did fit' * (not runs)}: {self._sums if self.allreduces else 'no allreduce'}"
             ),
-            Table(["strategy", *self.parts.values(), "total", "one call"], rows),
+            Table(["strategy", *columns.values()], rows),
             *[Aside(f"* For comparison only: {unused}.")] * bool(unused),
             *(
                 Aside(f"{sentence(title(name))} not available: {why}.")

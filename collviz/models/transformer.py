@@ -18,6 +18,9 @@ from collviz.models.routing import Spread, load_of
 
 # The residual add and norm read the sum and the residual, and write the residual and the result.
 NORM_PASSES = 4
+# Assumed: what an engine needs on a GPU for its activations, CUDA graphs and communication buffers, and the share of
+# the memory that it is allowed by default.
+WORKING_ROOM, USUAL_SHARE = 2 * 2**30, 0.9
 
 
 class Memory(NamedTuple):
@@ -30,8 +33,20 @@ class Memory(NamedTuple):
     kv_copies: int  # how many GPUs hold each KV head, or each latent vector
 
     @property
+    def held(self) -> int:
+        return self.weights + self.kv_cache
+
+    @property
+    def needed(self) -> int:
+        return self.held + WORKING_ROOM
+
+    @property
     def fits(self) -> bool:
-        return self.weights + self.kv_cache <= self.capacity
+        return self.needed <= self.capacity
+
+    @property
+    def tight(self) -> bool:
+        return self.needed > USUAL_SHARE * self.capacity
 
 
 class _Matrix(NamedTuple):

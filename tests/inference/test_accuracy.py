@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from collviz.inference.estimates import BAND
+from collviz.inference.cautions import BAND
 from collviz.inference.published import PUBLISHED, RANKS
 from tests.support.needs import ROOT, reference_data
 
@@ -33,9 +33,18 @@ def test_each_strategy_is_within_15_per_cent_on_each_gpu(bench):
     calls = [call for call in bench.calls() if call.strategy != "default"]
     groups = bench.grouped(calls, bench.call_ratios(calls), lambda call: (call.strategy, call.gpu))
     assert len(groups) == 20
-    # The GB200's own tables of this kernel differ from one another by a factor of up to 1.7.
+    # The GB200's own tables of this kernel differ from one another by a factor of up to 1.7. The next test says why.
     assert not misses({"gb200": groups.pop(("two_shot", "gb200"))}, 0.25)
     assert not misses(groups, 0.15)
+
+
+def test_the_round_trip_of_each_gb200_table_explains_its_two_shot(bench):
+    groups = bench.own_trips()
+    assert len(groups) == 5 and not misses(groups, 0.15)
+
+
+def test_what_was_measured_fits_and_has_a_band(light):
+    assert [run for run in light[0] if not run.estimate().band] == []
 
 
 @pytest.mark.parametrize("column", ["ranks", "library", "weights", "gpu", "model"])

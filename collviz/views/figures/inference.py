@@ -17,7 +17,8 @@ from matplotlib.patches import Patch
 from matplotlib.text import Text
 
 from collviz.basics.units import format_size, format_time
-from collviz.inference.estimates import NO_ROOM, InferenceEstimate
+from collviz.inference.estimates import InferenceEstimate
+from collviz.inference.findings import NO_ROOM
 from collviz.inference.phases import PARTS, Phase, title
 from collviz.inference.winners import MAP_TOKENS
 from collviz.views import palette
@@ -223,8 +224,8 @@ class InferenceChart:
 
     def show(self, estimate: InferenceEstimate) -> None:
         if (memory := estimate.memory) and not memory.fits:
-            weights, cache, capacity = map(format_size, (memory.weights, memory.kv_cache, memory.capacity))
-            held = f"Each GPU would hold {weights} of weights\nand {cache} of KV cache, and has {capacity}."
+            needed, capacity = format_size(memory.needed), format_size(memory.capacity)
+            held = f"With its weights, KV cache and room to work,\neach GPU would need {needed}, and has {capacity}."
             self._decode.refuse("Does not fit in memory", held)
             self._prefill.refuse("", fill(NO_ROOM, 50))
         else:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import Any, Unpack
 
-from collviz.basics.errors import InputError
 from collviz.basics.report import Strong
 from collviz.basics.wording import count
 from collviz.hardware.gpus import GPUS, Gpu, get_gpu
 from collviz.hardware.presets import NetworkLike, NetworkOptions
 from collviz.inference.engines import ENGINES, Engine, get_engine
 from collviz.inference.estimates import ALT, InferenceEstimate, estimate_inference
+from collviz.inference.findings import findings
 from collviz.inference.phases import EXPERT_PARTS, PARTS
 from collviz.models.architecture import Architecture
 from collviz.models.architectures import ARCHITECTURES, ModelLike, get_architecture
@@ -170,4 +170,4 @@ class InferenceExplorer(SliderFigure):
             **load,
         )
         self._chart.show(self.estimate)
-        return body([*map(Strong, self.estimate._warnings()), *self.estimate._findings()])
+        return body([*map(Strong, self.estimate.warnings), *findings(self.estimate)])
