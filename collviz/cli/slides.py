@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
@@ -40,6 +41,8 @@ def slides(
     ] = False,
 ) -> None:
     """Write a lesson as PowerPoint slides that you can edit, with its films and speaker notes."""
+    if not find_spec("pptx"):
+        raise InputError("Slides need python-pptx. Install it with `pip install python-pptx`.")
     from collviz.course.folder import notebooks
     from collviz.course.slides.build import build_deck, find_notebook, usual_films
     from collviz.views.exports.quality import get_quality

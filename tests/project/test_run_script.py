@@ -90,6 +90,12 @@ def test_each_extra_arrives_when_it_is_first_used(checkout):
     assert checkout.run("collviz", "film", "ring") == checkout.run("setup", "dev") == []
 
 
+def test_slides_bring_manim_only_for_their_films(checkout):
+    assert checkout.run("collviz", "slides", "--help") == ["create", "install"]
+    assert checkout.run("collviz", "slides", "2", "--no-films") == ["install[slides]"]
+    assert checkout.run("collviz", "slides", "2", "--voice") == ["install[slides,video,voice]"]
+
+
 def test_a_moved_checkout_is_built_again(checkout):
     checkout.run("lab")
     checkout.root = checkout.root.rename(checkout.root.with_name("moved"))
