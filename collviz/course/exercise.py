@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from collviz.basics.report import Code, Folded, Part, Prose, Report, Reported, Tone
+from collviz.basics.report import Code, Folded, Part, Picture, Prose, Report, Reported, Tone
 from collviz.schedule.checker import Verdict
 
 Status = Literal["passed", "failed", "unanswered"]
@@ -44,6 +44,11 @@ class Outcome(Reported):
 
     def __bool__(self) -> bool:
         return self.status == "passed"
+
+    @property
+    def timeline(self) -> Any:
+        """What the picture among the evidence shows, for `collviz.animate`. None if there is none."""
+        return next((part.subject for part in self.evidence if isinstance(part, Picture)), None)
 
     @property
     def headline(self) -> str:

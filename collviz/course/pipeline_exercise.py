@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from collviz.basics.errors import InputError
+from collviz.basics.report import Aside, Part
 from collviz.course.exercise import Exercise, Outcome
 from collviz.course.function_exercise import NOT_A_FUNCTION, brief, first_fault
 from collviz.training.parallel.running.orders import Orders, read_orders
@@ -34,16 +35,19 @@ class PipelineExercise(Exercise):
             return self._failed(NOT_A_FUNCTION)
         scores = []
         for stages, micro_batches in self.cases:
-            case = f"With {stages} stages and {micro_batches} micro-batch{'es' * (micro_batches > 1)}"
+            case = _case(stages, micro_batches)
             try:
                 orders = _orders_of(answer, stages, micro_batches)
             except InputError as error:
-                return self._failed(str(error))
+                return self._failed(f"{case}: {error}")
             scores.append(score := PipelineScore(getattr(answer, "__name__", "Your schedule"), orders))
             if fault := score.fault or self._missed(score, orders):
-                return Outcome(self, "failed", f"{case}: {fault}", evidence=score.findings())
-        message = f"It runs to the end and meets the target in all {len(self.cases)} cases."
-        return Outcome(self, "passed", message, evidence=scores[0].findings())
+                return Outcome(self, "failed", f"{case}: {fault}", evidence=_evidence(score))
+        message = (
+            f"It runs to the end and meets the target in all {len(self.cases)} cases. "
+            f"{_case(*self.cases[0])}, the bubble is {scores[0].bubble:.0%} of the step."
+        )
+        return Outcome(self, "passed", message, evidence=_evidence(scores[0]))
 
     def _missed(self, score: PipelineScore, orders: Orders) -> str:
         stages, micro_batches = orders.stages, orders.micro_batches
@@ -60,6 +64,14 @@ class PipelineExercise(Exercise):
         if score.bubble and score.bubble > (target := self.bubble(stages, micro_batches)) + _ROUNDING:
             return f"It runs, but **the bubble is {score.bubble:.1%} of the step, and the target is {target:.1%}.**"
         return ""
+
+
+def _case(stages: int, micro_batches: int) -> str:
+    return f"With {stages} stages and {micro_batches} micro-batch{'es' * (micro_batches > 1)}"
+
+
+def _evidence(score: PipelineScore) -> list[Part]:
+    return [*score.findings(), Aside("Times and memory are modelled, in round figures.")]
 
 
 def _orders_of(answer: Any, stages: int, micro_batches: int) -> Orders:

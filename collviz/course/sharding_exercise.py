@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from functools import cache
 from typing import Any
 
 from collviz.basics.errors import CollvizError, InputError
+from collviz.basics.report import Aside, Picture
 from collviz.basics.units import format_size
 from collviz.course.borrowing import Spy, collviz_call, does_not_count
 from collviz.course.exercise import Exercise, Outcome
@@ -46,6 +48,15 @@ def _guarded(answer: Any) -> Any:
     return guarded
 
 
+def _as_prose(error: CollvizError) -> str:
+    """A World's account of a failure has a line for each group of ranks, and one for each frame below it."""
+    lines = [line.strip() for line in str(error).splitlines() if line.strip() and " in guarded: " not in line]
+    text = " ".join(re.sub(r"^(?:\S+, )?line \d+, in \S+: (.*)", r"(At `\1`.)", line) for line in lines)
+    return text.removeprefix(f"Ranks 0 to {RANKS - 1} raised InputError: ").replace(
+        "raised InputError", "stopped"
+    )
+
+
 @dataclass(kw_only=True, eq=False)
 class ShardingExercise(Exercise):
     """The answer is a step for `train_sharded`. It must hold and send no more than ZeRO's `stage`, 2 or 3."""
@@ -58,13 +69,14 @@ class ShardingExercise(Exercise):
         try:
             run = train_sharded(_guarded(answer), _checking_world(), steps=STEPS)
         except CollvizError as error:
-            lines = [line.strip() for line in str(error).splitlines() if " in guarded: " not in line]
-            return self._failed(" · ".join(filter(None, lines)).replace("raised InputError:", "stopped:"))
+            return self._failed(_as_prose(error))
         if not run.equal:
             return self._failed(run.problem)
         if waste := list(self._waste(run)):
             message = " ".join(["The losses are right.", *waste])
-            return Outcome(self, "failed", message, evidence=[run.picture()])
+            picture = Picture("step.step_figure", run.timeline, "What rank 0 does and holds")
+            scale = Aside("This is rank 0's real order of calls. Each is modelled as 1 ms long.")
+            return Outcome(self, "failed", message, evidence=[picture, scale])
         message = f"On {RANKS} real ranks, {STEPS} steps gave the unsplit network's losses and gradients."
         return Outcome(self, "passed", message, evidence=run.findings())
 

@@ -1,8 +1,5 @@
 """The questions, hints and solutions of "Shard everything"."""
 
-import math
-from functools import cache
-
 from collviz.course import (
     FunctionExercise,
     Lesson,
@@ -49,11 +46,13 @@ def zero3(worker, shards, x):
 
 
 def rewind(layers, room):
+    from functools import cache
+
     @cache
     def best(length, room):
         """The fewest forwards that take backward through `length` layers, and how far the first run goes."""
         if length == 1 or room == 0:
-            return (0 if length == 1 else math.inf), 0
+            return (0 if length == 1 else float("inf")), 0
         return min((k + best(length - k, room - 1)[0] + best(k, room)[0], k) for k in range(1, length))
 
     def undo(first, length, room):
@@ -144,6 +143,35 @@ lesson = Lesson(
                 "In a ring, a rank sends just under one whole vector for each half, however many ranks there are.",
             ),
         ),
+        "left": Prediction(
+            "On 64 GPUs, ZeRO-3 leaves each with 2 GiB of state. About how much memory does a GPU use at its peak?",
+            wrong("2 GiB", "That forgets the layers that are gathered, and something much larger."),
+            wrong(
+                "5 GiB, with the gathered layers",
+                "Those do take a few GiB. But remember the list `inputs` in your step.",
+            ),
+            right(
+                "40 GiB",
+                "Backward needs what every layer computed for every token, and no stage of ZeRO shards that.",
+            ),
+        ),
+        "hybrid": Prediction(
+            "With 1,024 tokens on the slower network, we shard over each node's 8 GPUs in place of all 64. "
+            "What happens?",
+            right(
+                "The step is shorter, and takes more memory",
+                "The allgathers stay inside a node. Only the gradients' allreduce crosses the network, which "
+                "is two thirds of the bytes. But each GPU holds an eighth of the state.",
+            ),
+            wrong(
+                "The step is shorter, in the same memory",
+                "Every node now has its own copy of the state, so a shard is 8 times as large.",
+            ),
+            wrong(
+                "Nothing crosses the network any more",
+                "Each node has seen different sequences, so their gradients must still be added up.",
+            ),
+        ),
         "exposed": Prediction(
             "Under ZeRO-3 on the slower network, we cut each GPU's work from 4,096 tokens to 1,024. What "
             "happens to the step?",
@@ -169,12 +197,12 @@ lesson = Lesson(
             ),
             right(
                 "No: something less sharded fits, and is faster",
-                "ZeRO-3 pays for its memory with a third collective and with copying. Where a lower stage "
-                "fits, that buys nothing.",
+                "Gathering and freeing every layer is extra work, even when its traffic is hidden. Where a lower "
+                "stage fits, that work buys nothing.",
             ),
             wrong(
                 "No: plain data parallelism is",
-                "That is the one layout which cannot fit, as the first cell showed.",
+                "By itself it cannot fit, as the first cell showed.",
             ),
         ),
     },

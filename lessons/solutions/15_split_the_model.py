@@ -1,7 +1,5 @@
 """The questions, hints and solutions of "Split the model"."""
 
-from collections import Counter
-
 from collviz.course import FunctionExercise, Lesson, PipelineExercise, Prediction, right, wrong
 
 
@@ -26,21 +24,19 @@ def one_f_one_b(stage, stages, micro_batches):
 
 
 def no_bubble(stage, stages, micro_batches):
+    from collections import Counter
+
     # All passes are equally long, so play the whole pipeline tick by tick, and note what this stage does.
     chunks, done, order = 2 * stages, Counter(), []
     while len(order) < 6 * micro_batches:
         before = done.copy()
         for s in range(stages):
             down, up = s, chunks - 1 - s  # the two arms of the V
-            held = {chunk: before["F", chunk] - before["W", chunk] for chunk in (down, up)}
-            room = sum(held.values()) < chunks
+            room = sum(before["F", chunk] - before["W", chunk] for chunk in (down, up)) < chunks
             # How many micro-batches each pass could have run by now, the most urgent first.
-            # The way down leaves one place free, or the way up could never begin.
             limits = {
                 ("F", up): room and before["F", up - 1],
-                ("F", down): room
-                and held[down] < chunks - 1
-                and (before["F", down - 1] if s else micro_batches),
+                ("F", down): room and (before["F", down - 1] if s else micro_batches),
                 ("B", down): before["B", down + 1],
                 ("B", up): before["B", up + 1] if s else before["F", up],
                 ("W", up): before["B", up],
@@ -98,6 +94,30 @@ lesson = Lesson(
                 "It never finishes",
                 "Stage 0 sends no second micro-batch until the first is back, and stage 1 passes none back "
                 "until it has a second.",
+            ),
+        ),
+        "kept": Prediction(
+            "The unsplit model keeps the activations of the whole batch, which is 8 micro-batches. Under 1F1B on "
+            "4 stages, what share of that does stage 0 keep?",
+            wrong("A half", "It has half of the micro-batches in flight, but not for every layer."),
+            wrong("A quarter", "That is GPipe: a quarter of the layers, for all 8 micro-batches."),
+            right("An eighth", "A quarter of the layers, for 4 of the 8 micro-batches."),
+        ),
+        "chunks": Prediction(
+            "Each of four stages has the same number of layers as before, but as two chunks in place of one. "
+            "What happens to the time for which it is idle?",
+            right(
+                "It halves",
+                "A stage is idle while the first wave arrives and the last one leaves. Each hop of those "
+                "now takes half as long.",
+            ),
+            wrong(
+                "It stays the same",
+                "The work does. But stage 1 can start as soon as stage 0 has run half of its layers.",
+            ),
+            wrong(
+                "It doubles",
+                "A micro-batch makes twice the hops, but on its second lap the stages have others to work on.",
             ),
         ),
         "wide": Prediction(
@@ -179,12 +199,12 @@ lesson = Lesson(
                 "Do not look for a formula. All passes are equally long, so simulate every stage tick by tick. "
                 "Let each run the most urgent pass whose input has come, and W only when nothing else can run.",
                 "Prefer the later chunk's F, then the earlier chunk's F, then its B, and then the later "
-                "chunk's B. Run no F when memory is full, and never let the earlier chunk take the last "
-                "free place.",
+                "chunk's B. Run no F when memory is full.",
             ],
-            explanation="This is the V-shaped zero-bubble schedule of Qi and others. Every stage works "
-            "without a pause from its first pass to its last, in the memory that 1F1B's first stage needs "
-            "anyway. The price is twice as many sends, which this model does not charge for.",
+            explanation="This is the V-shaped zero-bubble schedule of Qi and others. The last stage never "
+            "pauses once it has begun, and W passes fill the gaps on the others, all in the memory that "
+            "1F1B's first stage needs anyway. The price is twice as many sends, which this model does "
+            "not charge for.",
         ),
     },
 )

@@ -46,6 +46,9 @@ KEPT = ("    inputs = []", "    inputs, kept = [], {}")
         ([(SCATTER, "worker.allreduce(gradient)")], "only that block"),
         ([(SCATTER, "worker.block(gradient)")], "nothing adds"),
         ([(SCATTER, f"{SCATTER} / worker.size")], "4 times too small"),
+        ([(SCATTER, "worker.reduce_scatter(worker.allreduce(gradient))")], "4 times too large"),
+        ([(SCATTER, "worker.allreduce(gradient)[:256]")], "not its own block of their sum"),
+        ([("reversed(range(len(shards)))", "range(len(shards))")], "from the last to the first"),
         ([("return gradients", "return gradients[::-1]")], "back to front"),
         ([("inputs[i]", "x")], "the input that this layer had"),
         ([("x = worker.forward", "y = worker.forward")], "Does forward run every layer"),
@@ -56,6 +59,13 @@ KEPT = ("    inputs = []", "    inputs, kept = [], {}")
 )
 def test_a_step_is_refused_with_the_reason(changes, words):
     assert words in refusal("14/zero3", rewritten("14/zero3", *changes))
+
+
+def test_a_misused_call_is_quoted():
+    def unfinished(worker, shards, x):
+        worker.allgather(shards)
+
+    assert refusal("14/zero3", unfinished).endswith("was given a list of 8. (At `worker.allgather(shards)`.)")
 
 
 def test_a_step_may_prefetch_and_may_keep_the_last_layer():
@@ -95,11 +105,7 @@ def test_the_picture_of_a_step_has_one_gathered_layer_at_a_time(shared_world):
 @pytest.mark.parametrize(
     ("old", "new", "words"),
     [
-        (
-            "stages - stage,",
-            "stage + 1,",
-            "It deadlocks",
-        ),
+        ("stages - stage,", "stage + 1,", "It deadlocks"),
         ("stages - stage,", "stages,", "stage 1 has 4 micro-batches in flight at once, and the target is 3"),
         ("stages - stage,", "1,", "the bubble is 75.0% of the step, and the target is 27.3%"),
         (
@@ -132,6 +138,12 @@ def test_a_deadlock_is_drawn_as_far_as_it_gets():
     assert [(span.kind, span.rank) for span in spans] == [
         (k, r) for k in ("forward", "waiting") for r in range(4)
     ]
+
+
+def test_an_outcome_plays_as_its_picture_says(tmp_path):
+    outcome = EXERCISES["15/one_f_one_b"].check(rewritten("15/gpipe"))
+    cv.export(outcome, tmp_path / "step.html")
+    assert "gpipe, 4 stages and 8 micro-batches" in (tmp_path / "step.html").read_text()
 
 
 def test_any_shuffled_schedule_is_scored_or_has_a_cycle_and_can_be_drawn():

@@ -133,7 +133,7 @@ def test_a_schedule_of_ones_own_trains_with_its_own_chunks_and_a_split_backward(
         turns = [("F", down), ("F", up), ("B", up), ("B", down), ("W", up), ("W", down)]
         return [(way, i, chunk) for way, chunk in turns for i in range(m)]
 
-    run = train(v_shaped, layers=8)
+    run = train(v_shaped, layers=8, micro_batches=2)
     assert run.equal
     assert [sent["alltoallv"] / ACTIVATION for sent in run.sent] == [2, 4, 4, 2]
     spans = run.timeline.spans
@@ -167,7 +167,7 @@ def idle(comm, data):
 
 
 def test_a_learners_collective_is_used_and_an_unused_one_is_named(train):
-    run = train("zero3", allgather=direct, allreduce=idle)
+    run = train("zero3", allgather=direct, allreduce=idle, layers=1)
     assert run.equal and "direct" in str(run)
     assert str(run).startswith("⚠ idle was not tried")
 

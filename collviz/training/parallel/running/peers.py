@@ -93,10 +93,18 @@ class Ledger:
 
     def watching_activations(self) -> torch.autograd.graph.saved_tensors_hooks:
         """Notes whatever autograd keeps for the backward pass, apart from weights and indices."""
+        kept: list[Tensor] = []
 
         def keep(tensor: Tensor) -> Tensor:
             if tensor.is_floating_point() and id(tensor.untyped_storage()) not in self._alive["weights"]:
-                self.note("activations", tensor)
+                kept.append(tensor.detach())
             return tensor.detach()
 
-        return torch.autograd.graph.saved_tensors_hooks(keep, lambda tensor: tensor)
+        def use(tensor: Tensor) -> Tensor:
+            # Nothing is freed until backward begins, so that is the one moment to add up.
+            if kept:
+                self.note("activations", *kept)
+                kept.clear()
+            return tensor
+
+        return torch.autograd.graph.saved_tensors_hooks(keep, use)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Hashable
 from dataclasses import replace
 from functools import cached_property
 from itertools import accumulate
@@ -58,14 +59,15 @@ class PipelineScore(Reported):
         return self.correct
 
     def _timed(self, passes: list[Pass]) -> StepTimeline:
-        orders, tasks = self._orders, {}
+        orders = self._orders
+        tasks: dict[Hashable, Task] = {}
         for one in passes:
             seconds = FORWARD_SECONDS * self._share * (1 + (one.direction == "backward" and not orders.split))
             needed = orders.needs(one)
             tasks[one] = Task(
                 one.direction, (orders.stage_of[one.chunk],), seconds, (needed,) if needed else ()
             )
-        return schedule({**tasks})
+        return schedule(tasks)
 
     @cached_property
     def timeline(self) -> JobTimeline:

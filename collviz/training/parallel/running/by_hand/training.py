@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from collviz.basics.errors import InputError
-from collviz.basics.report import Aside, Part, Picture, Report, Reported, Table
+from collviz.basics.report import Aside, Part, Report, Reported, Table
 from collviz.basics.units import format_size, whole_number
 from collviz.basics.wording import count
 from collviz.runtime.world.world import World
@@ -36,6 +36,7 @@ class ShardedTraining(Reported):
         self.losses: list[float] = np.sum([each.loss_shares for each in accounts], axis=0).tolist()
         self.unsplit_losses, self._right = train_unsplit(len(self.losses))
         self._gradients = np.concatenate([each.gradients for each in accounts], axis=-1)
+        self._checksums = np.sum([each.checksums for each in accounts], axis=0)
         self.differences = {
             "losses": float(np.abs(np.subtract(self.losses, self.unsplit_losses)).max()),
             "gradients": float(np.abs(self._gradients - self._right).max()),
@@ -63,18 +64,29 @@ class ShardedTraining(Reported):
                 f"The loss is {self.losses[step]:.4f}, and the unsplit network's is {self.unsplit_losses[step]:.4f}. "
                 "Does forward run every layer once, in order, each on the output of the one before?"
             )
-        got, right, layer = self._gradients[step], self._right[step], int(np.flatnonzero(off[step])[-1])
+        layer = int(np.flatnonzero(off[step])[-1])
+        return f"Layer {layer}'s gradient is not the unsplit network's. {self._why(step, layer)}"
+
+    def _why(self, step: int, layer: int) -> str:
+        got, right = self._gradients[step], self._right[step]
+        if [event.layer for event in self._events if event.name == "backward"] != [*reversed(range(LAYERS))]:
+            return "Backward must run each layer once, from the last to the first."
+        if not abs(self._checksums[step, layer] - right[layer].sum()) <= TOLERANCE:
+            return "Backward needs the input that this layer had in forward, and the slope from the layer after it."
         if np.allclose(got[::-1], right):
-            why = "The list is back to front: backward finds the last layer's gradient first."
-        elif np.allclose(got * self._ranks, right):
-            why = f"It is {self._ranks} times too small. A rank's loss is already its share, so just add."
-        elif not self.calls.keys() & {"reduce_scatter", "allreduce"}:
-            why = (
+            return "The list is back to front: backward finds the last layer's gradient first."
+        if np.allclose(got * self._ranks, right):
+            return (
+                f"It is {self._ranks} times too small. A rank's loss is already its share of the batch's mean, so "
+                "the sum needs no dividing."
+            )
+        if np.allclose(got, right * self._ranks):
+            return f"It is {self._ranks} times too large. Add the ranks' gradients once, and do not scale the sum."
+        if not self.calls.keys() & {"reduce_scatter", "allreduce"}:
+            return (
                 "Each rank has seen only its own rows of the batch, and nothing adds the ranks' gradients up."
             )
-        else:
-            why = "Backward needs the input that this layer had in forward, and the slope from the layer after it."
-        return f"Layer {layer}'s gradient is not the unsplit network's. {why}"
+        return "`backward` found the right one on each rank, but what a rank returns is not its own block of their sum."
 
     @cached_property
     def timeline(self) -> JobTimeline:
@@ -113,9 +125,6 @@ class ShardedTraining(Reported):
             ["sent by a rank in a step", f"{format_size(self.sent)}, in {calls or 'no calls'}"],
         ]
         return [Table([], rows, "ll")]
-
-    def picture(self) -> Part:
-        return bool(self._events) and Picture("step.step_figure", self.timeline, "What rank 0 does and holds")
 
     def report(self) -> Report:
         steps = len(self.losses)

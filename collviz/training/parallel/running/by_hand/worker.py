@@ -38,6 +38,7 @@ class Worker:
         self._loss: float | None = None
         self._made: dict[tuple[str, int], int] = {}  # by which event
         self._directions: dict[int, Array] = {}
+        self._checksums = np.zeros(LAYERS)
 
     def allgather(self, shard: Array) -> Array:
         """Every rank's shard, joined."""
@@ -76,6 +77,7 @@ class Worker:
         given = self._rows(x, "backward", "input"), self._rows(slope, "backward", "slope")
         gradient, slope = network.backward(self._weights("backward", i, weights), *given)
         self._directions[i] = gradient / (np.linalg.norm(gradient) or 1)
+        self._checksums[i] = gradient.sum()
         self._note("backward", i, "gradients", gradient)
         return gradient, slope
 
@@ -146,15 +148,16 @@ ShardedStep = Callable[[Worker, list[Array], Array], Sequence[Array]]
 
 
 class Account(NamedTuple):
-    """One rank's, by step."""
+    """One rank's, by step. `checksums` are of the gradients as backward made them, before any collective."""
 
     loss_shares: list[float]
     gradients: list[Array]
+    checksums: list[Array]
     events: list[list[Event]]
 
 
 def train_on_rank(rank: Rank, step: ShardedStep, steps: int) -> Account:
-    worker, account = Worker(rank), Account([], [], [])
+    worker, account = Worker(rank), Account([], [], [], [])
     # A collective's first call is slow, and a check gives the step only so long.
     for collective in ("allgather", "reduce_scatter", "allreduce"):
         rank.run(f"{collective}/ring", np.zeros(LAYER_LENGTH))
@@ -168,6 +171,7 @@ def train_on_rank(rank: Rank, step: ShardedStep, steps: int) -> Account:
         adam.update(gradients)
         account.loss_shares.append(worker._loss)
         account.gradients.append(gradients)
+        account.checksums.append(worker._checksums)
         account.events.append(worker._events)
     return account
 
