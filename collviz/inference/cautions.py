@@ -32,6 +32,7 @@ def band_of(served: Served) -> tuple[float, float] | None:
 def unmeasured(served: Served) -> str:
     """What sets this apart from all the runs that the likely range comes from, or ''."""
     cluster, ranks = served.cluster, served.ranks
+    widened = served.weight_bits < served.precision.arithmetic
     features = {
         "several copies of attention": served.spread.copies > 1,
         "a heavy load": _is_heavy(served),
@@ -41,6 +42,7 @@ def unmeasured(served: Served) -> str:
         "GPUs without NVLink": ranks > 1 and not cluster.inside.is_nvlink,
         "a popular expert": served.spread.popular is not None,
         "this precision": bool(_odd_widths(served)),
+        "a dense model whose weights have to be widened": widened and not served.model.experts,
     }
     return next(filter(features.get, features), "")
 

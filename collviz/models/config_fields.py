@@ -41,6 +41,13 @@ class Fields:
             raise InputError(f"{key} in {self.label} must be a list, not {value!r:.60}.")
         return None if value is None else list(value)
 
+    def numbers(self, key: str) -> list[int] | None:
+        if (items := self.items(key)) is None:
+            return None
+        # A list of switches may be written with true and false.
+        each = ({key: int(item) if isinstance(item, bool) else item} for item in items)
+        return [Fields(values, self.label).number(key, least=0) for values in each]
+
     def head_size(self, hidden: int, heads: int, key: str = "") -> int:
         if self.values.get(key) is None and hidden % heads:
             lack = f", and no {key!r} is given" if key else ""

@@ -127,10 +127,10 @@ def _mixture(f: Fields, family: str, layers: int) -> dict[str, Any]:
 def _dense_layers(f: Fields, family: str, layers: int) -> list[int]:
     every = range(layers)
     if family == "qwen3_moe":
-        step, listed = f.number("decoder_sparse_step", default=1), f.items("mlp_only_layers") or []
+        step, listed = f.number("decoder_sparse_step", default=1), f.numbers("mlp_only_layers") or []
         return [layer for layer in every if (layer + 1) % step or layer in listed]
     if family == "llama4_text":
-        step, sparse = f.number("interleave_moe_layer_step", default=1), f.items("moe_layers")
+        step, sparse = f.number("interleave_moe_layer_step", default=1), f.numbers("moe_layers")
         return [layer for layer in every if ((layer + 1) % step if sparse is None else layer not in sparse)]
     if family not in ("glm4_moe", *LATENT):
         return []
@@ -163,7 +163,7 @@ def _chunks(f: Fields, layers: int) -> dict[str, Any]:
     """Llama 4's layers with rotary positions attend within chunks. Despite its name, `no_rope_layers` marks them."""
     if kinds := f.items("layer_types"):
         chunked = kinds[:layers].count("chunked_attention")
-    elif rotary := f.items("no_rope_layers"):
+    elif rotary := f.numbers("no_rope_layers"):
         chunked = sum(map(bool, rotary[:layers]))
     else:
         chunked = layers - layers // f.number("no_rope_layer_interval", default=4)

@@ -32,7 +32,7 @@ _UNREMARKABLE = re.compile(
     r"quant_(method|algo)|_?load_in_[48]bit|bnb_4bit_.*|llm_int8_threshold|zero_point|sym|version|backend|format|fmt"
     r"|activation_.*|damp_.*|desc_act|static_groups|true_sequential|checkpoint_format|pack_dtype|meta|producer"
     r"|model_(name_or_path|file_base_name|seqlen)|dataset|tokenizer|batch_size|exllama_config|use_(exllama|cuda_fp16)"
-    r"|cache_block_outputs|quantization_status|global_compression_ratio|scale_fmt"
+    r"|cache_block_outputs|quantization_status|global_compression_ratio|scale_fmt|act_group_aware"
 )
 # Checkpoints name a few modules otherwise than transformers' language model does.
 _WRAPPED, _OLD_MLP = re.compile(r"language_model\\?\.(?=model|layers|lm_head|embed|norm)"), "block_sparse_moe"
@@ -55,6 +55,8 @@ def quantised(model: Architecture, config: Fields) -> Architecture:
     ignored = [key for key in how if how[key] and key not in _USED and not _UNREMARKABLE.fullmatch(str(key))]
     if kv_bits := _kv_bits(how, config.label):
         ignored = [key for key in ignored if key not in _KV_FIELDS]
+    if how.get("expert_dtype") == "fp8":
+        ignored.remove("expert_dtype")
     weights, targets = _one_scheme(how.get("config_groups"))
     if how.get("config_groups") and not weights:
         ignored.append("config_groups")

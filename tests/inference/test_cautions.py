@@ -64,6 +64,11 @@ def test_there_is_no_range_where_nothing_like_it_was_measured(options, unlike):
     assert estimate.band is None and f"did not have {unlike}" in " ".join(str(estimate).split())
 
 
+def test_four_bit_weights_have_a_range_only_where_they_are_multiplied_as_they_are():
+    hopper, blackwell = (cv.estimate_inference("llama-3-70b", gpu=g, weight_bits=4) for g in ("h100", "b200"))
+    assert hopper.band is None and blackwell.band
+
+
 @pytest.mark.parametrize("name", NAMES)
 def test_more_work_takes_longer_and_no_token_beats_the_memory(name):
     def estimate(**load):

@@ -128,3 +128,21 @@ def test_quantised_mixtures_name_their_modules_as_checkpoints_do(family, how, bi
 def test_what_cannot_be_modelled_is_refused_with_the_reason(family, change, message):
     with pytest.raises(cv.InputError, match=message):
         get_architecture(small_config(family) | change)
+
+
+@pytest.mark.parametrize(
+    ("family", "key", "numbers"),
+    [
+        ("llama4_text", "moe_layers", [1, 3, 5]),
+        ("llama4_text", "no_rope_layers", [1, 0, 1, 0, 0, 0]),
+        ("qwen3_moe", "mlp_only_layers", [0, 3]),
+    ],
+)
+def test_lists_of_layers_written_as_text_are_the_same_lists(family, key, numbers):
+    def read(items):
+        model = get_architecture(small_config(family) | {key: items})
+        return model.expert_layers, model.windowed_layers
+
+    assert read(list(map(str, numbers))) == read(numbers) != read(None)
+    with pytest.raises(cv.InputError, match=key):
+        read(["first"])

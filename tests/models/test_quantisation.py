@@ -113,3 +113,12 @@ def test_the_reported_cases():
     # As vLLM logged it, in its issue 6746.
     assert memory.weights / 2**30 == pytest.approx(57.752, rel=2e-3) and not memory.fits
     assert degrees(cv.estimate_inference(folder / "awq-groups-do-not-split.json").model) == [1]
+
+
+def test_the_defaults_that_transformers_saves_need_no_warning():
+    assert (
+        served(FP8 | {"expert_dtype": "fp8"}).warnings
+        == served(AWQ | {"act_group_aware": True}).warnings
+        == []
+    )
+    assert "expert_dtype" in served(FP8 | {"expert_dtype": "fp4"}).warnings[0]
