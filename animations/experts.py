@@ -91,19 +91,18 @@ def puzzle(film: Script) -> None:
     )
     film.say(f"A router sends each token to just {MODEL.top_k} of them.", layer(0))
     film.say(
-        f"So a token uses only {MODEL.active_parameters / 1e9:.0f} billion of the model's {MODEL.parameters / 1e9:.0f} "
-        "billion parameters.",
+        f"So a token uses only {MODEL.active_parameters / MODEL.parameters:.0%} "
+        f"of the model's {MODEL.parameters / 1e9:.0f} billion parameters.",
         lambda share: layer(int(share * 6)),
         seconds=4.5,
     )
     film.say(
-        f"With {MODEL.expert_layers} such layers, no GPU can hold them all. "
-        f"So deal them out, {EACH} to each of {GPUS} GPUs.",
+        f"No GPU can hold {MODEL.expert_layers} such layers. So deal the experts out to {GPUS} GPUs.",
         lambda share: faded(gpu_frames(), eased(share, 0.6, 1)),
         glide(layer(6), layer(6, dealt=True)),
         seconds=2.5,
     )
-    film.guess("The token and its experts are now apart. Which should travel?", "the experts", "the token")
+    film.guess("A token must still meet them. Which should travel?", "the experts", "the token", pause=3)
 
 
 def sizes(film: Script) -> None:
@@ -261,10 +260,10 @@ def all_tokens(film: Script) -> None:
         toy(),
         waiting,
     )
-    film.say("So they all set out together.", toy(), glide(waiting, queueing, stagger=0.7), seconds=5)
+    film.say("So they all set out together.", toy(), glide(waiting, queueing, stagger=0.7), seconds=4)
     film.say(
         "Sort them by where they came from, and where they went.",
-        frame,
+        lambda share: faded(frame, eased(share, 0.6, 1)),
         glide(queueing, sorted_out, stagger=0.3),
         seconds=2.5,
     )
@@ -305,23 +304,17 @@ def batches(film: Script) -> None:
             Label(972, 116, f"experts at work: {len(lit)}", 28, "good", "right", True),
         ]
 
-    def growing(counts: range) -> Drawing:
+    def growing(counts: list[int]) -> Drawing:
         pictures = list(map(awake, counts))
         return lambda share: pictures[round(share * (len(pictures) - 1))]
 
     few = MODEL.experts // MODEL.top_k
     film.scene("Waking the experts", f"{MODEL}, modelled with tokens that choose at random")
     film.say(f"Back in the real layer, one token wakes {MODEL.top_k} experts.", awake(1))
-    film.guess(f"How many will {few} tokens wake?", "about 60", "about 160", f"all {MODEL.experts}", pause=3)
     film.say(
-        f"Some tokens pick the same ones, so it is about {touched(few)}.",
-        growing(range(1, few + 1)),
-        seconds=3.5,
-    )
-    film.say(
-        "With a few hundred tokens, all are awake.",
-        growing(range(few, 257, 8)),
-        seconds=3.5,
+        f"But {few} tokens wake about {touched(few)}, and a few hundred wake them all.",
+        growing([*range(1, few), *[few] * 24, *range(few, 257, 8)]),
+        seconds=6,
     )
 
 
@@ -370,13 +363,13 @@ def wires(film: Script) -> None:
     slower = cluster.inside.bandwidth / cluster.fabric.bandwidth
     slow, quick = fan(1), fan(4)
     film.scene("On real wires", f"Modelled: {MODEL}, with {TOKENS} tokens on each of {GPUS} H100s")
-    film.say(f"But the {GPUS} GPUs sit in four machines, and the fast NVLink stays inside each one.", slow(0))
+    film.say("These GPUs sit in four machines, and the fast NVLink stays inside each one.", slow(0))
     film.say(
-        f"Everything else goes through a network card, which is {slower:.0f} times slower.",
+        f"Everything else goes through a network card, about {slower:.0f} times slower.",
         focus=(426, 176, 56, 66),
         zoom=2.6,
     )
-    film.say("So three quarters of its tokens stand in a queue.", slow, seconds=5)
+    film.say("So three quarters of a GPU's tokens stand in a queue.", slow, seconds=4)
     film.say(
         f"The two all-to-alls take {format_time(exchanges(MACHINES))}, in every layer.",
         slow(1),
@@ -429,9 +422,7 @@ def popular(film: Script) -> None:
         glide(visits(even, slots), visits(lopsided, slots), stagger=0.5),
         seconds=3,
     )
-    film.guess(
-        "There is no more work. How long will the layer take?", "no longer", "over twice as long", pause=3
-    )
+    film.guess("The total work is the same. And the time?", "the same", "about double", pause=3)
     timeline = lanes(lopsided, step.seconds)
     film.scene(
         "All wait for one",
@@ -455,7 +446,7 @@ def popular(film: Script) -> None:
     film.say(
         "It is the busiest GPU that counts, and never the average.",
         faded(others, 0.25),
-        in_turn(*terms),
+        lambda share: in_turn(*terms)(min(1.25 * share, 1)),
         seconds=6,
     )
     # Expert 2 and expert 5 change places.

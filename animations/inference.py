@@ -106,7 +106,7 @@ def one_shot(film: Script) -> None:
     film.say("But the GPUs in a node can all reach one another's memory.", one.at(0))
     film.say("So let every GPU fetch every vector at once, and add them all itself.", one.steps(1), seconds=5)
     film.say(
-        f"One step. But each GPU has sent {one.busiest:g} numbers, where the ring sent {ring.busiest:g}.",
+        f"That is one-shot. But each GPU has sent {one.busiest:g} numbers, where the ring sent {ring.busiest:g}.",
         focus=one.around(0),
         zoom=2.4,
     )
@@ -144,7 +144,7 @@ def chart() -> tuple[Curves, dict[str, list[Shape]]]:
 
 def crossing(film: Script) -> None:
     (curves, _), crossover = chart(), SERVED.crossover.modelled
-    both, (x, _) = curves.of("one-shot", "two-shot"), curves.plot.point(crossover, 1)
+    both = curves.of("one-shot", "two-shot")
     film.scene(
         "Which is quicker?",
         f"Modelled times for an allreduce with its norm, on {SERVED.ranks} {SERVED.gpu.title} GPUs",
@@ -154,7 +154,6 @@ def crossing(film: Script) -> None:
         f"In this model they cross at {format_size(crossover)}: about {crossover / DECODE.size:.0f} tokens at once.",
         both(1),
         curves.plot.pointer(crossover, format_size(crossover)),
-        focus=(x - 150, 120, 300, 330),
     )
 
 
@@ -180,7 +179,7 @@ def user_buffers(film: Script) -> None:
     curves, measured = chart()
     film.scene(
         "The quickest call",
-        "The dots are measured (TensorRT-LLM, pull request 12887), and the model is fitted to them",
+        "Modelled, and fitted to the times measured in TensorRT-LLM's pull request 12887",
     )
     film.say(
         "So each GPU receives one sum, not everybody's copy. From a single token up, that wins.",
@@ -189,7 +188,7 @@ def user_buffers(film: Script) -> None:
         seconds=4,
     )
     film.say(
-        "Published measurements put them in the same order.",
+        "These dots are the measurements that the model was fitted to.",
         curves.draw(1),
         appearing([dot for dots in measured.values() for dot in dots]),
         seconds=1.5,

@@ -127,7 +127,7 @@ def channels(film: Script) -> None:
         measured,
         seconds=3,
     )
-    film.guess("What does NCCL know that we do not?", "compression", "more rings", "a tree")
+    film.guess("What does NCCL know that we do not?", "compression", "more rings", "a tree", pause=3)
     film.scene("Channels", "Several rings at once")
     film.say(
         "A ring leaves each machine only once, so three NICs are idle.",
@@ -142,7 +142,7 @@ def channels(film: Script) -> None:
         flowing(1, 4, 4),
         gauge(1, 4),
         measured,
-        seconds=5,
+        seconds=4,
     )
     film.say(
         f"With every NIC busy, the model reaches {busbw(4) / 1e9:.0f} GB/s.",
@@ -200,7 +200,7 @@ def trees(film: Script) -> None:
     back: list[Shape] = [Line([ring[-1], ring[0]], "wire", 3)]
     film.scene("Trees", "For short messages between many machines")
     film.say(
-        "More rings do not help a short message, such as one number.",
+        "More rings do not help a short message, such as one number from each machine.",
         chain + back,
         tiles(ring, NUMBERS),
     )
@@ -208,7 +208,7 @@ def trees(film: Script) -> None:
         f"The sum goes round, and then the total does. That is {len(around)} hops, with a wait at each.",
         chain + back,
         hops(ring, around),
-        seconds=8,
+        seconds=7,
     )
     film.say(
         "So NCCL can also arrange the machines as a tree.",
@@ -219,7 +219,7 @@ def trees(film: Script) -> None:
         f"The sums climb, and the total comes back down, in only {len(up + down)} hops.",
         branches,
         hops(tree, up + down),
-        seconds=7,
+        seconds=5.5,
     )
 
     def times(ranks: int) -> dict[str, float]:
@@ -229,11 +229,11 @@ def trees(film: Script) -> None:
     film.say(
         "Each doubling of the machines adds just two hops to the tree.",
         crowd([2**power for power in range(4, 11)], times),
-        seconds=6,
+        seconds=4.5,
     )
     many = times(1024)
     film.say(
-        f"By now, the model makes it {many['ring'] / many['tree']:.0f} times as quick.",
+        f"In this model, the tree ends up {many['ring'] / many['tree']:.0f} times as quick.",
         focus=(512, 170, 460, 220),
     )
 
@@ -308,7 +308,7 @@ def switch(film: Script) -> None:
     film.say(
         "Inside a machine, messages pass through a switch.",
         rising,
-        seconds=3,
+        seconds=2.5,
     )
     film.say("From the H100 on, it can add.", adding, seconds=1.5, focus=(372, 100, 280, 124))
     film.say(
@@ -318,9 +318,9 @@ def switch(film: Script) -> None:
         "The total goes up once, and the switch makes the copies. This is called NVLS.", copying, seconds=4
     )
     film.say(
-        f"Each GPU owns one chunk. In all it sends {sent('nvls'):.0f} numbers, where a ring sends {sent('ring'):.0f}.",
+        f"Each GPU owns one chunk. Here it sends {sent('nvls'):.0f} numbers, where a ring sends {sent('ring'):.0f}.",
         the_rest,
-        seconds=8,
+        seconds=6.5,
     )
 
 
@@ -395,7 +395,7 @@ def flags(film: Script) -> None:
     both = wire("Simple", 140) + wire("LL", 275)
     film.scene("The price of a flag", "128 bytes on the wire")
     film.say("But now half of the wire carries flags.", both)
-    film.say("On NVLink, 128 bytes land as one, so one flag will do.", both, wire("LL128", 410))
+    film.say("On NVLink, 128 bytes land as one. So LL128 needs just one flag.", both, wire("LL128", 410))
     film.guess(f"Which is the quickest for {format_size(MIDDLING)}?", *WRITES, pause=3)
 
 
@@ -501,17 +501,17 @@ def choosing(film: Script) -> None:
         y=378,
     )
     film.say("So NCCL works out a latency for every algorithm and protocol.", latency, seconds=3)
-    film.say("It adds a time for each byte.", transfer, seconds=3)
+    film.say("It adds a time for each byte.", lambda share: transfer(min(1.5 * share, 1)), seconds=3.5)
     plot, lowest = straight_lines()
     film.scene("How NCCL chooses", "NCCL's own estimates for a ring of 4 H100s, modelled from its formulas")
-    film.say("So each is a straight line, against the message's size.", plot, seconds=3)
+    film.say("Against the message's size, these are straight lines.", plot, seconds=3)
     film.say("At every call, NCCL just takes the lowest line.", plot(1), lowest, seconds=4)
     growing = choices([2**power for power in range(2, 11)])
     film.scene(
         "A map of its choices", f"Modelled on {NETWORK}. Above 4 GPUs, these rules are less well checked"
     )
     film.say("Here are its choices, from short messages to long.", growing(0))
-    film.say("Add GPUs, and the switch joins in. Beyond one machine, trees take over.", growing, seconds=5)
+    film.say("With more GPUs it picks the switch, and beyond one machine, trees.", growing, seconds=4.5)
     film.say(
         "But an estimate can be wrong. Here, NVLS has been measured a little faster.",
         focus=(720, 418, 260, 22),

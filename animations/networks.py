@@ -154,7 +154,7 @@ def hierarchy(film: Script) -> None:
     film.scene("Two networks at once", setting)
     wide, narrow = nvlinks(ring, 80), nics(ring, 80 * between / inside)
     film.say(
-        f"A cluster has two networks. Inside a node, NVLink carries {format_bandwidth(inside)}.",
+        f"A cluster has two networks. Inside a node, NVLink is modelled at {format_bandwidth(inside)}.",
         ring.at(0, links=False),
         wide,
     )

@@ -135,7 +135,8 @@ def many_gpus(film: Script) -> None:
         f"From {COUNTS[0]} GPUs to {COUNTS[-1]:,}", f"Modelled times for {format_size(LARGE)} on {NETWORK}"
     )
     film.say(
-        f"With a real gradient of {format_size(LARGE)}, the ring takes {format_time(few['ring'])}.",
+        f"With a real gradient of {format_size(LARGE)}, the ring takes {format_time(few['ring'])}. "
+        "The server must receive it all before it can send.",
         growing(0),
     )
     film.guess(

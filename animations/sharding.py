@@ -108,10 +108,7 @@ def puzzle(film: Script) -> None:
         [Line([(limit, 220), (limit, 344)], "ink", 2, dashed=True), *limit_label(200)],
     )
     film.say("More GPUs do not help, if each one keeps a copy of everything.", memories(0))
-    film.guess(
-        "How little could each of these GPUs keep?",
-        *(format_size(STATE / share) for share in (2, GPUS, 2 * GPUS)),
-    )
+    film.guess("How little could each GPU keep?", "half", "a quarter", "an eighth", pause=3)
 
 
 def sharding(film: Script) -> None:
@@ -141,8 +138,8 @@ def sharding(film: Script) -> None:
         y=330,
     )
     film.say(
-        "With P parameters on d GPUs, every term is divided by d. This is sharding.",
-        in_turn(*terms),
+        "With P parameters on d GPUs, every term is divided by d. This sharding is called ZeRO.",
+        lambda share: in_turn(*terms)(min(1.25 * share, 1)),
         seconds=6,
     )
 
@@ -251,7 +248,7 @@ def borrowing(film: Script) -> None:
         cards(),
         slices(),
         in_turn(*map(forward, range(3))),
-        seconds=8,
+        seconds=6.5,
     )
     film.say(
         "On the way back, each GPU borrows again, and finds a gradient for every weight.",
@@ -278,12 +275,12 @@ def borrowing(film: Script) -> None:
 def hiding(film: Script) -> None:
     layers = [
         span for span in SHARED.timeline.spans if span.kind == "forward" and span.label.startswith("layer")
-    ][1:5]
+    ][:4]
     gathers = [
         next(span for span in SHARED.timeline.spans if span.label == f"weights of {layer.label}")
-        for layer in layers
+        for layer in layers[1:]
     ]
-    start = gathers[0].start
+    start = layers[0].start
     scale = 830 / (layers[-1].end - start)
 
     def lanes(share: float) -> list[Shape]:
@@ -307,15 +304,15 @@ def hiding(film: Script) -> None:
         "What borrowing costs", f"Modelled: Llama 3 8B on {NETWORK}, with {TOKENS:,} tokens for each GPU"
     )
     film.say(
-        f"In the real model, fetching a layer takes {format_time(gathers[0].end - start)}, "
+        f"In the real model, fetching a layer takes {format_time(gathers[0].end - gathers[0].start)}, "
         "and hides behind the layer before.",
         lanes,
         seconds=5,
     )
     film.say(
-        "Add GPUs, and that holds for a long while. But in the end, the allgathers are too slow to hide.",
+        "But each new GPU adds a hop to the ring, until the allgathers are too slow to hide.",
         crowd([2**power for power in range(2, 11)], parts),
-        seconds=8,
+        seconds=6,
     )
 
 
@@ -395,9 +392,9 @@ def pipelines(film: Script) -> None:
     )
     film.scene("The bubble", f"Modelled: Llama 3 8B in {GPUS} stages. Time runs to the right")
     film.say("A batch goes forward through the GPUs, and its gradients come back.", chart(1), seconds=5)
-    film.guess("Only one GPU works at a time. What would help?", "faster links", "more batches")
+    film.guess("Only one GPU works at a time. What would help?", "faster links", "more batches", pause=3)
     film.say(
-        f"Send in {FEW} of them, one behind another. They are called micro-batches.", chart(FEW), seconds=7
+        f"Send in {FEW} of them, one behind another. They are called micro-batches.", chart(FEW), seconds=5.5
     )
     (waits, idle), full = bubble(FEW), chart(FEW)(1)
     film.say(
@@ -427,12 +424,12 @@ def pipelines(film: Script) -> None:
     film.say(
         "The work grows with the number of micro-batches, m.",
         in_turn(lifting, work),
-        seconds=5,
+        seconds=4,
     )
-    film.say("The bubble does not. With p equal stages, it lasts for p − 1 turns.", waiting, seconds=3)
+    film.say("The bubble does not. With p equal stages, it lasts for p − 1 turns.", waiting, seconds=2)
     waits, idle = bubble(MANY)
     film.say(
-        f"So with {MANY} micro-batches, the last GPU waits for only {idle:.0%} of the time.",
+        f"So with {MANY} micro-batches, it waits for only {idle:.0%} of the time.",
         chart(MANY)(1),
         waits,
     )
@@ -445,20 +442,20 @@ def taking_turns(film: Script) -> None:
     film.scene("One forward, one backward", f"Modelled: {FEW} micro-batches, first as GPipe and then as 1F1B")
     piling, turns = chart(FEW, stored=True), chart(FEW, "1f1b", stored=True)
     film.say(
-        f"The catch is memory. Forward passes leave activations, which pile up to {held('gpipe')}.",
+        f"The catch is memory. Forward passes leave activations, which pile up to {held('gpipe')} a GPU.",
         lambda share: piling(0.35 * share),
         seconds=4,
     )
     film.say("Only a backward pass frees them.", lambda share: piling(0.35 + 0.65 * share), seconds=3)
     film.say(
-        "So reorder the passes. Let each GPU take turns: one forward, one backward.",
+        "So let each GPU take turns: one forward, one backward. This is 1F1B.",
         glide(*([s for s in each(1) if not s.fade] for each in (piling, turns))),
         seconds=3,
     )
     film.say(
         f"The bubble is the same. But the pile stops at {held('1f1b')}, however many follow.",
         turns,
-        seconds=7,
+        seconds=6,
     )
 
 

@@ -2,6 +2,7 @@
 
 import re
 import runpy
+from itertools import pairwise
 
 import pytest
 
@@ -77,8 +78,8 @@ def test_sharding_divides_sixteen_bytes_a_parameter():
 
 def test_allgathers_hide_on_a_few_gpus_but_not_on_a_thousand():
     fetches, layers = (boxes("sharding", "hides behind", fill) for fill in ("bad", "accent"))
-    assert all(fetch.x + fetch.width <= layer.x for fetch, layer in zip(fetches, layers, strict=True))
-    assert all(fetch.x >= layer.x - 1 for fetch, layer in zip(fetches[1:], layers, strict=False))
+    for fetch, (running, fetched) in zip(fetches, pairwise(layers), strict=True):
+        assert running.x - 1 <= fetch.x < fetch.x + fetch.width <= fetched.x
     (waiting,), (computing,) = (boxes("sharding", "too slow to hide", fill) for fill in ("bad", "accent"))
     assert waiting.width > computing.width / 2
 
@@ -97,10 +98,11 @@ def test_the_bubble_and_the_activations_of_a_pipeline():
 
 
 def test_the_experts_film_s_figures():
+    assert f"only {37 / 671:.0%} of the model's 671 billion" in said("experts")  # as DeepSeek gives them
     assert f"An expert is {3 * 2048:,} times as large" in said("experts")  # three matrices, 2,048 wide
     assert f"they add up to {(54 * 8 + 18 * 20) / (54 + 18):g}." in said("experts")
-    assert f"so it is about {256 * (1 - (1 - 8 / 256) ** 32):.0f}." in said("experts")
-    assert len(boxes("experts", "all are awake", "good")) == 256
+    assert f"32 tokens wake about {256 * (1 - (1 - 8 / 256) ** 32):.0f}," in said("experts")
+    assert len(boxes("experts", "wake them all", "good")) == 256
     # Three quarters of 8 copies of 128 tokens cross a NIC, with one byte a number out and two back.
     crossing = 0.75 * 8 * 128 * 7168 * 3 / 50e9 * 1e6
     assert crossing < figure("experts", r"all-to-alls take (\d+) µs") < 1.4 * crossing

@@ -131,7 +131,7 @@ def test_a_guess_waits_in_silence_with_its_choices_shown():
     film.guess("How many?", "two", "nine", pause=3)
     pause = film.finish()[-1]
     assert (pause.caption, pause.moving) == ("", 3) and "B:  nine" in repr(pause.draw(0.5))
-    assert [words for *_, words in cues(film.finish())] == ["Look.", "How many?"]
+    assert [words for *_, words in cues(film.finish())] == ["Look.", "How many? Two, or nine?"]
 
 
 @pytest.mark.parametrize("name", ["allreduce/ring", "allreduce/rabenseifner"])

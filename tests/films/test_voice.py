@@ -112,6 +112,7 @@ def hub(stand_in, monkeypatch):
         ("2(p-1)/p nβ", "2 times, p minus 1, over p times n beta"),
         ("NCCL's allreduce on RoCE (modelled).", "nickel's all-reduce on rocky, modelled."),
         ("ZeRO, 1F1B and Llama 70B on 8 B", "zero, one F one B and Llama 70-B on 8 bytes"),
+        ("NVIDIA's LL128 on NVLink", "envidia's L-L one twenty-eight on N-V link"),
         ("Give us 2 steps, and rank 1 sends.", "Give us 2 steps, and rank 1 sends."),
         ("✗ my_ring [[zzz]] 🙂\x07", "my ring zzz"),
     ],

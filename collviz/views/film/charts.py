@@ -142,12 +142,10 @@ class Curves:
             for name in names:
                 colour, times, y = self._colours[name], self._seconds[name], self._levels[name]
                 points = self.plot.line(self._xs, times, eased(share, 0, 0.9))
-                x = points[-1][0] + 16
-                words: list[Shape] = [
-                    Label(x, y - 13, name, 22, colour, "left", True),
-                    Label(x, y + 14, format_time(times[-1]), 20, "ink", "left"),
-                ]
-                shapes += [Line(points, colour, 4), *faded(words, eased(share, 0.88, 1))]
+                x = self.plot.point(self._xs[-1], times[-1])[0] + 16
+                last = Label(x, y + 14, format_time(times[-1]), 20, "ink", "left")
+                shapes += [Line(points, colour, 4), Label(x, y - 13, name, 22, colour, "left", True)]
+                shapes += faded([last], eased(share, 0.88, 1))
             return shapes
 
         return draw

@@ -96,7 +96,10 @@ class Script:
         self._show(caption, self._staged(layers, focus, zoom), seconds, panel)
 
     def guess(self, question: str, *choices: str, pause: float = 4) -> None:
-        """Ask about the picture, and wait in silence for `pause` seconds while a bar runs out."""
+        """Ask about the picture, and wait in silence for `pause` seconds while a bar runs out.
+
+        The choices are read out after the question, and are in the subtitles.
+        """
         offered = "      ".join(f"{chr(ord('A') + place)}:  {text}" for place, text in enumerate(choices))
         if choices and max(len(question), len(offered)) > _CAPTION[0]:
             raise InputError(
@@ -106,7 +109,7 @@ class Script:
             choices
         )
         panel, picture = _panel(lines, _CAPTION[1]), self._staged((), None, 1)
-        self._show(question, lambda _: picture(1), 0, panel)
+        self._show(_asked(question, choices), lambda _: picture(1), 0, panel)
         still = self._shots[-1].draw(1)
 
         def waiting(share: float) -> list[Shape]:
@@ -164,6 +167,14 @@ class Script:
         rest = max(reading_seconds(caption) - seconds - lead, _SHORTEST_REST)
         self._shots.append(Shot(draw, seconds, rest, caption, self._scene))
         self._last = picture(1)
+
+
+def _asked(question: str, choices: tuple[str, ...]) -> str:
+    if len(choices) < 2:
+        return " ".join([question, *choices])
+    offered = f"{', '.join(choices[:-1])}, or {choices[-1]}?"
+    # A symbol, such as p or n/p, keeps its case.
+    return f"{question} " + re.sub(r"^(a(?= )|[a-z](?=[a-z]))", lambda first: first[0].upper(), offered)
 
 
 def _held(picture: _Picture) -> Callable[[float], _Picture]:
