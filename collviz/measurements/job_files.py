@@ -58,6 +58,8 @@ def _job_files_at(path: Path) -> list[tuple[Path, JobFile]]:
         files = _files_in(path, nested=nested)
         if found := [(file, kind) for file in files if (kind := kind_of(file))]:
             return found
+    if not files:
+        raise InputError(f"There are no files in {path}.")
     raise InputError(f"Among the {count(len(files), 'file')} in {path} there is neither {_WANTED}.")
 
 

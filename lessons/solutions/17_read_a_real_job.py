@@ -1,6 +1,11 @@
 """Questions, hints and solutions for "Read a real job"."""
 
-from collviz.course import FunctionExercise, Lesson, Prediction, right, wrong
+from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
+
+import numpy as np
+
+from collviz.course import FunctionExercise, Lesson, Prediction, PuzzleExercise, right, wrong
 
 
 def latecomer(durations):
@@ -36,33 +41,59 @@ def calls_of_a_stopped_job(rng):
     return calls, str(rng.integers(3))
 
 
-def roots(waits):
-    def beyond(rank):
-        found = [rank]
-        for each in found:
-            found += [other for other in waits.get(each, []) if other not in found]
-        return set(found)
+def fewest_suspects(orders):
+    def circle(blamed):
+        """Plays the job without these ranks. Returns a circle of waiting ranks, or [] if it finishes."""
+        left = {rank: order for rank, order in enumerate(orders) if rank not in blamed and order}
+        path = []
+        while left:
+            path = path or [min(left)]
+            call = left[path[-1]][0]
+            absent = next((rank for rank in left if call in left[rank][1:]), None)
+            if absent in path:
+                return path[path.index(absent) :]
+            if absent is None:
+                left = {rank: order[1:] if order[0] == call else order for rank, order in left.items()}
+                left, path = {rank: order for rank, order in left.items() if order}, []
+            else:
+                path.append(absent)
+        return []
 
-    awaited = {other for others in waits.values() for other in others}
-    reach = {rank: beyond(rank) for rank in awaited}
-    return sorted(rank for rank in awaited if all(rank in reach[other] for other in reach[rank]))
+    # Every answer has a rank from each circle. Smaller guesses are tried first.
+    blamed, guesses = set(), []
+    while stuck := circle(blamed):
+        guesses += [blamed | {rank} for rank in stuck if blamed | {rank} not in guesses]
+        blamed = guesses.pop(0)
+    return sorted(blamed)
 
 
-def waits_of_a_hung_job(rng):
-    order = rng.permutation(rng.choice([4, 5, 6, 8, 12, 16, 32, 512])).tolist()
-    waits, placed = {}, 0
-    for _ in range(rng.integers(1, 2 + (len(order) > 6))):
-        circle = order[placed : placed + int(rng.integers(1, 4))]
-        if len(circle) > 1:
-            waits |= {rank: [circle[place - 1]] for place, rank in enumerate(circle)}
-        placed += len(circle)
-    for place in range(placed, len(order)):
-        waits[order[place]] = sorted({order[earlier] for earlier in rng.integers(place, size=2)})
-    if len(order) >= placed + 2:
-        # A circle with a way out of it is not a root.
-        waits[order[-2]] = [*waits[order[-2]], order[-1]]
-        waits[order[-1]] = sorted({*waits[order[-1]], order[-2]})
-    return (dict(sorted(waits.items())),)
+def blamed_if_the_rest_finish(blamed, orders):
+    if not set(blamed) <= set(range(len(orders))):
+        raise ValueError(f"the ranks are numbered from 0 to {len(orders) - 1}.")
+    calls = TopologicalSorter()
+    for rank in set(range(len(orders))) - set(blamed):
+        for earlier, later in pairwise(orders[rank]):
+            calls.add(later, earlier)
+    try:
+        calls.prepare()
+    except CycleError as error:
+        circle = " before ".join(map(str, error.args[1]))
+        raise ValueError(f"the rest still hang. Between them they need collective {circle}.") from None
+    return len(set(blamed))
+
+
+def deadlocked_job(ranks, reversed_ranks, seed):
+    """Four rounds of collectives, in random fours and pairs. Some ranks make their calls backwards."""
+    rng = np.random.default_rng(seed)
+    numbers, orders = rng.permutation(2 * ranks).tolist(), [[] for _ in range(ranks)]
+    for size in (4, 2, 4, 2):
+        for group in rng.permutation(ranks).reshape(-1, size):
+            number = numbers.pop()
+            for rank in group:
+                orders[rank].append(number)
+    for rank in rng.choice(ranks, reversed_ranks, replace=False):
+        orders[rank].reverse()
+    return (orders,)
 
 
 lesson = Lesson(
@@ -116,17 +147,27 @@ lesson = Lesson(
             ],
             explanation="Every member numbers a group's collectives alike, so a lower number means an absence.",
         ),
-        "roots": FunctionExercise(
-            title="Follow the waiting to its end",
-            solution=roots,
-            inputs=waits_of_a_hung_job,
+        "fewest_suspects": PuzzleExercise(
+            title="The fewest suspects",
             challenge=True,
-            hints=[
-                "First write a function that gives every rank that can be reached from one by following the waits.",
-                "A rank that is waited for is a root if every rank that it can reach can also reach it.",
+            solution=fewest_suspects,
+            cases=[
+                deadlocked_job(ranks, reversed_ranks, seed)
+                for ranks, reversed_ranks in [(4, 1), (8, 2), (16, 3), (32, 4), (64, 4)]
+                for seed in (1, 2, 3)
             ],
-            explanation="These are the strongly connected components that no edge leaves. Every other rank "
-            "would go on by itself once they did.",
+            cost=blamed_if_the_rest_finish,
+            measure="blames {} ranks",
+            hints=[
+                "First play the job: end any collective that is next for all its ranks, until none is.",
+                "If ranks are left, follow who waits for whom until a rank comes up twice. That is a circle, and "
+                "every answer must have at least one of its ranks.",
+                "So blame each rank of the circle in turn, and play again. Keep the guesses in a queue, so that "
+                "all those with one rank are tried before any with two.",
+            ],
+            explanation="A circle has only a few ranks, so the search grows with the number of culprits and "
+            "hardly with the job. The fewest suspects are the simplest explanation, and not a proof: several "
+            "sets may be equally small.",
         ),
     },
 )

@@ -5,6 +5,7 @@
 The ranks are forked, so torch is imported once.  They wait for one another's files, not for a clock.
 """
 
+import json
 import multiprocessing
 import os
 import resource
@@ -19,11 +20,20 @@ import torch
 import torch.distributed as dist
 
 RANKS = 4
-PATIENCE = 1
+# Seconds. The other jobs run while the two that time out do so.
+PATIENCE = 5
+TIMING_OUT = ("late", "timeout")
+RECORDER = torch._C._distributed_c10d
 
 
 def await_dumps(folder, ranks):
     while not all((folder / f"rank_{rank}").exists() for rank in ranks):
+        time.sleep(0.01)
+
+
+def settle():
+    """gloo retires an entry a moment after its call has returned."""
+    while not all(entry["retired"] for entry in json.loads(RECORDER._dump_fr_trace_json())["entries"]):
         time.sleep(0.01)
 
 
@@ -46,6 +56,7 @@ def train(rank, fault, culprit, folder):
         for call in (in_pair, gather, over_all):
             call().wait()
             time.sleep(0.1 * (fault == "slow" and rank == culprit))
+    settle()
     if fault == "uneven":
         rows = list(range(1, RANKS + 1))
         dist.all_to_all_single(
@@ -56,6 +67,7 @@ def train(rank, fault, culprit, folder):
         dist.all_reduce(torch.ones(2, 3) if rank else torch.ones(6))
         (dist.recv if rank % 2 else dist.send)(torch.ones(1), rank ^ 1)
         dist.barrier()
+        settle()
     elif fault == "skip" and rank != culprit:
         over_all()
     elif fault == "swap":
@@ -71,14 +83,12 @@ def train(rank, fault, culprit, folder):
     elif fault == "late" or (fault == "timeout" and rank != culprit):
         if rank == culprit:
             await_dumps(folder, others)
-            time.sleep(PATIENCE)
         options = dist.AllreduceOptions()
         options.timeout = timedelta(seconds=PATIENCE)
         with suppress(RuntimeError):
             dist.group.WORLD.allreduce([torch.ones(64)], options).wait()
-    recorder = torch._C._distributed_c10d
-    (folder / "json" / f"rank_{rank}.json").write_bytes(recorder._dump_fr_trace_json())
-    (draft := folder / f".{rank}").write_bytes(recorder._dump_fr_trace())
+    (folder / "json" / f"rank_{rank}.json").write_bytes(RECORDER._dump_fr_trace_json())
+    (draft := folder / f".{rank}").write_bytes(RECORDER._dump_fr_trace())
     draft.rename(folder / f"rank_{rank}")
     await_dumps(folder, range(RANKS))
     os._exit(0)
@@ -91,7 +101,8 @@ if __name__ == "__main__":
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     # Naming the frames would otherwise import the compiler on every rank.
     torch._inductor = SimpleNamespace()
-    for fault, culprit in (argument.split("=") for argument in sys.argv[2:]):
+    faults = [argument.split("=") for argument in sys.argv[2:]]
+    for fault, culprit in sorted(faults, key=lambda pair: pair[0] not in TIMING_OUT):
         folder = Path(sys.argv[1], fault)
         (folder / "json").mkdir(parents=True)
         fork = multiprocessing.get_context("fork")
@@ -100,6 +111,8 @@ if __name__ == "__main__":
         ]
         for process in ranks:
             process.start()
-        for process in ranks:
+        for process in ranks * (fault not in TIMING_OUT):
             process.join(120)
-            process.kill()
+    for process in multiprocessing.active_children():
+        process.join(120)
+        process.kill()

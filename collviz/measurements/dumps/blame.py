@@ -25,7 +25,7 @@ Kind = Literal[
     "unfinished",
 ]
 # Why a finding names no culprit, or why it is less than sure of one.
-Doubt = Literal["", "tie", "outnumbered", "many", "peers", "even", "message", "retired", "unseen"]
+Doubt = Literal["", "tie", "outnumbered", "many", "peers", "habit", "even", "message", "retired", "unseen"]
 
 
 @dataclass
@@ -82,13 +82,27 @@ def _mismatch(meeting: Meeting, peers: Peers) -> Cause:
         kind = "size mismatch"
     doubt: Doubt = ""
     if 2 * len(sides[0]) <= len(meeting.calls):
-        others = Counter((call.operation, call.amount) for call in peers.parallel(meeting))
+        witnesses, doubt = peers.parallel(meeting), "peers"
+        if not witnesses:
+            witnesses, doubt = _from_its_line(meeting), "habit"
+        others = Counter((call.operation, call.amount) for call in witnesses)
         backed = [side for side in sides if others[side[0].operation, side[0].amount]]
         if len(backed) != 1 or len(others) != 1 or meeting.first.is_message:
             return Cause(kind, meeting, suspects=set(meeting.calls), doubt="tie")
-        sides, doubt = sorted(sides, key=lambda side: side is not backed[0]), "peers"
+        sides.sort(key=lambda side: side is not backed[0])
     odd = [call for side in sides[1:] for call in side]
     return Cause(kind, meeting, {call.rank for call in odd}, doubt=doubt, odd=odd[0], usual=sides[0][0])
+
+
+def _from_its_line(meeting: Meeting) -> list[Call]:
+    """If all made one call from one line, and it has been made again and again: those earlier calls."""
+    call = meeting.first
+    line = call.site, call.operation
+    if not call.site or any((other.site, other.operation) != line for other in meeting.calls.values()):
+        return []
+    earlier = (each.first for number, each in meeting.group.meetings.items() if number < call.number)
+    found = [other for other in earlier if (other.site, other.operation) == line]
+    return found * (len(found) > 1)
 
 
 def _absences(job: Job, waits: Waits, peers: Peers, idle: set[int]) -> Iterator[Cause]:

@@ -18,6 +18,7 @@ _DOUBTS: dict[Doubt, str] = {
     "outnumbered": "Either the few made one call too many, as when they have more batches, or the many all stopped.",
     "many": "Most ranks were late, so it may be the others that came too early.",
     "peers": "This rests on what the other ranks did at the same point, and holds if all run the same program.",
+    "habit": "There is no majority to go by. This rests on the earlier calls from that line, which were all alike.",
     "even": "As many ranks issued it as did not. The job has made this call before, but it may be one too many.",
     "message": "Sends and receives came before this call last time. gloo does not record those, so a rank that "
     "seems idle may be waiting in one.",

@@ -98,7 +98,8 @@ def needed(operation: Operation) -> float:
 def _summary(operations: list[Operation], callers: int, model: Model | None) -> Collective:
     collective, size, ranks = operations[0].collective, operations[0].size, operations[0].ranks
     matched = [each for each in operations if each.waiting is not None]
-    transfer = median(map(needed, matched or operations))
+    timed = matched or operations
+    transfer = median(map(needed, timed))
     has_rate = size and ranks and transfer > 0 and collective in (*CLASSIC_COLLECTIVES, "sendrecv")
     expected = [seconds for each in operations if model and (seconds := model.seconds(each)) is not None]
     return Collective(
@@ -106,7 +107,7 @@ def _summary(operations: list[Operation], callers: int, model: Model | None) -> 
         size,
         ranks,
         round(len(operations) / callers),
-        _mean(each.seconds for each in operations),
+        _mean(each.seconds for each in timed),
         _mean(each.waiting or 0.0 for each in matched) if matched else None,
         transfer if matched else None,
         bus_factor(collective, ranks or 1) * (size or 0) / transfer if has_rate else None,

@@ -20,6 +20,11 @@ def warnings(job: TracedJob) -> list[str]:
     """Those gaps that change what the figures mean."""
     traces = list(job.traces.values())
     found: list[str] = []
+    if job.recordings > 1:
+        found.append(
+            f"The files hold {job.recordings:,} recordings. This is the last of those with the most ranks, which "
+            f"begins with step {job.first.steps[0].number}. To read another, name its files."
+        )
     operations = sum(len(trace.operations) for trace in traces)
     if unseen := sum(trace.unseen for trace in traces):
         found.append(
@@ -70,24 +75,7 @@ def unknowns(job: TracedJob) -> list[str]:
             f"There is no file from {which}. Waiting for a missing rank looks like transfer, and a straggler "
             "among them cannot be seen. Give a file from every rank."
         )
-    if any(each.ranks is None for each in operations):
-        found.append(
-            "The trace does not say which process group each collective used, so busbw and the model's time are "
-            "unknown. A recent PyTorch records it for NCCL, but not for gloo."
-            if job.first.groups
-            else "The trace does not say how many ranks there were. Start the profiler after `init_process_group`."
-        )
-    # A gathered size needs the number of ranks too.
-    sized = [
-        each
-        for each in operations
-        if each.collective != "barrier" and (each.ranks or "gather" not in each.collective)
-    ]
-    if sizeless := sum(each.size is None for each in sized):
-        found.append(
-            f"The sizes of {'the' if sizeless == len(sized) else f'{sizeless:,}'} collectives were not "
-            "recorded, so their busbw and modelled time are unknown. Record with `record_shapes=True`."
-        )
+    found += unsized(job)
     if not job.first.groups and job.world_size and any(each.ranks and not each.group for each in operations):
         found.append(
             f"This older trace does not list its process groups, so collectives are assumed to span all "
@@ -108,3 +96,27 @@ def unknowns(job: TracedJob) -> list[str]:
             "Overlapped work may only have taken turns on one core."
         )
     return list(map(Prose, found))
+
+
+def unsized(job: TracedJob) -> list[str]:
+    """Why some collectives have no size, or no number of ranks."""
+    operations, found = [each for trace in job.traces.values() for each in trace.operations], []
+    if any(each.ranks is None for each in operations):
+        found.append(
+            "The trace does not say which process group each collective used, so busbw and the model's time are "
+            "unknown. A recent PyTorch records it for NCCL, but not for gloo."
+            if job.first.groups
+            else "The trace does not say how many ranks there were. Start the profiler after `init_process_group`."
+        )
+    # A gathered size needs the number of ranks too.
+    sized = [
+        each
+        for each in operations
+        if each.collective != "barrier" and (each.ranks or "gather" not in each.collective)
+    ]
+    if sizeless := sum(each.size is None for each in sized):
+        found.append(
+            f"The sizes of {'the' if sizeless == len(sized) else f'{sizeless:,}'} collectives were not "
+            "recorded, so their busbw and modelled time are unknown. Record with `record_shapes=True`."
+        )
+    return found

@@ -25,6 +25,7 @@ _REDRAW_SECONDS = 0.2
 class TracedJob:
     traces: dict[int, RankTrace]  # in the order of the ranks
     matching: Matching
+    recordings: int = 1  # among the files. A profiler's schedule that repeats writes one each time round.
 
     @property
     def first(self) -> RankTrace:
@@ -70,7 +71,7 @@ def read_job(files: Sequence[Path], *, progress: bool = True) -> TracedJob:
     for file, size in zip(files, sizes, strict=True):
         if size > stream.MAX_BYTES:
             raise stream.too_large(file)
-    traces: dict[int, RankTrace] = {}
+    read: list[RankTrace] = []
     before, drawn = 0, 0.0
     with progress_bar(sum(sizes) // 10**6, shown=progress and sum(sizes) > _QUIET_BYTES) as draw:
 
@@ -81,10 +82,24 @@ def read_job(files: Sequence[Path], *, progress: bool = True) -> TracedJob:
                 drawn = monotonic()
 
         for file, size in zip(files, sizes, strict=True):
-            _add(traces, read_trace(file, advance), alone=len(files) == 1)
+            read.append(read_trace(file, advance))
             before += size
+    recordings = _recordings(read)
+    traces: dict[int, RankTrace] = {}
+    for trace in max(reversed(recordings), key=len):
+        _add(traces, trace, alone=len(files) == 1)
     traces = dict(sorted(traces.items()))
-    return TracedJob(traces, match(traces))
+    return TracedJob(traces, match(traces), len(recordings))
+
+
+def _recordings(read: list[RankTrace]) -> list[list[RankTrace]]:
+    """If a rank has several files, those that begin with one step belong together. The earliest come first."""
+    if len({trace.rank for trace in read}) == len(read) or not all(trace.steps for trace in read):
+        return [read]
+    found: dict[int, list[RankTrace]] = {}
+    for trace in sorted(read, key=lambda trace: trace.steps[0].number):
+        found.setdefault(trace.steps[0].number, []).append(trace)
+    return list(found.values())
 
 
 def _add(traces: dict[int, RankTrace], new: RankTrace, *, alone: bool) -> None:

@@ -21,6 +21,7 @@ from collviz.measurements.traces.rank_trace import Operation, RankTrace
 Parts = dict[int, Operation]
 # The collectives that some operations would make up, for each group that they might belong to.
 Options = list[list[Parts]]
+Pair = tuple[Operation, Operation]
 Traces = Mapping[int, RankTrace]
 # Assumed: how far clocks drift during a trace; and how late a busy CPU may notice that a collective has ended.
 _SLACK = {True: 1e-3, False: 10e-3}
@@ -110,7 +111,7 @@ def _lined_up(ranks: list[int], series: Series) -> list[Parts]:
 
 def _gaps(tried: list[Options], traces: Traces) -> dict[int, dict[int, float]]:
     """How much later one rank's clock reads than another's, from the surest collectives that they share."""
-    seen: dict[tuple[int, int], dict[int, list[float]]] = defaultdict(lambda: defaultdict(list))
+    seen: dict[tuple[int, int], dict[int, list[Pair]]] = defaultdict(lambda: defaultdict(list))
     for options in tried:
         for parts in options[0]:
             (first, reference), *others = parts.items()
@@ -118,17 +119,27 @@ def _gaps(tried: list[Options], traces: Traces) -> dict[int, dict[int, float]]:
             doubt = 2 if len(options) > 1 else int(reference.collective == "alltoall")
             doubt = 3 if reference.collective in ROOTED else doubt
             for rank, part in others:
-                seen[first, rank][doubt].append(reference.end - part.end)
+                seen[first, rank][doubt].append((reference, part))
     gaps: dict[int, dict[int, float]] = defaultdict(dict)
     for (first, rank), by_doubt in seen.items():
-        found = by_doubt[least := min(by_doubt)]
-        if least >= 2:
-            # Not all of these ended together. Those that agree best with the clocks as they are count.
-            stated = traces[rank].origin - traces[first].origin
-            found = sorted(found, key=lambda gap: abs(gap - stated))[: -(-len(found) // 4)]
-        gaps[first][rank] = median(found)
+        least = min(by_doubt)
+        gaps[first][rank] = _gap(traces[first], traces[rank], by_doubt[least], sure=least < 2)
         gaps[rank][first] = -gaps[first][rank]
     return gaps
+
+
+def _gap(one: RankTrace, other: RankTrace, pairs: list[Pair], *, sure: bool) -> float:
+    stated, found = other.origin - one.origin, [a.end - b.end for a, b in pairs]
+    if not sure:
+        # Not all of these ended together. Those that agree best with the clocks as they are count.
+        found = sorted(found, key=lambda gap: abs(gap - stated))[: -(-len(found) // 4)]
+
+    def met(gap: float) -> int:
+        return sum(a.start - b.end <= gap <= a.end - b.start for a, b in pairs)
+
+    # A busy CPU notices an end late, so one host's own clock is better than the ends, if it fits them.
+    one_clock = one.host and one.host == other.host and not one.on_gpu
+    return stated if one_clock and met(stated) >= met(median(found)) else median(found)
 
 
 def _offsets(tried: list[Options], traces: Traces) -> dict[int, float]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from statistics import mean
+from statistics import mean, median
 from typing import Any, ClassVar
 
 from collviz.basics.errors import InputError
@@ -35,6 +35,7 @@ from collviz.schedule.job_timeline import JobTimeline
 _MOST_ROWS, _MOST_FOLDED = 16, 400
 # Computing beside a collective slows it somewhat. Beyond this many times the model, it is worth a look.
 _SLOW = 2.0
+_LONG_STEP = 3.0  # times the median
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -149,12 +150,19 @@ class TraceDiagnosis(Reported):
                 )
             else:
                 found.append(Lead(f"Rank {each.rank} is late", f"Its peers {evidence}. {each.cause}"))
-        if self.job.matching.collectives and not self._late:
+        if pipeline := self._pipeline():
+            found.append(pipeline)
+        elif self.job.matching.collectives and not self._late:
             few = 0 < len(self.job.steps) < FEWEST_STEPS
             more = f" It takes {FEWEST_STEPS} steps or more to show one." * few
             found.append(
                 Lead("No straggler is shown", f"No rank keeps the others waiting step after step.{more}")
             )
+        steps = self.job.steps
+        if steps and steps[longest := max(steps, key=steps.__getitem__)] > _LONG_STEP * self.seconds:
+            text = f"It took {format_time(steps[longest])}, and the median step {format_time(self.seconds)}. "
+            text += f"To play it, use `--step {longest}` or `.step({longest})`."
+            found.append(Lead(f"Step {longest} stands out", Prose(text)))
         exposed, waiting = self._share("exposed"), self._share("waiting")
         if exposed > 0.1 and waiting > exposed / 2 and not self.stragglers:
             text = f"{waiting / exposed:.0%} of the exposed communication is waiting for a rank that comes later. "
@@ -167,6 +175,19 @@ class TraceDiagnosis(Reported):
                 Lead("The GPU waits for its host", text + "data loader, and the profiler's own overhead.")
             )
         return found
+
+    def _pipeline(self) -> Part:
+        """Waiting in sends and receives is not judged, so where they matter no all-clear is given."""
+        sending = sum(c.calls * c.seconds for c in self.collectives if c.collective == "sendrecv")
+        if len(self.ranks) < 2 or self.stragglers or sending < 0.1 * self.ranks[0].seconds:
+            return None
+        least, *others = sorted(self.ranks, key=lambda rank: rank.exposed)
+        return Lead(
+            "Much of the time is in sends and receives",
+            f"Who waits for whom in them is unknown. Rank {least.rank} has the least exposed communication: "
+            f"{format_time(least.exposed)}, against {format_time(median(rank.exposed for rank in others))} for the "
+            "median of the others. In a pipeline, the slowest stage waits least.",
+        )
 
     def _collectives(self) -> list[Part]:
         if not self.collectives:

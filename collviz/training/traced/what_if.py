@@ -97,7 +97,7 @@ def what_if(
     )
     setting = f"Traced: {job.setting}."
     if model:
-        warnings += _unmodelled(steps, model)
+        warnings += _unmodelled(job, steps, model)
         changes.append(f"on {model.cluster.name or 'that network'}")
         setting += f" Modelled: {model.cluster.describe(job.world_size or 1)}, with {model.library.title}."
     if cap_mb is not None:
@@ -122,13 +122,13 @@ def what_if(
     )
 
 
-def _unmodelled(steps: list[Replay], model: Model) -> list[str]:
+def _unmodelled(job: TracedJob, steps: list[Replay], model: Model) -> list[str]:
     operations = [each for step in steps for each in step.operations]
     left = [each for each in operations if model.seconds(each) is None]
     if len(left) == len(operations):
         raise InputError(
             "The trace has no collective whose size and group are known, so none can be timed on another network. "
-            "`collviz diagnose` says how to record them."
+            + " ".join(gaps.unsized(job))
         )
     kinds = join(sorted({each.collective for each in left}))
     return [

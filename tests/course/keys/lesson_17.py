@@ -1,9 +1,12 @@
 """The answer keys of "Read a real job", held against a simulation, simulated dumps and SciPy."""
 
+from itertools import combinations
+
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from tests.support import hangs
+from tests.support.course import EXERCISES
 from tests.support.keys import key_of
 
 
@@ -27,11 +30,27 @@ def the_rank_that_was_stopped(behind):
         assert (behind(calls, "0"), behind(calls, "1")) == ([stopped], [])
 
 
-@key_of("17/roots")
-def the_components_that_no_edge_leaves(roots):
-    for seed in range(30):
-        edges = (np.random.default_rng(seed).random((9, 9)) < 0.15) & ~np.eye(9, dtype=bool)
-        _, labels = connected_components(edges, connection="strong")
-        left = {labels[a] for a, b in np.argwhere(edges) if labels[a] != labels[b]}
-        wanted = [rank for rank in range(9) if labels[rank] not in left and edges[:, rank].any()]
-        assert roots({rank: np.flatnonzero(row).tolist() for rank, row in enumerate(edges)}) == wanted
+def finishes(orders, blamed):
+    """The calls of the rest, as a graph with no circle."""
+    edges = np.zeros((2 * len(orders),) * 2, bool)
+    for rank in set(range(len(orders))) - set(blamed):
+        edges[orders[rank][:-1], orders[rank][1:]] = True
+    return connected_components(edges, connection="strong")[0] == len(edges)
+
+
+@key_of("17/fewest_suspects")
+def no_smaller_set_would_do(fewest_suspects):
+    exercise = EXERCISES["17/fewest_suspects"]
+    for (orders,) in exercise.cases[:9]:
+        blamed = fewest_suspects(orders)
+        assert finishes(orders, blamed)
+        assert not any(finishes(orders, fewer) for fewer in combinations(range(len(orders)), len(blamed) - 1))
+
+    def pardon_one_by_one(orders):
+        blamed = set(range(len(orders)))
+        for rank in range(len(orders)):
+            blamed -= {rank} if finishes(orders, blamed - {rank}) else set()
+        return sorted(blamed)
+
+    assert "and the target is" in exercise.check(pardon_one_by_one).message
+    assert "still hang" in exercise.check(lambda orders: []).message

@@ -51,6 +51,15 @@ def test_an_even_split_names_no_culprit(ranks, other):
     assert (found.culprits, found.suspects, found.certainty) == ([], list(range(ranks)), "uncertain")
 
 
+def test_of_two_ranks_the_one_that_breaks_its_lines_habit_is_the_likely_culprit():
+    short = SUM._replace(elements=5)
+    found = diagnosed(dumps_of([SUM] * 3, [SUM, SUM, short]))
+    assert (found.culprits, found.certainty) == ([1], "likely")
+    # Rank 0 may have skipped another line's call; and a line whose size varies has no habit.
+    for before, odd in [([SUM] * 2, short._replace(line=2)), ([SUM, SUM._replace(elements=7)], short)]:
+        assert diagnosed(dumps_of([*before, SUM], [*before, odd])).suspects == [0, 1]
+
+
 def test_a_call_on_one_rank_alone_is_not_the_fault_of_the_rest():
     found = diagnosed(dumps_of([SUM, Op("0", "barrier")], [SUM], [SUM], [SUM]))
     assert (found.culprits, found.findings[0].kind) == ([0], "extra")

@@ -109,6 +109,45 @@ def test_only_evidence_names_a_straggler(diagnose, changes, stragglers):
     assert diagnose(**changes).stragglers == stragglers
 
 
+def test_one_long_step_is_pointed_out(diagnose):
+    assert "Step 2 stands out" in str(diagnose(pause=late(1, by=50_000, steps=[2])))
+    assert "stands out" not in str(diagnose(pause=late(1, by=50_000)))
+
+
+def on_cpus(folder, name, spans):
+    """`spans(rank)` are the milliseconds at which a call begins and ends, in each step of a second."""
+    for rank in (0, 1):
+        events = []
+        for step in range(4):
+            marks = [("aten::relu", 0, 1), (f"ProfilerStep#{step}", 0, 1000), (name, *spans(rank))]
+            events += [
+                {"cat": "cpu_op", "name": n, "tid": n, "ts": 1000 * (1000 * step + a), "dur": 1000 * (b - a)}
+                for n, a, b in marks
+            ]
+        header = {"distributedInfo": {"rank": rank, "world_size": 2}, "host_name": "one"}
+        (folder / f"{rank}.json").write_text(json.dumps(header | {"traceEvents": events}))
+    return cv.diagnose(folder)
+
+
+def test_a_busy_core_that_notices_every_end_late_does_not_shift_the_clock(tmp_path):
+    found = on_cpus(tmp_path, "gloo:all_reduce", lambda rank: (500, 502) if rank else (10, 540))
+    assert [rank.waiting for rank in found.ranks] == approx([4 * 0.49, 0])
+
+
+def test_a_pipeline_is_not_given_the_all_clear(tmp_path):
+    said = str(on_cpus(tmp_path, "gloo:recv", lambda rank: (500 if rank else 10, 502)))
+    assert "Rank 1 has the least exposed communication: 8 ms, against 1.97 s" in said
+
+
+def test_of_several_recordings_in_a_folder_the_last_whole_one_is_read(tmp_path):
+    for turn in (1, 2, 3):
+        for file in replace(JOB, steps=1).write(tmp_path, f".{turn}.json"):
+            file.write_text(file.read_text().replace("ProfilerStep#", f"ProfilerStep#{turn}"))
+    file.unlink()
+    found = cv.diagnose(tmp_path)
+    assert [rank.steps[0].step for rank in found.ranks] == [20] * 4 and "3 recordings" in found.warnings[0]
+
+
 def test_one_rank_without_sizes_says_what_cannot_be_known(tmp_path):
     found = cv.diagnose(
         replace(JOB, style="old", shapes=False, pause=late(2)).write(tmp_path)[0], network="dgx-h100"
@@ -122,7 +161,7 @@ def test_one_rank_without_sizes_says_what_cannot_be_known(tmp_path):
         lambda: cv.tune(found),
         lambda: cv.fit(found),
     ):
-        with pytest.raises(cv.InputError, match="record"):
+        with pytest.raises(cv.InputError, match="record_shapes"):
             attempt()
 
 
