@@ -264,6 +264,12 @@ def gb200() -> None:
     show("with each table's own round trip", own | {("all",): np.concatenate(list(own.values()))})
 
 
+def against_band() -> np.ndarray:
+    """For each run with a longer prompt that is given a band: -1 if it lies below it, 1 above, and 0 within."""
+    longer = [(run, run.estimate().band) for run in runs() if run.prompt > 1024]
+    return np.array([(run.seconds > band[1]) - (run.seconds < band[0]) for run, band in longer if band])
+
+
 def tokens() -> None:
     served = [run for run in runs() if run.library != "gpt-fast"]
     light = [run for run in served if run.light]
@@ -275,6 +281,10 @@ def tokens() -> None:
     for name, some in [("all", ratios), ("left out", ratios[[not run.calibrates for run in light]])]:
         low, high = np.percentile(1 / some, [5, 95])
         print(f"Nine in ten of {name} are {low:.2f} to {high:.2f} times the model's.")
+    sides = against_band()
+    print(
+        f"Of {len(sides)} with longer prompts, {sum(sides > 0)} are above the band, and {sum(sides < 0)} below."
+    )
     fast = [run for run in runs() if run.library == "gpt-fast"]
     show("gpt-fast on A100s", grouped(fast, token_ratios(fast), lambda run: (run.weights,)))
     show("gpt-fast's ranks", grouped(fast, token_ratios(fast), lambda run: (run.ranks,)))

@@ -20,6 +20,12 @@ _HEAVY = (
     "Heavy serving loads are not modelled. On a busy server, other requests' prefills interrupt decoding, and the "
     "time of a token can be out by a factor of two or more."
 )
+# A longer context in a batch may be a long answer to a short prompt, which the range covers, or a long prompt.
+_SHORT_CONTEXT = 2048
+_LONG_PROMPTS = (
+    "The likely range is for prompts up to 1,024 tokens. With longer ones, other requests' prefills interrupt "
+    "decoding, and a third of the published times of dense models fall outside it, nearly all above."
+)
 
 
 def band_of(served: Served) -> tuple[float, float] | None:
@@ -58,6 +64,8 @@ def warnings_of(served: Served) -> list[str]:
         found.append(f"Engines may have no fast kernels for {join(odd)}. Here only the bytes change.")
     if _is_heavy(served) and not served.hindrance:
         found.append(_HEAVY)
+    elif served.batch > 1 and served.context > _SHORT_CONTEXT and band_of(served):
+        found.append(_LONG_PROMPTS)
     if served.batch < spread.copies:
         found.append(
             f"With {count(served.batch, 'sequence')}, {spread.copies - served.batch:,} of the {spread.copies:,} "

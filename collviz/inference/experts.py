@@ -173,7 +173,7 @@ def cautions(gpu: Gpu, cluster: Cluster, spread: Spread) -> list[str]:
     if spread.copies == 1:
         return []
     return [
-        "With several copies of attention, only dispatch and combine were held against measurements, and not the "
+        "With several copies of attention, only dispatch and combine were held against measurements, not the "
         "whole step. They are DeepEP's low-latency kernels, in the prefill too, with nothing overlapped.",
         *hardware_cautions(gpu, cluster, spread.ranks),
     ]

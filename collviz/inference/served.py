@@ -155,6 +155,7 @@ class Served:
                 if other.hindrance
                 else other._deployment.winners(MAP_TOKENS.astype(float)),
                 other.hindrance,
+                self.spread.copies > 1,
             )
             for other in self.other_degrees()
             if other.spread.tensor > 1

@@ -20,10 +20,14 @@ class MapRow(NamedTuple):
     nodes: int
     winners: list[str | None]
     obstacle: str
+    tensor_only: bool = (
+        False  # whether only attention is split over `ranks`, with the experts left where they are
+    )
 
     @property
     def label(self) -> str:
-        return f"{self.ranks} ranks" + f", {self.nodes} nodes" * (self.nodes > 1)
+        split = f"tensor = {self.ranks}" if self.tensor_only else f"{self.ranks} ranks"
+        return split + f", {self.nodes} nodes" * (self.nodes > 1)
 
     def runs(self) -> list[tuple[str, int, int]]:
         """Each winner, with the first and the last column that it holds without a break."""

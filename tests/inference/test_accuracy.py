@@ -62,6 +62,11 @@ def test_the_band_holds_nine_in_ten(light):
     assert np.mean((BAND[0] <= measured) & (measured <= BAND[1])) == pytest.approx(0.9, abs=0.02)
 
 
+def test_the_warning_on_long_prompts_gives_the_true_share(bench):
+    sides = bench.against_band()
+    assert np.mean(sides != 0) == pytest.approx(1 / 3, abs=0.03) and sum(sides > 0) > 10 * sum(sides < 0)
+
+
 def test_the_first_token_is_within_15_per_cent_in_fp8_too(bench):
     ratios = dict(bench.first_token_ratios())
     assert {run.weights for run in ratios} == {"bf16", "fp8"}

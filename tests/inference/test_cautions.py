@@ -31,6 +31,7 @@ def test_json_says_that_a_set_up_does_not_run_and_gives_it_no_range():
             "tight fit: weights and KV cache take 95%",
         ),
         ("llama-3-8b", {"context": 10**6}, "Few models take 1,000,000 tokens"),
+        ("llama-3-8b", {"batch": 16, "context": 4096}, "range is for prompts up to 1,024"),
         ("gemma-3-27b", {"context": 10**6}, "positions for only 131,072"),
         ("llama-3-8b", {"weight_bits": 13, "kv_bits": 1}, "13-bit weights and a KV cache of 1 bit"),
         ("llama-3-8b", {"gpu": "l40s", "network": "nvlink3"}, "comes with pcie4"),

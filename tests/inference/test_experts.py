@@ -147,6 +147,10 @@ def test_the_explorer_keeps_a_spread_as_the_controls_move():
     explorer.set(ranks=4, experts="whole, with copies of attention", popular="none")
     expected = cv.estimate_inference("mixtral-8x7b", expert=4, tensor=1)
     assert explorer.estimate.as_dict() == expected.as_dict()
+    texts = [text.get_text() for axes in explorer.figure.axes for text in axes.texts if text.get_visible()]
+    assert {"tensor = 2", "With 1 sequence, 3 of the 4 copies of attention are idle."} <= set(texts)
+    explorer.set(model="deepseek-v3")
+    assert explorer.estimate.model.latent
     explorer.set(model="llama-3-8b")
     assert explorer.estimate.spread == (4, 1, 4, None)
 

@@ -5,7 +5,7 @@ The bars carry their own figures and the map's axis is fixed, so that moving a s
 
 from __future__ import annotations
 
-from textwrap import fill
+from textwrap import fill, shorten
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from matplotlib.text import Text
 
 from collviz.basics.units import format_size, format_time
 from collviz.inference.estimates import InferenceEstimate
+from collviz.inference.experts import ExpertLayer
 from collviz.inference.findings import NO_ROOM
 from collviz.inference.phases import PARTS, Phase, title
 from collviz.inference.winners import MAP_TOKENS
@@ -53,6 +54,17 @@ def _part_colours(theme: Theme) -> list[str]:
     return [palette.BLUE, pale, paler, palette.GREY, palette.VERMILION, palette.ORANGE]
 
 
+def _on_experts(layer: ExpertLayer) -> str:
+    """For the room that a single bar leaves."""
+    lines = [f"A layer touches about {layer.touched:,.0f} experts."]
+    if layer.dispatch:
+        lines += [
+            f"The busiest GPU has {layer.busiest_visits / layer.visits:,.1f}× the average visits.",
+            f"Dispatch takes {format_time(layer.dispatch)}, and combine {format_time(layer.combine)}.",
+        ]
+    return "\n".join(lines)
+
+
 class _Panel:
     """Axes with one collection of boxes, and a pool of texts that each picture takes from."""
 
@@ -79,7 +91,7 @@ class _Panel:
 
 class _Bars(_Panel):
     def __init__(self, axes: Axes, theme: Theme, *, named: bool) -> None:
-        super().__init__(axes, theme, 4 * _MOST_STRATEGIES)
+        super().__init__(axes, theme, 4 * _MOST_STRATEGIES + 1)
         axes.set(xlim=(0, 1), ylim=(1, 0), xticks=[])
         axes.spines["bottom"].set_visible(False)
         self._named = named
@@ -130,6 +142,8 @@ class _Bars(_Panel):
                 # The reason goes where there is room: over a long bar, or after a short one.
                 self.say(0.012 if end > 0.42 else end + 0.19, y, unused, fontsize=_SMALL)
             self.say(end + 0.012, y, words, **look)
+        if len(phase.strategies) == 1 and phase.experts:
+            self.say(0, 0.52, _on_experts(phase.experts), color=self.theme.faint, linespacing=1.5)
         self.boxes.set_verts(boxes)
         self.boxes.set_facecolor(colours)
 
@@ -232,6 +246,13 @@ class InferenceChart:
             self._decode.show(estimate.decode, estimate.band)
             self._prefill.show(estimate.prefill)
         self._map.show(estimate)
+        # The picture fills the screen, so the first warning cannot wait for the words below it.
+        warnings = [warning for warning in estimate.warnings if warning not in estimate.model.notes]
+        if warnings and not estimate.hindrance:
+            first = shorten(warnings[0].split(". ")[0].rstrip(".") + ".", 125, placeholder=" …")
+            self._decode.say(
+                0, 1.185, first, color=self._decode.theme.ink(palette.VERMILION), fontsize=_SMALL
+            )
 
 
 def figure(estimate: InferenceEstimate) -> ShownFigure:

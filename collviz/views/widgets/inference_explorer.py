@@ -13,7 +13,7 @@ from collviz.inference.estimates import ALT, InferenceEstimate, estimate_inferen
 from collviz.inference.findings import findings
 from collviz.inference.phases import EXPERT_PARTS, PARTS
 from collviz.models.architecture import Architecture
-from collviz.models.architectures import ARCHITECTURES, ModelLike, get_architecture
+from collviz.models.architectures import NAMES, ModelLike, get_architecture, named_architecture
 from collviz.views.card import body
 from collviz.views.figures import style
 from collviz.views.figures.inference import INCHES, InferenceChart
@@ -114,7 +114,10 @@ class InferenceExplorer(SliderFigure):
         self.estimate = self._start_from = start
         engines = {engine.title: engine for engine in [*ENGINES.values(), start.engine]}
         precisions = {_precision(*pair): pair for pair in [*_PRECISIONS, bits]}
-        models = {_with_attention(model): model for model in [*ARCHITECTURES.values(), start.model]}
+        # Only an explorer that starts on a mixture has the controls for one.
+        listed = [model for model in map(named_architecture, NAMES) if model]
+        listed = [model for model in listed if start.model.experts or not model.experts]
+        models = {_with_attention(model): model for model in [*listed, start.model]}
         gpus = {gpu.title: gpu for gpu in [*GPUS.values(), start.gpu]}
         given = {f"as given: {start.cluster.name or 'your network'}": _GIVEN} if own_network else {}
         super().__init__(
