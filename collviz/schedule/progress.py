@@ -66,6 +66,8 @@ def _unequal_lengths(schedule: Schedule) -> Problem | None:
         "Both ends must name pieces of the same length. Chunks differ in length when the vector does not "
         "divide evenly, so the two ends usually have to name the same chunk."
     )
+    if schedule.collective.name == "alltoallv":
+        hint = "A rank cuts what it sends by its row of the counts, and what it receives by its column."
     return blame(schedule, "unequal_lengths", what, hint, recv, send)
 
 

@@ -86,3 +86,14 @@ def test_a_bad_estimate_is_named():
         cv.estimate_experts(EVEN, "llama-3-8b")
     with pytest.raises(cv.InputError, match="Expected a Routing"):
         cv.estimate_experts([[0, 1]])
+
+
+def test_receiving_by_a_row_of_the_counts_is_pointed_to_the_column():
+    @cv.algorithm("alltoallv")
+    def by_rows(comm, data, *, counts=None):
+        block, peer = data.split(counts[comm.rank]), 1 - comm.rank
+        with comm.step("exchange"):
+            comm.send(block[peer], to=peer)
+            comm.recv(block[peer], source=peer)
+
+    assert "by its column" in " ".join(str(cv.check(by_rows.options(counts=[[1, 3], [2, 2]]), 2)).split())
