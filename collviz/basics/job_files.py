@@ -18,7 +18,7 @@ HEAD_BYTES = 262_144
 GZIP = b"\x1f\x8b"
 TITLES: dict[JobFile, str] = {"trace": "a PyTorch profiler trace", "dump": "a flight-recorder dump"}
 _TRACE = re.compile(r'"(traceEvents"\s*:|distributedInfo"\s*:\s*\{|deviceProperties"\s*:\s*\[)')
-_DUMP = re.compile(r"collective_seq_id|pg_status|pg_config|profiling_name")
+_DUMP = re.compile(r"pg_status|pg_config|profiling_name")
 
 
 def job_file_kind(start: bytes) -> JobFile | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -57,10 +58,24 @@ def _job_files_at(path: Path) -> list[tuple[Path, JobFile]]:
     for nested in (False, True):
         files = _files_in(path, nested=nested)
         if found := [(file, kind) for file in files if (kind := kind_of(file))]:
+            _refuse_damaged(files, dict(found))
             return found
     if not files:
         raise InputError(f"There are no files in {path}.")
     raise InputError(f"Among the {count(len(files), 'file')} in {path} there is neither {_WANTED}.")
+
+
+def _refuse_damaged(files: list[Path], found: dict[Path, JobFile]) -> None:
+    """A file that is named like the others is a rank's, even if too little of it is left to tell."""
+    kinds = {re.sub(r"\d+", "0", file.name): kind for file, kind in found.items()}
+    for file in files:
+        kind = None if file in found else kinds.get(re.sub(r"\d+", "0", file.name))
+        # An empty dump is as good as none, and the report says so first.
+        if kind and (kind == "trace" or file.stat().st_size):
+            raise InputError(
+                f"{file} is named like the {kind}s beside it, but it is cut off, damaged or something else. "
+                "Leave it out to read the others."
+            )
 
 
 def _files_in(folder: Path, *, nested: bool) -> list[Path]:

@@ -138,7 +138,7 @@ lesson = Lesson(
             explanation="The rank that comes last waits least. Its time is close to that of the transfer alone.",
         ),
         "behind": FunctionExercise(
-            title="Who is behind?",
+            title="Find who is behind",
             solution=behind,
             inputs=calls_of_a_stopped_job,
             hints=[

@@ -172,7 +172,7 @@ def _order(job: Job, _: Waits, cause: Cause) -> tuple[str, str]:
     return (
         f"{ranks_named(cause.culprits)} issued {_in_full(job, odd)} when {_in_full(job, usual)} was due.",
         (
-            f"Rank {odd.rank} made the first call{_at(odd.site)}. Like most ranks, rank {usual.rank} made the second"
+            f"Rank {odd.rank} issued the former{_at(odd.site)}. Like most ranks, rank {usual.rank} issued the latter"
             f"{_at(usual.site)}. A call was skipped, added or swapped, and now they wait for one another."
         ),
     )

@@ -269,10 +269,14 @@ def _whole(value: Any) -> int:
         return value
     if type(value) is str and re.fullmatch(r"-?\d{1,19}", value):  # JSON quotes some
         return int(value)
-    raise TypeError("a field that should be a whole number is not")
+    raise TypeError(f"it has {_shown(value)} where a whole number should be")
+
+
+def _shown(value: Any) -> str:
+    return f"a {type(value).__name__}" if isinstance(value, list | tuple | dict) else repr(value)[:40]
 
 
 def _text(value: Any, *, tail: bool = False) -> str:
     if type(value) is not str:
-        raise TypeError("a field that should be text is not")
+        raise TypeError(f"it has {_shown(value)} where text should be")
     return sys.intern(value[-_MOST_CHARACTERS:] if tail else value[:_MOST_CHARACTERS])

@@ -45,12 +45,14 @@ class DumpDiagnosis(Reported):
         )
         self._backends = sorted({backend for backend, *_ in job.groups})
         self._alone = len(job.dumps) == 1
+        # gloo records no sends or receives, but `op_id` counts them.
+        self._hidden_messages = any(c.backend == "gloo" and c.op_id > c.number for c in job.meeting_of)
 
     @property
     def certainty(self) -> Literal["certain", "likely", "uncertain"]:
         if any(not found.culprits for found in self.findings) or self._alone:
             return "uncertain"
-        if self.missing or self.stale:
+        if self.missing or self.stale or (self._hidden_messages and not self.findings):
             return "likely" if self.culprits else "uncertain"
         # If gloo's highest rank died, nothing in the other dumps need show it.
         doubts = [
@@ -65,6 +67,8 @@ class DumpDiagnosis(Reported):
         if not self.findings:
             if self._alone:
                 return "One rank's dump cannot show who is at fault."
+            if self._hidden_messages:
+                return "No rank waits in a collective, but a hang in this job's sends and receives would not show."
             among = " among the dumps that are here" * bool(self.missing)
             return f"No sign of a hang{among}: no rank waits for another, and their calls agree."
         if len(self.findings) == 1 or not self.culprits:
@@ -105,6 +109,8 @@ class DumpDiagnosis(Reported):
         ]
         if self._only_unfinished:
             notes.append("They hold unfinished operations only, so earlier ones were not compared.")
+        if "gloo" in self._backends and not self.findings:
+            notes.append("gloo records no sends or receives.")
         if self.wrapped and not self.findings:
             notes.append(self._wrapping())
         if not self._ranks_known:

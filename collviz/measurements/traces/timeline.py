@@ -49,7 +49,7 @@ def step_timeline(job: TracedJob, number: int | None, model: Model | None) -> Jo
             if span.end > window.start and span.start < window.end
         ]
     if len(windows) > 1:
-        by = "the ends of their collectives" if job.matching.collectives else "their first steps"
+        by = "their collectives" if job.matching.collectives else "their first steps"
         notes.append(f"The ranks' clocks are aligned by {by}.")
     spans = [span._replace(start=0.0) if span.start < 0 else span for span in spans]
     title = "A traced job" if number is None else f"Step {number} of a traced job"

@@ -142,6 +142,14 @@ def test_gloo_ranks_that_may_be_in_a_receive_are_only_suspects():
     assert (found.culprits, found.suspects) == ([], [1, 2])
 
 
+def test_a_gloo_job_that_sends_and_receives_gets_no_all_clear():
+    contents = dumps_of([SUM], [SUM], backend="gloo")
+    assert diagnosed(contents).report().tone == "good"
+    contents[1]["entries"][0]["op_id"] += 1
+    found = diagnosed(contents)
+    assert (found.findings, found.certainty) == ([], "uncertain") and "would not show" in found.headline
+
+
 def test_a_slow_rank_is_told_from_a_clock_that_is_ahead():
     def stragglers(step):
         contents = dumps_of(*[[SUM] * 8] * 3, backend="gloo")

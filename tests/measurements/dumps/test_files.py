@@ -134,3 +134,12 @@ def test_names_stay_text(contents, tmp_path):
     for suffix in (".html", ".svg"):
         text = cv.export(found, tmp_path / f"waits{suffix}").read_text(encoding="utf-8")
         assert "<script>" not in text and "&lt;script&gt;$x^$`" in text
+
+
+def test_in_a_folder_a_saved_report_is_passed_over_but_a_ranks_stump_is_not(contents, tmp_path):
+    hangs.write(contents, tmp_path)
+    (tmp_path / "report.json").write_text(json.dumps(cv.diagnose(tmp_path).report().json()))
+    assert cv.diagnose(tmp_path).culprits == [2]
+    assert "rank_0 is named like the dumps beside it" in refusal(tmp_path, pickle.dumps(contents[0])[:20])
+    (tmp_path / "rank_0").write_bytes(b"")
+    assert cv.diagnose(tmp_path).missing == [0]

@@ -109,6 +109,10 @@ def test_input_past_a_limit_is_refused(trace, monkeypatch, module, limit):
 def test_a_folder_gives_its_traces_and_they_must_be_of_one_job(trace, tmp_path):
     (tmp_path / "config.json").write_text("{}")
     assert [rank.rank for rank in cv.diagnose(tmp_path, trace).ranks] == [0, 1]
+    (stump := tmp_path / "rank2.json").touch()
+    with pytest.raises(cv.InputError, match="named like the traces"):
+        cv.diagnose(tmp_path)
+    stump.unlink()
     (tmp_path / "again.json").write_bytes(trace.read_bytes())
     with pytest.raises(cv.InputError, match="both from rank 1"):
         cv.diagnose(tmp_path)
