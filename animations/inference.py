@@ -179,7 +179,7 @@ def user_buffers(film: Script) -> None:
     curves, measured = chart()
     film.scene(
         "The quickest call",
-        "Modelled, and fitted to the times measured in TensorRT-LLM's pull request 12887",
+        "The curves are modelled. The measurements are from TensorRT-LLM's pull request 12887",
     )
     film.say(
         "So each GPU receives one sum, not everybody's copy. From a single token up, that wins.",
@@ -188,7 +188,7 @@ def user_buffers(film: Script) -> None:
         seconds=4,
     )
     film.say(
-        "These dots are the measurements that the model was fitted to.",
+        "The dots are measured. The model is fitted to all but the stray one.",
         curves.draw(1),
         appearing([dot for dots in measured.values() for dot in dots]),
         seconds=1.5,

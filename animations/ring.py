@@ -136,7 +136,7 @@ def many_gpus(film: Script) -> None:
     )
     film.say(
         f"With a real gradient of {format_size(LARGE)}, the ring takes {format_time(few['ring'])}. "
-        "The server must receive it all before it can send.",
+        "This server must receive it all before it can send.",
         growing(0),
     )
     film.guess(

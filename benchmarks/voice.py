@@ -27,6 +27,7 @@ import collviz as cv
 from collviz.views.exports.quality import get_quality
 from collviz.views.exports.video import render
 from collviz.views.film.catalogue import FILMS, load_film
+from collviz.views.film.shots import cues
 from collviz.views.voice.choosing import get_voice
 from collviz.views.voice.names import DEFAULT_VOICE
 from collviz.views.voice.pronouncing import pronounced
@@ -51,13 +52,16 @@ EXPORTS = {
 }
 
 
-def narrated(name: str, voice: str, folder: str) -> Path:
+def narrated(name: str, voice: str, folder: str, every: int) -> Path:
+    """A film is cut down to every few sentences, since speaking them costs as much as hearing them."""
     path = Path(folder, f"{name}.mp4")
     if name in EXPORTS:
         what, options = EXPORTS[name]
         cv.export(what, path, voice=voice, quality=QUALITY, **options)
     else:
         shots, speaker = load_film(name).shots(), get_voice(voice, name)
+        kept = [words for *_, words in cues(shots)][::every]
+        shots = [shot for shot in shots if shot.caption in kept]
         render(shots, path, get_quality(QUALITY), renderer="manim", theme="dark", voice=speaker)
     return path
 
@@ -74,8 +78,8 @@ def sentences(video: Path) -> list[tuple[str, np.ndarray]]:
             np.dot([float(part) for part in stamp.replace(",", ".").split(":")], [3600, 60, 1]) * RATE
         )
 
-    cues = re.findall(r"(\S+) --> (\S+)\n(.+)", video.with_suffix(".srt").read_text(encoding="utf-8"))
-    return [(words, sound[sample(start) : sample(end)]) for start, end, words in cues]
+    found = re.findall(r"(\S+) --> (\S+)\n(.+)", video.with_suffix(".srt").read_text(encoding="utf-8"))
+    return [(words, sound[sample(start) : sample(end)]) for start, end, words in found]
 
 
 def listener(name: str) -> tuple[Callable[[np.ndarray], str], Callable[[str], str]]:
@@ -120,7 +124,7 @@ def main() -> None:
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"some of: {', '.join([*FILMS, *EXPORTS])}")
     parser.add_argument("--voice", default=DEFAULT_VOICE)
     parser.add_argument("--whisper", default="openai/whisper-base")
-    parser.add_argument("--every", type=int, default=1, metavar="N", help="hear only every Nth sentence")
+    parser.add_argument("--every", type=int, default=1, metavar="N", help="hear a film's every Nth sentence")
     parser.add_argument("--verbose", action="store_true", help="print each sentence that was misheard")
     options = parser.parse_args()
     (hear, normalised), totals = listener(options.whisper), np.zeros(2, int)
@@ -128,7 +132,7 @@ def main() -> None:
     for name in options.names or [*FILMS, *EXPORTS]:
         counts = np.zeros(2, int)
         with tempfile.TemporaryDirectory() as folder:
-            for words, sound in sentences(narrated(name, options.voice, folder))[:: options.every]:
+            for words, sound in sentences(narrated(name, options.voice, folder, options.every)):
                 said, heard = (normalised(as_spoken(text)).split() for text in (words, hear(sound)))
                 counts += (wrong := errors(said, heard), len(said))
                 if wrong and options.verbose:

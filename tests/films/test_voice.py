@@ -277,6 +277,19 @@ def test_narration_stops_at_the_mistake():
     assert words.count(" waits for rank") == 3 and "rank 11 waits for rank 0" in words
 
 
+@cv.algorithm("allreduce")
+def overwrites(comm, data):
+    with comm.step():
+        comm.send(data, to=comm.rank ^ 1)
+        comm.recv(data, source=comm.rank ^ 1)
+
+
+def test_a_corrected_line_is_shown_and_not_read_out():
+    shots, words = told(overwrites, 2)
+    assert "The corrected line is shown below." in words and "comm.recv" not in words
+    assert any(isinstance(s, Label) and "comm.recv(" in s.text for s in shots[-1].draw(1))
+
+
 def test_a_race_is_called_in_the_order_of_the_finish():
     entrants = {"server": "allreduce/parameter_server", "mine": adds_twice, "ring": RING}
     words = told(entrants, **TIMED)[1]

@@ -74,7 +74,9 @@ def _algorithm(board: Storyboard, view: View) -> Iterator[Shot]:
         else:
             yield still(0, f"The mistake shows at once: {found}", ending)
         yield still(last, _explained(trouble), ending)
-        yield still(last, trouble.hint.replace("`", ""), ending)
+        # Nobody can follow a line of code by ear, and the picture has it.
+        hint = re.sub(r"Write `.+?` instead\.", "The corrected line is shown below.", trouble.hint)
+        yield still(last, hint.replace("`", ""), ending)
     elif last:
         yield still(last, _outcome(board), ending)
 
@@ -158,7 +160,7 @@ def _race(race: Race, view: View) -> Iterator[Shot]:
             if board.warning:
                 why = _explained(board.trouble) if board.trouble else board.warning
                 yield still(now, f"After {time}, {_name(board.title)} stops, but is wrong. {why}", "The race")
-    yield still(end, race.caption, closing_title(race))
+    yield still(end, sentence(race.caption), closing_title(race))
 
 
 def _name(title: str) -> str:
