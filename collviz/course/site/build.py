@@ -79,7 +79,13 @@ def executed(
                 # Not `client.execute`, which takes over Ctrl+C and ends in a traceback.
                 for index, cell in enumerate(book.cells):
                     client.execute_cell(cell, index)
-        except (CellExecutionError, CellTimeoutError, DeadKernelError) as error:
+        except CellExecutionError as error:
+            # The error's own text is a traceback, full of a terminal's colour codes.
+            cause = f"{error.ename}: {error.evalue}"
+            raise RunError(
+                f"The lesson {name} failed in cell {index}, with {cause}\n\n{cell.source}"
+            ) from None
+        except (CellTimeoutError, DeadKernelError) as error:
             raise RunError(f"The lesson {name} failed: {error}") from None
     for cell, source in zip(book.cells[1:], written, strict=True):
         cell.source = source.replace("lesson.progress()", "").strip()
