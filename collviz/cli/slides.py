@@ -29,7 +29,12 @@ def slides(
         Path | None,
         typer.Option("--output", "-o", help="The .pptx file, or with --all the folder (collviz-slides)."),
     ] = None,
-    steps: Annotated[int, typer.Option(min=2, help="The most slides for one algorithm's steps.")] = 8,
+    steps: Annotated[
+        int | None,
+        typer.Option(
+            min=2, help="The most slides for one algorithm. By default all of up to 8, and otherwise 5."
+        ),
+    ] = None,
     film: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Embed this film, and not the lesson's own.")
     ] = None,

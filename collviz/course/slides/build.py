@@ -41,7 +41,7 @@ def build_deck(
     notebook: Path,
     path: Path,
     *,
-    steps: int,
+    steps: int | None,
     films: Sequence[str],
     quality: Quality,
     voice: str | None,

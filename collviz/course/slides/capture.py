@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import io
 import pickle
+import re
 from collections.abc import Iterator, Sequence
 from importlib import import_module
 from typing import Any
@@ -14,11 +15,12 @@ from matplotlib.figure import Figure
 
 from collviz.basics import report as parts
 from collviz.basics.report import MARKS, Part, Report, Reported, present
+from collviz.course.bypass import Bypass
 from collviz.course.exercise import Exercise, Outcome
 from collviz.course.lesson import Lesson
 from collviz.course.prediction import Prediction
-from collviz.course.slides.content import MIME, Grid, Image, Listing, Remark, Run, Runs, Task, Text
-from collviz.course.slides.frames import drawings
+from collviz.course.slides.content import MIME, Grid, Image, Listing, Remark, Run, Runs, Task, Text, plain
+from collviz.course.slides.frames import bypass_drawing, drawings
 from collviz.course.slides.prose import card_runs
 from collviz.views.player.widget import Player
 from collviz.views.storyboard.view import View
@@ -28,9 +30,10 @@ from collviz.views.widgets.training_explorer import TrainingExplorer
 # Pixels along a figure's longer side: more than a projector of 1920 × 1080 has.
 _PIXELS = 2400
 _LARGEST = 3  # a figure is enlarged at most so many times
+_BASIS = re.compile(r"\b(measured|emulated|modelled|simulated)\b", re.IGNORECASE)
 
 
-def install(shell: Any, steps: int) -> None:
+def install(shell: Any, steps: int | None) -> None:
     usual = shell.display_formatter.format
 
     def for_slides(value: object, *args: Any, **options: Any) -> Any:
@@ -50,7 +53,7 @@ def solved(lesson: Lesson, name: str) -> Any:
     return solution
 
 
-def _blocks(value: object, steps: int) -> Iterator[object]:
+def _blocks(value: object, steps: int | None) -> Iterator[object]:
     match value:
         case Prediction():
             yield value
@@ -63,7 +66,8 @@ def _blocks(value: object, steps: int) -> Iterator[object]:
         case SliderFigure():
             yield _image(value.figure, value.alt)
             yield from _caption(value._picture.caption)
-            yield Remark("In the notebook, this picture has controls.")
+        case Bypass():
+            yield bypass_drawing()
         case Figure():
             yield _image(value, _described(value))
         case Reported():
@@ -71,17 +75,31 @@ def _blocks(value: object, steps: int) -> Iterator[object]:
 
 
 def _task(exercise: Exercise) -> Task:
-    return Task(exercise.title, list(exercise.hints), exercise.challenge)
+    hints = [f"Hint {n}: {plain(card_runs(hint))}" for n, hint in enumerate(exercise.hints, 1)]
+    title = f"{'Challenge' if exercise.challenge else 'Your turn'}: {exercise.title}"
+    return Task(title, [*hints, str(exercise.reveal().report())])
 
 
 def _report(report: Report) -> Iterator[object]:
+    """Its warnings, its headline and what says whether it was measured go wherever its numbers go."""
+    mark = MARKS["bad" if report.tone == "bad" else "warning"]
     for warning in filter(None, report.warnings):
-        yield Text([Run(MARKS["bad" if report.tone == "bad" else "warning"]), *_runs(warning)], colour="bad")
+        yield Text([Run(mark), *_runs(warning)], colour="bad", role="label")
     if report.headline:
         tone = "plain" if any(report.warnings) else report.tone
         runs = [run._replace(bold=True) for run in [Run(MARKS[tone]), *_runs(report.headline)]]
-        yield Text(runs, colour=tone if tone in ("good", "bad") else "ink")
-    yield from _parts(report.parts)
+        yield Text(runs, colour=tone if tone in ("good", "bad") else "ink", role="label")
+    labelled = bool(_BASIS.search(report.headline))
+    for number, block in enumerate(_parts(report.parts)):
+        if isinstance(block, Text):
+            words = plain(block.runs)
+            if words.startswith(("*", "†")):
+                block.role = "label"
+            elif not labelled and _BASIS.search(words):
+                block.role, block.small, labelled = "label", True, True
+            elif not number and block.role == "extra":
+                block.role = "gist"
+        yield block
 
 
 def _parts(some: Sequence[Part]) -> Iterator[object]:
@@ -109,7 +127,7 @@ def _parts(some: Sequence[Part]) -> Iterator[object]:
                     yield from _parts([parts.Folded("The numbers", part.numbers)])
             case _:
                 small = isinstance(part, parts.Aside)
-                yield Text(_runs(part), colour="faint" if small else "ink", small=small)
+                yield Text(_runs(part), colour="faint" if small else "ink", small=small, role="extra")
 
 
 def _runs(value: object) -> Runs:
@@ -118,11 +136,14 @@ def _runs(value: object) -> Runs:
     return [Run(str(value), bold=isinstance(value, parts.Strong))]
 
 
-def _caption(markup: str) -> Iterator[Text]:
+def _caption(markup: str) -> Iterator[Text | Remark]:
+    """An explorer's picture needs the whole slide, so only its warnings are shown."""
     root = html.fragment_fromstring(markup, create_parent=True)
-    for element in root.iter("div", "tr", "br", "td", "th"):
-        element.tail = ("  " if element.tag in ("td", "th") else "\n") + (element.tail or "")
-    yield from (Text([Run(line)], small=True) for line in root.text_content().splitlines() if line.strip())
+    for element in root.iter("div", "tr", "br", "td", "th", "summary"):
+        element.tail = (" | " if element.tag in ("td", "th") else "\n") + (element.tail or "")
+    lines = [line.strip(" |") for line in root.text_content().splitlines()]
+    yield from (Text([Run(line)], colour="bad", small=True) for line in lines if line.startswith(("✗", "⚠")))
+    yield Remark("\n".join(filter(None, ["In the notebook, this picture has controls.", *lines])))
 
 
 def _image(figure: Figure, alt: str) -> Image:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -27,13 +28,17 @@ Runs = list[Run]
 
 @dataclass
 class Text:
-    """A paragraph. `marker` is a bullet, a number or a letter, and `colour` is a key of the light theme."""
+    """A paragraph. `marker` is a bullet, a number or a letter, and `colour` is a key of the light theme.
+
+    On a full slide an "extra" goes to the notes, and then a "gist". A "label" is on every slide of its result.
+    """
 
     runs: Runs
     marker: str = ""
     colour: str = "ink"
     small: bool = False
     depth: int = 0
+    role: Literal["main", "gist", "extra", "label"] = "main"
 
 
 @dataclass
@@ -83,11 +88,10 @@ class Movie:
 
 
 class Task(NamedTuple):
-    """An exercise, without its solution."""
+    """An exercise. `notes` has its hints and solution."""
 
     title: str
-    hints: list[str]
-    challenge: bool
+    notes: list[str]
 
 
 class Remark(NamedTuple):
@@ -97,20 +101,22 @@ class Remark(NamedTuple):
 
 
 Block = Text | Listing | Grid | Image
-Layout = Literal["title", "question", "content", "drawing"]
 
 
 @dataclass
 class Slide:
-    """Blocks that do not fit go on to further slides. A drawing or a movie has a slide to itself."""
+    """Blocks that do not fit go on to further slides. A drawing or a movie has a slide to itself.
+
+    A "whole", such as an exercise, stays on one slide if it possibly can.
+    """
 
     title: Runs
     blocks: list[Block] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    layout: Layout = "content"
+    kind: Literal["cover", "question", "prose", "result", "whole"] = "prose"
     exhibit: Drawing | Movie | None = None
-    is_result: bool = False
     footer: str = ""
+    new_subject: bool = False  # so it does not join the slide before
 
 
 def plain(runs: Runs) -> str:
@@ -132,3 +138,8 @@ def words_of(block: Block) -> str:
         case Grid():
             return "\n".join(" | ".join(map(plain, row)) for row in block.rows)
     return block.alt
+
+
+def word_count(blocks: Iterable[Block]) -> int:
+    """Of the prose alone."""
+    return sum(len(plain(block.runs).split()) for block in blocks if isinstance(block, Text))

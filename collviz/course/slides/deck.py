@@ -10,21 +10,34 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+from pptx.enum.dml import MSO_THEME_COLOR
 from pptx.enum.text import MSO_ANCHOR, PP_ALIGN
 from pptx.util import Pt
 from pygments.lexers import PythonLexer
 from pygments.token import Comment, Keyword, Name, String
 
 from collviz.course.slides import fitting
-from collviz.course.slides.content import Drawing, Grid, Image, Listing, Movie, Run, Runs, Slide, Text, plain
+from collviz.course.slides.content import (
+    Drawing,
+    Grid,
+    Image,
+    Listing,
+    Movie,
+    Run,
+    Runs,
+    Slide,
+    Text,
+    plain,
+    words_of,
+)
 from collviz.course.slides.fitting import CELL_PADDING, GAP, LINE, PADDING, SMALL, Sizes, line_count
 from collviz.course.slides.native import add_drawing, storable
 from collviz.course.slides.template import (
     BODY,
     CAPTION,
     CODE_FONT,
+    FOOTER,
     INDENT,
-    LAYOUT_NAMES,
     TITLES,
     element,
     empty_deck,
@@ -41,38 +54,43 @@ def write_deck(slides: Sequence[Slide], path: Path) -> int:
     """Returns the number of slides."""
     deck = empty_deck()
     about = deck.core_properties
-    about.title, about.last_modified_by, about.comments = (
-        storable(plain(slides[0].title))[:255],
-        "collviz",
-        "",
-    )
-    for slide in slides:
-        for page in fitting.paged(slide):
-            _add_slide(deck, page)
+    about.title = storable(plain(slides[0].title))[:255]
+    about.last_modified_by, about.comments = "collviz", ""
+    for slide in fitting.fitted(slides):
+        _add_slide(deck, slide)
     deck.save(path)
     return len(deck.slides)
 
 
+def _layout_name(content: Slide) -> str:
+    if isinstance(content.exhibit, Drawing):
+        return "Drawing and Caption"
+    usual = "Title and Content" if any(isinstance(b, Text) for b in content.blocks) else "Title Only"
+    return {"cover": "Title Slide", "question": "Question"}.get(content.kind, usual)
+
+
 def _add_slide(deck: Any, content: Slide) -> None:
-    has_text = any(isinstance(block, Text) for block in content.blocks)
-    name = "Title Only" if content.layout == "content" and not has_text else LAYOUT_NAMES[content.layout]
-    layout = deck.slide_layouts.get_by_name(name)
+    layout = deck.slide_layouts.get_by_name(_layout_name(content))
     slide = deck.slides.add_slide(layout)
-    (_, _, width, height), usual = TITLES[content.layout]
+    (_, _, width, height), usual = TITLES.get(layout.name, TITLES[""])
     runs, size = _fitted(content.title, range(usual, _SMALLEST_TITLE - 1, -2), width, height, bold=True)
     _write(slide.shapes.title.text_frame.paragraphs[0], runs, None if size == usual else size)
-    body = next((shape for shape in slide.placeholders if shape.placeholder_format.idx), None)
+    body: Any = next((shape for shape in slide.placeholders if shape.placeholder_format.idx), None)
     if isinstance(content.exhibit, Drawing):
         _drawing(slide, body, content.exhibit)
     elif isinstance(content.exhibit, Movie):
         _movie(slide, content.exhibit)
-    elif content.layout == "content":
+    elif content.kind not in ("cover", "question"):
         _stack(slide, body, content)
-    elif body is not None and content.blocks:
-        body.text = "\n".join(plain(block.runs) for block in content.blocks if isinstance(block, Text))
-    elif body is not None:
+    elif content.blocks:
+        body.text = "\n".join(map(words_of, content.blocks))
+    else:
         body.element.getparent().remove(body.element)
-    _footers(slide, layout, content)
+    if content.footer:
+        place(footer := _text_box(slide, 0), FOOTER)
+        _write(footer.text_frame.paragraphs[0], [Run(content.footer)], SMALL, "faint")
+    if content.kind != "cover":
+        _number(slide, layout)
     notes = [*content.notes, plain(content.title) * (runs != content.title)]
     slide.notes_slide.notes_text_frame.text = storable("\n\n".join(dict.fromkeys(filter(None, notes))))
 
@@ -100,8 +118,10 @@ def _write(paragraph: Any, runs: Runs, size: float | None, colour: str = "ink") 
             made = paragraph.add_run()
             made.text, font = line, made.font
             font.bold, font.italic, font.size = run.bold or None, run.italic or None, size and Pt(size)
-            if colour != "ink":
-                font._element.append(element(fill_xml(colour)))
+            # A bold term stands out in colour too.
+            shade = "accent" if colour == "ink" and run.bold and not runs[-1].bold else colour
+            if shade != "ink":
+                font._element.append(element(fill_xml(shade)))
             if run.code:
                 font.name = CODE_FONT
             if run.shift:
@@ -111,31 +131,37 @@ def _write(paragraph: Any, runs: Runs, size: float | None, colour: str = "ink") 
 def _stack(slide: Any, body: Any, content: Slide) -> None:
     """From the top down. The first text goes into the placeholder, and pictures take the room that is left."""
     left, top, width, height = BODY
-    sizes = fitting.sizes_for(content.blocks)
-    spare = max(height - fitting.total_height(content.blocks, sizes), 0)
-    for is_text, group in groupby(content.blocks, lambda block: isinstance(block, Text)):
-        blocks: list[Any] = list(group)
-        for some in [blocks] if is_text else [[block] for block in blocks]:
-            tall, block = fitting.total_height(some, sizes), some[0]
-            if is_text:
+    blocks, sizes = content.blocks, fitting.sizes_for(content.blocks)
+    spare = height - fitting.total_height(blocks, sizes)
+    heights = [fitting.height_of(block, sizes) for block in blocks]
+    for number, block in enumerate(blocks):
+        if isinstance(block, Image) and not block.formula:
+            grown = fitting.picture_shape(block, heights[number] + spare)[1]
+            heights[number], spare = grown, spare - (grown - heights[number])
+    gap = GAP + min(spare / len(blocks) / 2, 12)
+    spare -= (gap - GAP) * (len(blocks) - 1)
+    if all(isinstance(block, Text) for block in blocks):
+        if content.kind != "whole" and spare > height / 2:
+            body.text_frame.margin_top = Pt(spare / 3)
+        _paragraphs(body.text_frame, blocks, sizes, gap)
+        return
+    top += spare / 3
+    for is_text, group in groupby(zip(blocks, heights, strict=True), lambda pair: isinstance(pair[0], Text)):
+        pairs = list(group)
+        for some in [pairs] if is_text else [[pair] for pair in pairs]:
+            tall = sum(each + gap for _, each in some) - gap
+            rect, block = (left, top, width, tall), some[0][0]
+            if isinstance(block, Text):
                 shape, body = body or _text_box(slide, 0), None
-                if len(some) < len(content.blocks):
-                    place(shape, (left, top, width, tall))
-                _paragraphs(
-                    shape.text_frame,
-                    some,
-                    sizes,
-                    GAP + min(spare / len(some) / 3, 12) * (some == content.blocks),
-                )
+                place(shape, rect)
+                _paragraphs(shape.text_frame, [text for text, _ in some], sizes, gap)
             elif isinstance(block, Listing):
-                _listing(slide, block, sizes.code, (left, top, width, tall))
+                _listing(slide, block, sizes.code, rect)
             elif isinstance(block, Grid):
                 _table(slide, block, sizes.table, top)
             else:
-                extra = 0 if block.formula else fitting.picture_shape(block, tall + spare)[1] - tall
-                tall, spare = tall + extra, spare - extra
-                _picture(slide, block, (left, top, width, tall))
-            top += tall + GAP
+                _picture(slide, block, rect)
+            top += tall + gap
 
 
 def _text_box(slide: Any, margin: float) -> Any:
@@ -146,7 +172,7 @@ def _text_box(slide: Any, margin: float) -> Any:
     return shape
 
 
-def _paragraphs(frame: Any, texts: Sequence[Text], sizes: Sizes, gap: float) -> None:
+def _paragraphs(frame: Any, texts: Sequence[Any], sizes: Sizes, gap: float) -> None:
     first: dict[int, int] = {}  # the number at which the list at each depth starts
     for number, text in enumerate(texts):
         paragraph = frame.add_paragraph() if number else frame.paragraphs[0]
@@ -172,8 +198,11 @@ def _listing(slide: Any, listing: Listing, size: int, rect: Rect) -> None:
     shape = _text_box(slide, PADDING)
     place(shape, rect)
     shape.name = "Code" if listing.python else "Output"
-    shape.fill.background()
-    shape.element.spPr[-1:] = [element(fill_xml("panel"))]
+    if listing.python:
+        shape.fill.solid()
+        shape.fill.fore_color.theme_color = MSO_THEME_COLOR.BACKGROUND_2
+    else:
+        shape.line.color.theme_color = MSO_THEME_COLOR.TEXT_2
     frame = shape.text_frame
     for number, line in enumerate(fitting.wrapped(listing, size)):
         paragraph = frame.add_paragraph() if number else frame.paragraphs[0]
@@ -191,7 +220,7 @@ def _colour(token: Any) -> str:
 
 def _table(slide: Any, grid: Grid, size: int, top: float) -> None:
     widths, heights = fitting.table_shape(grid, size)
-    rect = map(Pt, (BODY[0], top, sum(widths), sum(heights)))
+    rect = map(Pt, (BODY[0] + (BODY[2] - sum(widths)) / 2, top, sum(widths), sum(heights)))
     table = slide.shapes.add_table(len(heights), len(widths), *rect).table
     table.first_row = grid.has_header
     for column, width in zip(table.columns, widths, strict=True):
@@ -228,7 +257,7 @@ def _drawing(slide: Any, body: Any, drawing: Drawing) -> None:
         place(body, (left, top, width, height))
     _write(body.text_frame.paragraphs[0], caption, size, "bad" if drawing.wrong else "ink")
     _write(body.text_frame.add_paragraph(), small, SMALL, "faint")
-    add_drawing(slide, drawing, (20, 70, 920, top - 74))
+    add_drawing(slide, drawing, (20, 74, 920, top - 80))
 
 
 def _movie(slide: Any, movie: Movie) -> None:
@@ -238,13 +267,8 @@ def _movie(slide: Any, movie: Movie) -> None:
     _describe(shape, movie.alt)
 
 
-def _footers(slide: Any, layout: Any, content: Slide) -> None:
-    """python-pptx copies neither of these placeholders from the layout."""
-    wanted = {"SLIDE_NUMBER": content.layout != "title", "FOOTER": bool(content.footer)}
-    for shape in layout.placeholders:
-        if wanted.get(kind := shape.placeholder_format.type.name):
-            copy = deepcopy(shape.element)
-            copy.nvSpPr.cNvPr.id = slide.shapes.element.max_shape_id + 1
-            slide.shapes.element.append(copy)
-            if kind == "FOOTER":
-                slide.shapes[-1].text = content.footer
+def _number(slide: Any, layout: Any) -> None:
+    """python-pptx does not copy this placeholder from the layout."""
+    (copy,) = map(deepcopy, layout.element.xpath('.//p:sp[.//p:ph[@type="sldNum"]]'))
+    copy.nvSpPr.cNvPr.id = slide.shapes.element.max_shape_id + 1
+    slide.shapes.element.append(copy)

@@ -3,32 +3,29 @@
 from __future__ import annotations
 
 import io
-import math
 import re
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
-from matplotlib.font_manager import FontProperties, findfont
+from fontTools.agl import toUnicode
+from matplotlib import get_data_path
 from PIL import Image as Pixels
-from PIL import ImageFont
 
-from collviz.basics.wording import join
-from collviz.course.slides.content import Block, Grid, Image, Listing, Run, Runs, Slide, Text, words_of
+from collviz.course.slides.content import Block, Grid, Image, Listing, Runs, Slide, Text, word_count, words_of
 from collviz.course.slides.template import BODY, INDENT
 
 _, _, WIDTH, HEIGHT = BODY
-GAP, PADDING, CELL_PADDING = 12, 10, (8, 4)
+GAP, PADDING, CELL_PADDING = 14, 10, (8, 4)
 LINE = 1.2
 SMALL = 14
-# Arial is measured with DejaVu Sans, which matplotlib brings. Its small letters are about an eighth narrower.
-_NARROWER, _MONOSPACE = 0.9, 0.605
+_MONOSPACE = 0.605
 _LEAST_PICTURE = 0.8 * HEIGHT
-_MOST_FOR_A_RESULT = 3  # slides
-_BASES = re.compile(r"\b(?:measured|emulated|modelled)\b", re.IGNORECASE)
-_TIME = re.compile(r"\d ?(?:[nµm]?s|[GM]B/s)\b")
+_MOST_WORDS = 65
+_MOST_FOR_A_RESULT = 2  # slides
 
 
 class Sizes(NamedTuple):
@@ -37,19 +34,16 @@ class Sizes(NamedTuple):
     table: int
 
 
-SIZES = [Sizes(26, 22, 22), Sizes(24, 20, 20), Sizes(22, 18, 18), Sizes(20, 16, 16), Sizes(18, 14, 14)]
+SIZES = [Sizes(28, 24, 24), Sizes(26, 22, 22), Sizes(24, 20, 20), Sizes(22, 18, 18), Sizes(20, 16, 16)]
+_EASY, _TIGHT = SIZES[-2:]
 
 
 @cache
-def _advance(character: str, bold: bool) -> float:
-    if ord(character) >= 0x2E80:
-        return 1.1
-    return _font(bold).getlength(character) / 100 * (1 if character.isupper() else _NARROWER - 0.04 * bold)
-
-
-@cache
-def _font(bold: bool) -> ImageFont.FreeTypeFont:
-    return ImageFont.truetype(findfont(FontProperties(["DejaVu Sans"], weight=700 if bold else 400)), 100)
+def _advances(bold: bool) -> dict[str, float]:
+    """Arial has the widths of Helvetica, which matplotlib brings."""
+    metrics = Path(get_data_path(), "fonts", "pdfcorefonts", f"Helvetica{'-Bold' * bold}.afm")
+    widths = re.findall(r"WX (\d+) ; N (\w+)", metrics.read_text("latin-1"))
+    return {toUnicode(name): int(width) / 1000 for width, name in widths} | {"\u00a0": 0.28, "\u202f": 0.28}
 
 
 def _word_widths(runs: Runs, size: float) -> list[float]:
@@ -57,7 +51,7 @@ def _word_widths(runs: Runs, size: float) -> list[float]:
     widths = [0.0]
     for run in runs:
         for character in run.text:
-            widths[-1] += size * (_MONOSPACE if run.code else _advance(character, run.bold))
+            widths[-1] += size * (_MONOSPACE if run.code else _advances(run.bold).get(character, 1))
             widths += [0.0] * (character in " \n")
     return widths
 
@@ -65,16 +59,16 @@ def _word_widths(runs: Runs, size: float) -> list[float]:
 def line_count(runs: Runs, size: float, width: float) -> int:
     lines, used = 1 + sum(run.text.count("\n") for run in runs), 0.0
     for word in _word_widths(runs, size):
-        if used and used + word > width + 0.25 * size:
+        if used and used + word > width:
             lines, used = lines + 1, 0
         used += word
-        while used > width + 0.25 * size:
+        while used > width:
             lines, used = lines + 1, used - width
     return lines
 
 
 def text_size(text: Text, sizes: Sizes) -> int:
-    return max(SMALL, sizes.text - 8) if text.small else sizes.text
+    return max(16, sizes.text - 8) if text.small else sizes.text
 
 
 def wrapped(listing: Listing, size: float) -> list[str]:
@@ -87,12 +81,13 @@ def wrapped(listing: Listing, size: float) -> list[str]:
 
 
 def _column_limits(grid: Grid, size: float) -> tuple[list[float], list[float]]:
-    """The width of each column's longest word, and of its longest cell."""
+    """The width of each column's longest word, and of its longest cell. "240 MiB" counts as one word."""
     least, most = [0.0] * len(grid.align), [0.0] * len(grid.align)
-    for row in styled_rows(grid):
+    for number, row in enumerate(styled_rows(grid)):
         for column, cell in enumerate(row):
-            words, edge = _word_widths(cell, size), 2 * CELL_PADDING[0] + 4
-            least[column] = max(least[column], min(max(words) + edge, WIDTH / 2))
+            words, edge = _word_widths(cell, size), 2 * CELL_PADDING[0] + size / 3
+            unbroken = sum(words) if len(words) == 2 and number else max(words)
+            least[column] = max(least[column], min(unbroken + edge, WIDTH / 2))
             most[column] = max(most[column], sum(words) + edge)
     return least, most
 
@@ -109,7 +104,7 @@ def table_shape(grid: Grid, size: float) -> tuple[list[float], list[float]]:
     """The widths of the columns and the heights of the rows."""
     least, most = _column_limits(grid, size)
     if sum(most) <= WIDTH:
-        widths = [width * min(WIDTH / sum(most), 1.3) for width in most]
+        widths = [width * min(WIDTH / sum(most), 1.4) for width in most]
     elif sum(least) >= WIDTH:
         widths = [width * WIDTH / sum(least) for width in least]
     else:
@@ -139,7 +134,7 @@ def height_of(block: Block, sizes: Sizes) -> float:
             return len(wrapped(block, sizes.code)) * sizes.code * LINE + 2 * PADDING
         case Grid():
             return sum(table_shape(block, sizes.table)[1])
-    return picture_shape(block, _LEAST_PICTURE)[1] + 2 * GAP * block.formula
+    return picture_shape(block, _LEAST_PICTURE)[1]
 
 
 def total_height(blocks: Sequence[Block], sizes: Sizes) -> float:
@@ -149,83 +144,101 @@ def total_height(blocks: Sequence[Block], sizes: Sizes) -> float:
 def sizes_for(blocks: Sequence[Block]) -> Sizes:
     """The largest at which all fits, and no line of code or word in a table is broken."""
 
-    def whole(block: Block, sizes: Sizes) -> bool:
-        if isinstance(block, Listing):
-            return len(wrapped(block, sizes.code)) == len(block.lines)
-        return not isinstance(block, Grid) or sum(_column_limits(block, sizes.table)[0]) <= WIDTH
+    def largest(kind: type) -> int:
+        some = [block for block in blocks if isinstance(block, kind)]
+        return next((s.code for s in SIZES if not any(_breaks(block, s.code) for block in some)), SMALL)
 
+    code, table = largest(Listing), largest(Grid)
     beside_picture = any(isinstance(block, Image) and not block.formula for block in blocks)
-    for sizes in SIZES[3 * beside_picture :]:
-        code = next(
-            (s.code for s in SIZES if all(whole(b, s) for b in blocks if isinstance(b, Listing))), SMALL
-        )
-        table = next(
-            (s.table for s in SIZES if all(whole(b, s) for b in blocks if isinstance(b, Grid))), SMALL
-        )
-        sizes = Sizes(sizes.text, min(sizes.code, code), min(sizes.table, table))
-        if total_height(blocks, sizes) <= HEIGHT:
-            break
-    return sizes
+    tried = [Sizes(s.text, min(s.code, code), min(s.table, table)) for s in SIZES[3 * beside_picture :]]
+    return next((sizes for sizes in tried if total_height(blocks, sizes) <= HEIGHT), tried[-1])
 
 
-def paged(slide: Slide) -> list[Slide]:
-    """As many slides as it takes. The end of a very long result goes to the notes."""
-    text_only = all(isinstance(block, Text) for block in slide.blocks)
-    if total_height(slide.blocks, SIZES[-1 - text_only]) <= HEIGHT and not any(map(_too_wide, slide.blocks)):
-        return [slide]
-    pages: list[list[Block]] = [[]]
-    notes = slide.notes
-    for block in (piece for whole in slide.blocks for piece in _pieces(whole)):
-        if pages[-1] and total_height([*pages[-1], block], SIZES[-1 - text_only]) > HEIGHT:
-            # A sentence that leads up to a table or a formula goes with it.
-            lead = pages[-1][-1:] if isinstance(pages[-1][-1], Text) and not isinstance(block, Text) else []
-            moves = lead and len(pages[-1]) > 1 and total_height([*lead, block], SIZES[-1]) <= HEIGHT
-            pages.append([pages[-1].pop()] if moves and not slide.is_result else [])
-        pages[-1].append(block)
-    shown = pages[:_MOST_FOR_A_RESULT] if slide.is_result else pages
-    if slide.is_result and len(shown) > 1 and all(isinstance(b, Text) and b.small for b in shown[-1]):
-        shown = shown[:-1]
-    rest = [words_of(block) for page in pages[len(shown) :] for block in page]
-    made = [
-        replace(
-            slide,
-            blocks=page,
-            notes=notes if not n or not slide.is_result else [],
-            footer=_basis(slide, page),
-        )
-        for n, page in enumerate(shown)
-    ]
-    for later in made[1:]:
-        later.title = [*slide.title, Run(" (continued)")]
-    if rest:
-        made[-1].notes = [*made[-1].notes, "The rest of this result:", *rest]
-        made[-1].footer = f"{made[-1].footer} There is more in the notes.".strip()
+def _breaks(block: Block, size: int) -> bool:
+    if isinstance(block, Listing):
+        return len(wrapped(block, size)) > len(block.lines)
+    # The largest sizes are only for a table whose cells each stay on one line.
+    return isinstance(block, Grid) and sum(_column_limits(block, size)[size > SIZES[2].table]) > WIDTH
+
+
+def _fits(blocks: Sequence[Block]) -> bool:
+    return total_height(blocks, sizes_for(blocks)) <= HEIGHT
+
+
+def _is_easy(blocks: Sequence[Block]) -> bool:
+    """Few enough words, in large enough type."""
+    return word_count(blocks) <= _MOST_WORDS and total_height(blocks, _EASY) <= HEIGHT
+
+
+def _has_role(block: Block, role: str) -> bool:
+    return isinstance(block, Text) and block.role == role
+
+
+def fitted(slides: Iterable[Slide]) -> list[Slide]:
+    """Cuts the slides that hold too much, and joins those under one title that hold little."""
+    made: list[Slide] = []
+    was_whole = False
+    for pages in map(_paged, slides):
+        if was_whole and len(pages) == 1 and _can_join(last := made[-1], page := pages[0]):
+            kind = last.kind if page.kind == "prose" else page.kind
+            made[-1] = Slide(last.title, last.blocks + page.blocks, last.notes + page.notes, kind)
+        else:
+            made += pages
+        was_whole = len(pages) == 1
     return made
 
 
-def _basis(slide: Slide, page: list[Block]) -> str:
-    """A time that is parted from its label gets it back."""
-    here = " ".join(map(words_of, page))
-    bases = sorted({word.lower() for word in _BASES.findall(" ".join(map(words_of, slide.blocks)))})
-    timed = _TIME.search(here) or not all(isinstance(block, Text) for block in page)
-    lost = slide.is_result and bases and timed and not _BASES.search(here)
-    return f"The times in this result are {join(bases)}." if lost else ""
+def _can_join(first: Slide, second: Slide) -> bool:
+    if first.exhibit or second.exhibit or second.new_subject or first.title != second.title:
+        return False
+    kinds = {first.kind, second.kind}
+    return kinds in ({"prose"}, {"prose", "result"}) and _is_easy(first.blocks + second.blocks)
 
 
-def _too_wide(block: Block) -> bool:
-    return isinstance(block, Grid) and len(block.align) > 2 and sum(_column_limits(block, SMALL)[0]) > WIDTH
+def _paged(slide: Slide) -> list[Slide]:
+    """What is extra goes to the notes first, and so does the end of a very long result."""
+    blocks, notes = list(slide.blocks), list(slide.notes)
+    for role in ("extra", "gist"):
+        while not _is_easy(blocks) and (spare := [n for n, b in enumerate(blocks) if _has_role(b, role)]):
+            notes.insert(len(slide.notes), words_of(blocks.pop(spare[-1])))
+    labels = [block for block in blocks if _has_role(block, "label")]
+    if total_height(labels, _TIGHT) > HEIGHT / 3:
+        labels = []
+    others = [block for block in blocks if not any(block is label for label in labels)]
+    # A headline stands above, and small print below.
+    above = [label for label in labels if isinstance(label, Text) and not label.small]
+    below = [label for label in labels if label not in above]
+    has_room = _fits if slide.kind != "prose" else _is_easy
+    pages: list[list[Block]] = [[]]
+    for piece in (piece for block in others for piece in _pieces(block, labels)):
+        page = pages[-1]
+        if page and not has_room([*labels, *page, piece]):
+            # A sentence that leads up to a table, a formula or a list goes with it.
+            leads = _is_lead(page[-1], piece) and _fits([*labels, page[-1], piece])
+            if not leads or len(page) > 1:
+                pages.append([page.pop()] if leads else [])
+        pages[-1].append(piece)
+    shown = pages[:_MOST_FOR_A_RESULT] if slide.kind == "result" else pages
+    made = [replace(slide, blocks=[*above, *page, *below], notes=notes) for page in shown]
+    if rest := [words_of(block) for page in pages[len(shown) :] for block in page]:
+        made[-1].notes, made[-1].footer = [*notes, *rest], "The rest is in the notes."
+    return made
 
 
-def _pieces(block: Block) -> Iterator[Block]:
+def _is_lead(block: Block, following: Block) -> bool:
+    listed = not isinstance(following, Text) or bool(following.marker)
+    return isinstance(block, Text) and not block.marker and listed
+
+
+def _pieces(block: Block, labels: Sequence[Block]) -> Iterator[Block]:
     """Halves, until each fits a slide."""
-    wide = _too_wide(block)
-    if isinstance(block, Image) or (not wide and height_of(block, SIZES[-1]) <= HEIGHT):
+    wide = isinstance(block, Grid) and len(block.align) > 2 and _breaks(block, SMALL)
+    if isinstance(block, Image) or (not wide and _fits([*labels, block])):
         yield block
         return
     halves: list[Block]
     if isinstance(block, Listing):
-        lines = wrapped(block, SMALL)
-        halves = [replace(block, lines=half) for half in _halves(lines)]
+        halves = [replace(block, lines=half) for half in _halves(wrapped(block, SMALL))]
     elif isinstance(block, Text):
         words = [
             run._replace(text=word) for run in block.runs for word in re.findall(r"\S{1,60} ?|\s", run.text)
@@ -246,9 +259,9 @@ def _pieces(block: Block) -> Iterator[Block]:
     else:
         halves = [Text(cell) for row in block.rows for cell in row]
     for half in halves:
-        yield from _pieces(half)
+        yield from _pieces(half, labels)
 
 
 def _halves(items: list) -> list[list]:
-    middle = math.ceil(len(items) / 2)
+    middle = (len(items) + 1) // 2
     return [items[:middle], items[middle:]]

@@ -76,6 +76,8 @@ def _row(children: list[Element], shift: int) -> Iterator[Run]:
         text = plain(runs)
         if text in _SPACED and not shift and before not in _SPACED | set("(,\u202f"):
             runs = [Run(f"\u00a0{text}\u00a0")]
+        elif text == "," and not shift:
+            runs = [Run(",\u00a0")]
         elif child.tag in ("mi", "mo") and text.isalpha() and len(text) > 1:
             runs.append(Run("\u202f", shift=shift))
         elif child.tag == "mfrac" and len(children) == 1:

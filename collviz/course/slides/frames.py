@@ -4,23 +4,28 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import pairwise
 
 from collviz.basics.units import format_time
+from collviz.basics.wording import numbered
+from collviz.course import bypass
 from collviz.course.slides.content import Drawing
 from collviz.views.stills import pages
-from collviz.views.stills.picture import lanes_picture, picture
+from collviz.views.stills.picture import arrow, lanes_picture, picture
 from collviz.views.stills.step import step_caption, step_picture
 from collviz.views.storyboard.flipbook import Flipbook
 from collviz.views.storyboard.model import Race, Story, Storyboard
-from collviz.views.storyboard.shapes import Box, Label, Point, Shape, moved, text_width
+from collviz.views.storyboard.shapes import Box, Label, Point, Rect, Shape, moved, text_width
 from collviz.views.storyboard.step.model import StepBoard
 from collviz.views.storyboard.view import View
 
 # A still of a race has its own heading and captions outside this band. A slide has placeholders for them.
 _RACE_BAND = (50, pages.HEIGHT - 40)
+# In slides. A short algorithm is followed step by step, and a long one only sketched.
+_ALL_STEPS, _SOME_STEPS = 8, 5
 
 
-def drawings(story: Story, view: View, most: int) -> list[Drawing]:
+def drawings(story: Story, view: View, most: int | None) -> list[Drawing]:
     if isinstance(story, Race):
         made = list(_race(story, view))
     elif isinstance(story, StepBoard):
@@ -29,29 +34,27 @@ def drawings(story: Story, view: View, most: int) -> list[Drawing]:
         made = list(_acts(story))
     else:
         made = list(_steps(story, view, most))
-    corners = [point for each in made for shape in each.shapes for point in _corners(shape)]
-    xs, ys = zip(*corners, strict=True)
-    bounds = (min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys))
+    bounds = around([point for each in made for shape in each.shapes for point in _corners(shape)])
     warning = f"✗ {story.warning.rstrip('.')}. " * bool(story.warning)
     return [replace(each, bounds=bounds, small_print=warning + each.small_print) for each in made]
 
 
-def chosen_steps(board: Storyboard, most: int, wanted: int | None = None) -> list[int]:
-    """The end, the start and where phases change come first, and then the steps that show a pattern beginning."""
+def _chosen_steps(board: Storyboard, most: int | None, wanted: int | None) -> list[int]:
+    """The end, the start and where phases change come first."""
     last = board.trouble.step if board.trouble else board.last
     changes = [n for n in range(2, last + 1) if board.steps[n].phase != board.steps[n - 1].phase]
     turns = [n for change in changes for n in (change - 1, change)]
-    order = [last, *[wanted or 0], 0, 1, *turns[:4], 2, *(n + 1 for n in changes[:1]), *turns, *range(last)]
+    order = [last, wanted or 0, 0, 1, *turns[:4], last // 2, 3 * last // 4, *turns, *range(last)]
+    most = most or (_ALL_STEPS if last < _ALL_STEPS else _SOME_STEPS)
     return sorted(list(dict.fromkeys(n for n in order if n <= last))[:most])
 
 
-def _steps(board: Storyboard, view: View, most: int) -> Iterator[Drawing]:
+def _steps(board: Storyboard, view: View, most: int | None) -> Iterator[Drawing]:
     arrangement, trouble = view.arrangement(board), board.trouble
-    numbers = chosen_steps(board, most, view.opening_step(board))
+    numbers = _chosen_steps(board, most, view.opening_step(board))
     for before, number in zip([0, *numbers], numbers, strict=False):
         step, gap = board.steps[number], range(before + 1, number)
-        left_out = f"Steps {gap[0]} to {gap[-1]} are left out" if len(gap) > 1 else ""
-        left_out = f"Step {gap[0]} is left out" if len(gap) == 1 else left_out
+        left_out = f"Left out: {numbered('step', gap)}" * bool(gap)
         drawn = Drawing(
             f"{board.title}: {step.title}" + f" · {step.phase}" * bool(step.phase),
             picture(board, arrangement, number, numbers=view.numbers),
@@ -106,6 +109,29 @@ def _acts(book: Flipbook) -> Iterator[Drawing]:
         yield Drawing(f"{book.title}: {act.name}", shapes, act.caption, _sentences(book.subtitle, book.note))
 
 
+def bypass_drawing() -> Drawing:
+    shapes: list[Shape] = []
+    for column, (way, stops) in enumerate(bypass._WAYS.items()):
+        x = 300 * column
+        shapes += [Label(x + 90, 14, way, 22, bold=True), Label(x + 90, 356, bypass._copies(way), 18)]
+        for place, name in enumerate(bypass._PLACES):
+            y, used = 40 + 84 * place, place in stops
+            shapes.append(Box(x, y, 180, 40, "panel" * used, "faint", 1, 8, dashed=not used))
+            shapes.append(Label(x + 90, y + 20, name, 18, "ink" if used else "faint"))
+        for start, end in pairwise(stops):
+            top, bottom, copied = 60 + 84 * start, 60 + 84 * end, end != stops[-1]
+            straight: list[Point] = [(x + 90, top + 20), (x + 90, bottom - 20)]
+            detour: list[Point] = [(x + 180, top), (x + 220, top), (x + 220, bottom), (x + 180, bottom)]
+            shapes += arrow(straight if end == start + 1 else detour, "bad" if copied else "good", 3)
+    caption = "A red arrow is a copy. Along a green one, the NIC reads the data itself."
+    return Drawing("From the GPU's memory to the wire", shapes, caption, "", bounds=(0, 0, 822, 370))
+
+
+def around(points: list[Point]) -> Rect:
+    xs, ys = zip(*points, strict=True)
+    return min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys)
+
+
 def _sentences(*parts: str) -> str:
     return " ".join(f"{part.rstrip('.')}." for part in parts if part)
 
@@ -119,7 +145,7 @@ def _corners(shape: Shape) -> list[Point]:
     return shape.points
 
 
-def label_box(label: Label) -> tuple[float, float, float, float]:
+def label_box(label: Label) -> Rect:
     width = text_width(label.text, label.size)
     left = label.x - width * {"left": 0, "center": 0.5, "right": 1}[label.align]
     return left, label.y - 0.6 * label.size, width, 1.2 * label.size

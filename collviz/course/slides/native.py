@@ -9,7 +9,7 @@ from xml.sax.saxutils import escape, quoteattr
 from pptx.util import Pt
 
 from collviz.course.slides.content import Drawing
-from collviz.course.slides.frames import label_box
+from collviz.course.slides.frames import around, label_box
 from collviz.course.slides.template import element, fill_xml
 from collviz.views.storyboard.shapes import Box, Label, Line, Rect, Shape, moved
 
@@ -76,8 +76,7 @@ def _shape(shape: Shape, number: int) -> str:
 
 
 def _path(line: Line) -> tuple[Rect, str]:
-    xs, ys = zip(*line.points, strict=True)
-    left, top, width, height = min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys)
+    left, top, width, height = around(line.points)
     first, *others = (f'<a:pt x="{Pt(x - left)}" y="{Pt(y - top)}"/>' for x, y in line.points)
     moves = f"<a:moveTo>{first}</a:moveTo>" + "".join(f"<a:lnTo>{point}</a:lnTo>" for point in others)
     size = f'w="{max(Pt(width), 1)}" h="{max(Pt(height), 1)}"'

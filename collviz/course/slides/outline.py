@@ -12,7 +12,7 @@ from pathlib import Path
 from string import ascii_uppercase
 from typing import Any
 
-from collviz.course.cells import CHECKS, REVEALS
+from collviz.course.cells import CHECKS, LOADS, REVEALS
 from collviz.course.prediction import Prediction
 from collviz.course.site.spoilers import spoilers
 from collviz.course.slides.content import (
@@ -27,26 +27,21 @@ from collviz.course.slides.content import (
     Task,
     Text,
     plain,
+    word_count,
     words_of,
 )
-from collviz.course.slides.prose import (
-    Heading,
-    Sources,
-    card_runs,
-    image,
-    is_paragraph,
-    key_points,
-    printed,
-    read_markdown,
-    sentences,
-)
+from collviz.course.slides.points import in_full, is_paragraph, key_points, opening
+from collviz.course.slides.prose import Heading, Sources, card_runs, image, printed, read_markdown
 
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
-_SET_UP = re.compile(r"^(import |from \S+ import |%(?!%)|lesson = load_lesson|lesson\.predict\().*\n?", re.M)
+_SET_UP = re.compile(
+    r"^(import |from \S+ import [^(\n]+$|%(?!%)|lesson = load_lesson|lesson\.predict\(|\w+ = lesson\.yours\().*\n?",
+    re.MULTILINE,
+)
 _WORTH_READING = re.compile(r"^(def |class |%%ranks)", re.MULTILINE)
 _TASK = re.compile(r"(Exercise|Challenge)\b:? *")
 _STAND_IN = "is not solved yet, so ours stands in"
-_SHORT_CALL = 4  # lines
+_SHORT_CALL = 8  # lines
 SUMMARY = "What to remember"
 
 
@@ -67,12 +62,13 @@ class _Talk:
     """Prose waits in `passage` until what follows it says where it belongs."""
 
     def __init__(self, name: str) -> None:
-        self.slides = [Slide([Run(name)], layout="title")]
+        self.slides = [Slide([Run(name)], kind="cover")]
         self.heading: Runs = [Run(name)]
         self.section = self.heading
         self.passage: list[Block] = []
         self.notes: list[str] = []
         self.titled = self.opening = False
+        self.lead: list[Block] = []  # what the prose says of the cell that is being shown
         self.fresh = True  # the heading has no slide yet
 
     def read(self, block: Heading | Block) -> None:
@@ -89,6 +85,8 @@ class _Talk:
 
     def end_section(self) -> None:
         self._tell()
+        if self.fresh and self.heading != self.slides[0].title:
+            self._add(Slide(self.heading, kind="question"))
         self.slides[-1].notes += self.notes
         self.notes = []
 
@@ -96,43 +94,61 @@ class _Talk:
         code = _SET_UP.sub("", CHECKS.sub("", source)).strip()
         listing = Listing(re.sub(r"\n{3,}", "\n\n", code).splitlines(), python=True)
         if task := next((each for each in shown if isinstance(each, Task)), None):
-            self._set(task, listing if "..." in code else None)
+            # `answer = ...` is not worth showing.
+            self._set(task, [listing] if "..." in code and len(listing.lines) > 1 else [])
             return
-        self._tell()
+        predictions = [each for each in shown if isinstance(each, Prediction)]
         results = [each for each in shown if not isinstance(each, Prediction)]
-        beside = len(listing.lines) <= _SHORT_CALL and "print(" not in code and "lesson." not in code
-        if code and (_WORTH_READING.search(code) or not shown) and "lesson.yours(" not in code:
+        # Before a question, a remark is likelier to be on the result above.
+        on_result = predictions and self.slides[-1].kind == "result" and len(self.passage) == 1
+        self._tell(leads=bool(code or shown) and not on_result)
+        explains = len(listing.lines) <= _SHORT_CALL and "print(" not in code and "lesson." not in code
+        if code and (_WORTH_READING.search(code) or not (shown or LOADS.search(source))):
             self._add(Slide(self.section, [listing]))
-            beside = False
-        elif code and results:
+            explains = False
+        elif code:
             self.notes.append(f"The code:\n{code}")
         if solved and results:
-            self.notes.append("This uses an exercise's solution, so show it after the class has tried.")
-        self._show(results, listing if beside and code else None)
-        for prediction in (each for each in shown if isinstance(each, Prediction)):
+            self.notes.append("This may give an exercise away, so show it after the class has tried.")
+        self._show(results, [listing] if explains and code else [])
+        for prediction in predictions:
             self._ask(prediction)
+        self.lead = []
 
     def _add(self, slide: Slide) -> None:
         slide.notes, self.notes, self.fresh = self.notes + slide.notes, [], False
+        slide.blocks, self.lead = ([] if slide.exhibit else self.lead + slide.blocks), []
         self.slides.append(slide)
 
-    def _tell(self) -> None:
+    def _tell(self, *, leads: bool = False) -> None:
+        """`leads` if a cell comes next. The start of a passage discusses the result above, and its end leads on."""
         passage, self.passage = self.passage, []
         if not passage:
             return
-        said = [words_of(block) for block in passage]
+        said, before = [words_of(block) for block in passage], self.slides[-1]
+        first, last = passage[0], passage[-1]
         if self.opening and any(isinstance(block, Text) and block.marker for block in passage):
             self._open(passage, said)
-        elif self.fresh and _TASK.match(plain(self.heading)):
-            self._add(Slide(self.heading, passage, said))
-        elif points := key_points(passage, opens_section=self.fresh):
-            self._add(Slide(self.section, points, said))
-        elif self.fresh:
-            self.notes += said
+        elif self.fresh and (_TASK.match(plain(self.heading)) or plain(self.heading) == SUMMARY):
+            self._add(
+                Slide(
+                    self.heading,
+                    in_full(passage),
+                    said,
+                    "whole" if plain(self.heading) == SUMMARY else "prose",
+                )
+            )
         else:
-            # The start of a passage discusses the result above it, and its end leads to the next.
-            self.slides[-1].notes += said[:-1] or said
-            self.notes += said[-1:]
+            # A lone paragraph before a cell is all about that cell, unless it is long.
+            looks_back = not self.fresh and (len(passage) > 1 or not leads or word_count(passage) > 45)
+            if looks_back:
+                before.notes += said[:1]
+                before.blocks += _gist(first) if before.kind == "result" else []
+            lead = _gist(last) if leads and (len(passage) > 1 or not (self.fresh or looks_back)) else []
+            if points := key_points(passage, opens=self.fresh):
+                self._add(Slide(self.section, points, said, new_subject=not key_points([first], opens=False)))
+            self.notes += said[-1:] * leads if points else said[looks_back:]
+            self.lead = lead
         self.opening = False
 
     def _open(self, passage: list[Block], said: list[str]) -> None:
@@ -143,58 +159,58 @@ class _Talk:
         goals = [block for block in passage if not is_paragraph(block)]
         if isinstance(first, Text) and all(run.bold for run in first.runs if run.text):
             question = [run._replace(bold=False) for run in first.runs]
-            self._add(Slide(question, notes=said[:2], layout="question"))
+            self._add(Slide(question, notes=said[:2], kind="question"))
         promised = "you will" in " ".join(said)
         self._add(Slide([Run("In this lesson you will")] if promised else self.heading, goals, said))
 
-    def _set(self, task: Task, stub: Listing | None) -> None:
+    def _set(self, task: Task, stub: list[Block]) -> None:
         if not _TASK.match(plain(self.heading)):
             self._tell()
         passage, self.passage = self.passage, []
-        blocks: list[Block] = []
-        for block in passage:
-            if isinstance(block, Text) and not block.marker:
-                said = [
-                    each for each in sentences(block.runs) if not plain(each).startswith("In the notebook")
-                ]
-                block = replace(block, runs=[run for each in said for run in [*each, Run(" ")]])
-            blocks += [block] * (not words_of(block).startswith("This is optional"))
-        title = f"{'Challenge' if task.challenge else 'Your turn'}: {task.title}"
-        hints = [f"Hint {n}: {plain(card_runs(hint))}" for n, hint in enumerate(task.hints, 1)]
-        self._add(Slide([Run(title)], blocks + [stub] * bool(stub), [*map(words_of, passage), *hints]))  # type: ignore[list-item]
+        self._add(
+            Slide([Run(task.title)], in_full(passage) + stub, [*map(words_of, passage), *task.notes], "whole")
+        )
 
     def _ask(self, prediction: Prediction) -> None:
-        question = Text([run._replace(bold=True) for run in card_runs(prediction.question)])
-        answers = list(zip(ascii_uppercase, prediction.answers, strict=False))
-        choices = [Text(card_runs(answer.text), f"{letter}.") for letter, answer in answers]
-        whys = [
-            f"{letter} is {'right' if answer.is_right else 'wrong'}. {plain(card_runs(answer.why))}"
-            for letter, answer in answers
-        ]
-        self._add(
-            Slide([Run("Predict")], [question, *choices], ["Take a vote before the next slide.", *whys])
-        )
-        letter, right = next(each for each in answers if each[1].is_right)
-        chosen = [run._replace(bold=True) for run in [Run("✓ "), *card_runs(right.text)]]
-        blocks: list[Block] = [
-            Text(card_runs(prediction.question), colour="faint"),
-            Text(chosen, colour="good"),
-            Text(card_runs(right.why)),
-        ]
-        self._add(Slide([Run(f"The answer is {letter}")], blocks, whys))
+        asked: list[Block] = [Text(_strong(prediction.question))]
+        answered, whys = list(asked), []
+        for letter, answer in zip(ascii_uppercase, prediction.answers, strict=False):
+            choice = Text(card_runs(answer.text), f"{letter}.")
+            asked.append(choice)
+            if answer.is_right:
+                right, why = letter, Text(card_runs(answer.why))
+                answered.append(replace(choice, runs=_strong(f"{answer.text} ✓"), colour="good"))
+            else:
+                answered.append(replace(choice, colour="faint"))
+            whys.append(
+                f"{letter} is {'right' if answer.is_right else 'wrong'}. {plain(card_runs(answer.why))}"
+            )
+        self._add(Slide([Run("Predict")], asked, ["Take a vote before the next slide."], "whole"))
+        self._add(Slide([Run(f"The answer is {right}")], [*answered, why], whys, "whole"))
 
-    def _show(self, results: list[Any], call: Listing | None) -> None:
+    def _show(self, results: list[Any], call: list[Block]) -> None:
         self.notes += [each.text for each in results if isinstance(each, Remark)]
         visible = (each for each in results if not isinstance(each, Remark))
         for drawn, group in groupby(visible, lambda each: isinstance(each, Drawing)):
             if drawn:
                 for each in group:
                     notes = [each.caption, each.small_print, each.notes]
-                    self._add(Slide([Run(each.title)], notes=notes, layout="drawing", exhibit=each))
+                    self._add(Slide([Run(each.title)], notes=notes, exhibit=each))
                 continue
             blocks = list(group)
-            wordy = call and all(isinstance(block, Text | Listing) for block in blocks)
-            self._add(Slide(self.section, [call, *blocks] if call and wordy else blocks, is_result=True))
+            # A bare value means nothing without the code that made it.
+            bare = all(isinstance(block, Listing) for block in blocks)
+            self._add(Slide(self.section, call * bare + blocks, kind="result"))
+
+
+def _gist(block: Block) -> list[Block]:
+    """Of a paragraph that has no key point."""
+    runs = opening(block.runs) if is_paragraph(block) and not key_points([block], opens=False) else []
+    return [Text(runs, role="gist")] if runs else []
+
+
+def _strong(text: str) -> Runs:
+    return [run._replace(bold=True) for run in card_runs(text)]
 
 
 def _shown(outputs: Sequence[Any]) -> Iterator[object]:

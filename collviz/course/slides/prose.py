@@ -1,12 +1,11 @@
-"""Markdown and printed text as blocks, and the few sentences of a passage that belong on a slide."""
+"""Markdown and printed text as blocks."""
 
 from __future__ import annotations
 
 import base64
 import io
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import groupby
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -26,10 +25,8 @@ _MARKDOWN.use(dollarmath_plugin, allow_space=False, allow_digits=False, double_i
 _TAG = re.compile(
     r"<!--.*?-->|</?(kbd|details|summary|br|span|div|p|b|i|em|strong|code|center|a)\b[^>]*>", re.S
 )
-_ELSEWHERE = "In the notebook: "
-_SENTENCE_END = re.compile(r"(?<=[.?!])\s+(?=[A-Z(]|$)")
-_LEANS_BACK = re.compile(r"(This|That|These|Those|It|Its|They|Their|So|But|And|Such|Then|Both|Each|Here)\b")
-_LONGEST_POINT = 240
+ELSEWHERE = "In the notebook: "
+_MOST_PRINTED = 10_000  # characters
 
 
 class Heading(NamedTuple):
@@ -45,7 +42,7 @@ class Sources(NamedTuple):
 
 
 def read_markdown(source: str, sources: Sources) -> list[Heading | Block]:
-    tokens = _MARKDOWN.parse(source.replace(IN_THE_NOTEBOOK, _ELSEWHERE))
+    tokens = _MARKDOWN.parse(source.replace(IN_THE_NOTEBOOK, ELSEWHERE))
     return [block for node in SyntaxTreeNode(tokens).children for block in _blocks(node, sources)]
 
 
@@ -70,7 +67,9 @@ def _blocks(node: SyntaxTreeNode, sources: Sources, depth: int = 0) -> Iterator[
         case "table":
             rows = [row.children for row in node.walk() if row.type == "tr"]
             align = "".join("r" if "right" in str(cell.attrs.get("style")) else "l" for cell in rows[0])
-            yield Grid([[list(_runs(cell)) for cell in row] for row in rows], align)
+            cells = [[list(_runs(cell)) for cell in row] for row in rows]
+            has_header = any(map(plain, cells[0])) or len(cells) == 1
+            yield Grid(cells[not has_header :], align, has_header)
         case "bullet_list" | "ordered_list":
             for number, item in enumerate(node.children, int(node.attrs.get("start", 1))):
                 for child in item.children:
@@ -118,7 +117,9 @@ def image(data: bytes, alt: str) -> Image:
 
 def printed(text: str) -> Block:
     """Lines whose columns are lined up with spaces are a table."""
-    lines = text.expandtabs().strip("\n").splitlines()
+    lines = text[:_MOST_PRINTED].expandtabs().strip("\n").splitlines()
+    if len(text) > _MOST_PRINTED:
+        return Listing([*lines, f"… and {len(text) - _MOST_PRINTED:,} more characters"])
     width = max(map(len, lines), default=0)
     if 3 <= len(lines) <= 60 and width < 200 and not re.search(r"[][{}]", text):
         ink = "".join(" x"[any(line[at : at + 1].strip() for line in lines)] for at in range(width))
@@ -131,55 +132,3 @@ def printed(text: str) -> Block:
         if len(spans) > 1 and any(numeric) and forms[0] not in forms[1:]:
             return Grid([[[Run(cell)] for cell in row] for row in rows], "".join("lr"[n] for n in numeric))
     return Listing(lines)
-
-
-def sentences(runs: Runs) -> list[Runs]:
-    found: list[Runs] = [[]]
-    for run in runs:
-        if run.text == " " and plain(found[-1]).endswith((".", "?", "!")):
-            found.append([])
-            continue
-        for place, piece in enumerate([run.text] if run.code else _SENTENCE_END.split(run.text)):
-            ended = place or (piece.startswith(" ") and plain(found[-1]).endswith((".", "?", "!")))
-            found += [[]] if ended else []
-            found[-1] += [run._replace(text=piece if found[-1] else piece.lstrip())] * bool(piece)
-    return [sentence for sentence in found if plain(sentence).strip()]
-
-
-def key_points(blocks: Sequence[Block], *, opens_section: bool) -> list[Block]:
-    """Lists, tables, formulas, what leads up to each, and sentences with a bold term, which define or conclude."""
-    points: list[Block] = []
-    for block, following in zip(blocks, [*blocks[1:], None], strict=False):
-        if not is_paragraph(block):
-            points += [block] * (not isinstance(block, Text) or _ELSEWHERE not in plain(block.runs))
-            continue
-        assert isinstance(block, Text)
-        said = [each for each in sentences(block.runs) if _ELSEWHERE not in plain(each)]
-        kept = {n for n, each in enumerate(said) if any(run.bold for run in each)}
-        if opens_section and block is blocks[0]:
-            kept |= {0, 1}
-        if leads := following is not None and not is_paragraph(following):
-            kept.add(len(said) - 1)
-        # "This is a deadlock" says nothing without the sentence before it, nor "Prove it" without the next.
-        kept |= {n - 1 for n in kept if 0 < n < len(said) and _LEANS_BACK.match(plain(said[n]))}
-        kept |= {n + 1 for n in kept if 0 <= n < len(said) and len(plain(said[n])) < 25}
-        for wanted, together in groupby(range(len(said)), kept.__contains__):
-            if wanted:
-                points += _joined([said[n] for n in together], "" if leads else "•")
-    return points
-
-
-def is_paragraph(block: object) -> bool:
-    return isinstance(block, Text) and not block.marker
-
-
-def _joined(said: list[Runs], marker: str) -> list[Text]:
-    points = [Text(said[0], marker)]
-    for sentence in said[1:]:
-        so_far = plain(points[-1].runs)
-        belongs = _LEANS_BACK.match(plain(sentence)) or len(so_far) < 60
-        if belongs and len(so_far + plain(sentence)) < _LONGEST_POINT:
-            points[-1].runs = [*points[-1].runs, Run(" "), *sentence]
-        else:
-            points.append(Text(sentence, marker))
-    return points

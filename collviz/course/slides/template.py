@@ -11,7 +11,6 @@ from pptx.oxml import parse_xml
 from pptx.oxml.ns import nsdecls, qn
 from pptx.util import Pt
 
-from collviz.course.slides.content import Layout
 from collviz.views.storyboard.shapes import THEMES, Rect
 
 COLOURS = THEMES["light"]
@@ -20,9 +19,10 @@ FONT, CODE_FONT = "Arial", "Consolas"
 SLIDE = (960, 540)
 TITLE: Rect = (40, 14, 880, 56)
 BODY: Rect = (40, 82, 880, 426)
-CAPTION: Rect = (40, 456, 880, 62)
+CAPTION: Rect = (40, 448, 880, 66)
 FOOTER: Rect = (40, 514, 800, 22)
-INDENT = 34
+INDENT = 38
+_THUMBNAIL = RELATIONSHIP_TYPE.THUMBNAIL
 _NUMBER: Rect = (860, 514, 60, 22)
 # The theme's name for each of our colours. Shapes use these, and so follow an instructor's own theme.
 SCHEME = {"ink": "dk1", "paper": "lt1", "faint": "dk2", "panel": "lt2"} | {
@@ -37,18 +37,11 @@ _LAYOUTS = {
     5: "Title Only",
     8: "Drawing and Caption",
 }
-LAYOUT_NAMES: dict[Layout, str] = {
-    "title": "Title Slide",
-    "question": "Question",
-    "content": "Title and Content",
-    "drawing": "Drawing and Caption",
-}
-# The room for the title, and its size.
-TITLES: dict[Layout, tuple[Rect, int]] = {
-    "title": ((72, 130, 816, 190), 50),
-    "question": ((72, 90, 816, 360), 40),
-    "content": (TITLE, 30),
-    "drawing": (TITLE, 28),
+# The room for each layout's title, and its size.
+TITLES: dict[str, tuple[Rect, int]] = {
+    "Title Slide": ((72, 130, 816, 190), 50),
+    "Question": ((72, 90, 816, 360), 40),
+    "": (TITLE, 32),
 }
 
 
@@ -64,7 +57,7 @@ def fill_xml(colour: str, fade: float = 0) -> str:
 
 
 def element(xml: str) -> Any:
-    return parse_xml(re.sub(r"^<[\w:]+", rf"\g<0> {nsdecls('a', 'p')}", xml))
+    return parse_xml(re.sub(r"^<[\w:]+", rf"\g<0> {nsdecls('a', 'p', 'r')}", xml))
 
 
 def place(shape: Any, rect: Rect) -> None:
@@ -86,8 +79,8 @@ def empty_deck() -> Any:
         if shape.placeholder_format.type.name in ("DATE", "PICTURE"):
             shape.element.getparent().remove(shape.element)
     title, body, footer, number = master.placeholders
-    _style(title, TITLE, 30, "ink", anchor="ctr", bold=True)
-    _style(body, BODY, 24, "ink", bullets=True)
+    _style(title, *TITLES[""], "accent", anchor="ctr", bold=True)
+    _style(body, BODY, 28, "ink", bullets=True)
     _style(footer, FOOTER, 14, "faint", anchor="ctr")
     _style(number, _NUMBER, 14, "faint", anchor="ctr", align="r")
     styles = master.element.find(qn("p:txStyles"))
@@ -95,16 +88,23 @@ def empty_deck() -> Any:
     for shape, name in ((title, "p:titleStyle"), (body, "p:bodyStyle")):
         styles.find(qn(name))[:] = list(shape.element.txBody.find(qn("a:lstStyle")))
     cover, _, question, _, drawing = deck.slide_layouts
-    _style(cover.placeholders[0], *TITLES["title"], "paper", anchor="b", bold=True)
+    _style(cover.placeholders[0], *TITLES["Title Slide"], "paper", anchor="b", bold=True)
     _style(cover.placeholders[1], (72, 336, 816, 80), 26, "paper")
-    _style(question.placeholders[0], *TITLES["question"], "accent", anchor="ctr", bold=True)
+    _style(question.placeholders[0], *TITLES["Question"], "accent", anchor="ctr", bold=True)
     _style(question.placeholders[1], (72, 450, 816, 50), 24, "faint")
-    _style(drawing.placeholders[0], *TITLES["drawing"], "ink", anchor="ctr", bold=True)
+    _style(drawing.placeholders[0], *TITLES[""], "accent", anchor="ctr", bold=True)
     _style(drawing.placeholders[1], CAPTION, 20, "ink", anchor="b", align="ctr")
     for layout, colour in ((cover, "accent"), (question, "panel")):
         layout.element.cSld.insert(
             0, element(f"<p:bg><p:bgPr>{fill_xml(colour)}<a:effectLst/></p:bgPr></p:bg>")
         )
+    # python-pptx adds a master for the notes without listing it, and brings a thumbnail of another deck.
+    notes = deck.part.relate_to(deck.notes_master.part, RELATIONSHIP_TYPE.NOTES_MASTER)
+    deck.element.insert(
+        1, element(f'<p:notesMasterIdLst><p:notesMasterId r:id="{notes}"/></p:notesMasterIdLst>')
+    )
+    package = deck.part.package
+    package.drop_rel(package.relate_to(package.part_related_by(_THUMBNAIL), _THUMBNAIL))
     return deck
 
 
