@@ -180,3 +180,29 @@ def test_the_challenges_refuse_the_easy_answers():
     assert "the target is" in refusal("14/rewind", halving)
     hoarding = rewritten("14/rewind", ("undo(0, layers, room)", "undo(0, layers, layers)"))
     assert "there is room for 1" in refusal("14/rewind", hoarding)
+
+
+def modelled(model, **options):
+    job = {"network": "dgx-h100", "ranks": 64, "global_batch": 64, "sequence": 4096}
+    return cv.estimate_training(model, **job | options)
+
+
+def test_the_model_bears_out_the_predictions_of_lesson_14():
+    usual, slow = modelled("llama-3-8b", zero=3), {"zero": 3, "bandwidth": "100Gb/s"}
+    assert usual.memory.peak == pytest.approx(40 * 2**30, rel=0.15)
+    assert 6 * 8.03e9 * 4096 / usual.parts["compute"] == pytest.approx(4e14, rel=0.15)
+    less = modelled("llama-3-8b", zero=1)
+    assert less.memory.fits and 0.8 < less.seconds / usual.seconds < 1
+    short = modelled("llama-3-8b", sequence=1024, **slow)
+    assert 0.85 < short.seconds / modelled("llama-3-8b", **slow).seconds < 1
+    hybrid = modelled("llama-3-8b", sequence=1024, shard=8, **slow)
+    assert hybrid.seconds < short.seconds and hybrid.memory.peak > short.memory.peak
+
+
+def test_the_model_bears_out_the_predictions_of_lesson_15():
+    def step(tensor, **options):
+        return modelled("llama-3-70b", tensor=tensor, sequence_parallel=True, **options)
+
+    assert min((4, 8, 16), key=lambda tensor: step(tensor, pipeline=64 // tensor).seconds) == 8
+    one, two = (step(8, pipeline=4, ranks=32, global_batch=8, virtual_stages=v) for v in (1, 2))
+    assert two.parts["bubble"] == pytest.approx(one.parts["bubble"] / 2, rel=0.1)
