@@ -139,7 +139,8 @@ def _gap(one: RankTrace, other: RankTrace, pairs: list[Pair], *, sure: bool) -> 
 
     # A busy CPU notices an end late, so one host's own clock is better than the ends, if it fits them.
     one_clock = one.host and one.host == other.host and not one.on_gpu
-    return stated if one_clock and met(stated) >= met(median(found)) else median(found)
+    fits = one_clock and met(stated) >= (met(median(found)) if sure else 1)
+    return stated if fits else median(found)
 
 
 def _offsets(tried: list[Options], traces: Traces) -> dict[int, float]:

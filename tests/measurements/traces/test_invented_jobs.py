@@ -114,28 +114,39 @@ def test_one_long_step_is_pointed_out(diagnose):
     assert "stands out" not in str(diagnose(pause=late(1, by=50_000)))
 
 
-def on_cpus(folder, name, spans):
-    """`spans(rank)` are the milliseconds at which a call begins and ends, in each step of a second."""
-    for rank in (0, 1):
-        events = []
-        for step in range(4):
-            marks = [("aten::relu", 0, 1), (f"ProfilerStep#{step}", 0, 1000), (name, *spans(rank))]
-            events += [
-                {"cat": "cpu_op", "name": n, "tid": n, "ts": 1000 * (1000 * step + a), "dur": 1000 * (b - a)}
-                for n, a, b in marks
-            ]
-        header = {"distributedInfo": {"rank": rank, "world_size": 2}, "host_name": "one"}
-        (folder / f"{rank}.json").write_text(json.dumps(header | {"traceEvents": events}))
+def on_cpus(folder, name, calls, groups=()):
+    """For each rank, the milliseconds at which its calls begin and end, in each step of a second."""
+    for rank, own in enumerate(calls):
+        marks = [
+            (label, 1000 * step + start, end - start)
+            for step in range(4)
+            for label, spans in {
+                "aten::relu": [(0, 1)],
+                f"ProfilerStep#{step}": [(0, 1000)],
+                name: own,
+            }.items()
+            for start, end in spans
+        ]
+        events = [
+            {"cat": "cpu_op", "name": n, "tid": n, "ts": 1000 * t, "dur": 1000 * d} for n, t, d in marks
+        ]
+        info = {"rank": rank, "world_size": len(calls), "pg_config": [{"ranks": each} for each in groups]}
+        trace = {"distributedInfo": info, "host_name": "one", "traceEvents": events}
+        (folder / f"{rank}.json").write_text(json.dumps(trace))
     return cv.diagnose(folder)
 
 
 def test_a_busy_core_that_notices_every_end_late_does_not_shift_the_clock(tmp_path):
-    found = on_cpus(tmp_path, "gloo:all_reduce", lambda rank: (500, 502) if rank else (10, 540))
+    found = on_cpus(tmp_path, "gloo:all_reduce", [[(10, 540)], [(500, 502)]])
     assert [rank.waiting for rank in found.ranks] == approx([4 * 0.49, 0])
+    # In pairs, and then all four. Shifted by 7 ms, rank 3 would seem to meet rank 0 in both calls.
+    calls = [[(1, 9), (10, 545)], [(8, 9), (10, 558)], [(501, 502), (503, 560)], [(15, 502), (505, 552)]]
+    found = on_cpus(tmp_path, "gloo:all_reduce", calls, [[0, 1, 2, 3], [0, 1], [2, 3]])
+    assert found.ranks[3].waiting == approx(4 * 0.486)
 
 
 def test_a_pipeline_is_not_given_the_all_clear(tmp_path):
-    said = str(on_cpus(tmp_path, "gloo:recv", lambda rank: (500 if rank else 10, 502)))
+    said = str(on_cpus(tmp_path, "gloo:recv", [[(10, 502)], [(500, 502)]]))
     assert "Rank 1 has the least exposed communication: 8 ms, against 1.97 s" in said
 
 
