@@ -38,9 +38,8 @@ MARKUP = "</a:t> & vector<float>"
 CELLS = [
     prose("# Week 3\n\n**Who adds?**\n\nIn this lesson you will\n\n- add,\n- count."),
     code(f"import collviz as cv\nfrom collviz.course import load_lesson\nlesson = load_lesson({LESSON!r})"),
-    prose(
-        "## Sends\n\nRanks talk.\n\nNobody is in charge. The other end is your **peer**.\n\nIt takes\n\n$$t = \\frac{n}{w}$$"
-    ),
+    prose("## Sends\n\nRanks talk.\n\nNobody is in charge. The other end is your **peer**."),
+    prose("It takes\n\n$$t = \\frac{n}{w}$$"),
     code('lesson.predict("one_send")'),
     prose("### Exercise: there and back\n\nAdd a second message."),
     code('def mine(comm, data):\n    ...\n\nlesson.check("there_and_back", mine)'),
@@ -49,6 +48,8 @@ CELLS = [
     code('cv.animate("allreduce/ring", ranks=4)'),
     prose("## Times"),
     code('cv.simulate("allreduce/ring", ranks=4, size="1MiB", network="roce-100g")'),
+    prose("## Lanes"),
+    code('cv.simulate("allreduce/ring", ranks=2, size="1MiB", network="roce-100g").timeline'),
     prose("## A chart"),
     code('import matplotlib.pyplot as plt\nplt.plot([1, 2])\nplt.xlabel("ranks")\nplt.show()'),
     prose(f"## `{MARKUP}` \x07"),
@@ -159,12 +160,10 @@ def test_a_result_keeps_its_headline_and_its_table(slides):
 
 
 def test_pictures_are_sharp_and_described(slides):
-    formula, chart = (shape for slide in slides for shape in slide.shapes if hasattr(shape, "image"))
-    assert [shape.element.nvPicPr.cNvPr.get("descr") for shape in (formula, chart)] == [
-        "t\u00a0=\u00a0(n/w)",
-        "A chart. ranks",
-    ]
-    assert all(shape.image.size[0] >= 2 * shape.width.pt for shape in (formula, chart))
+    pictures = [shape for slide in slides for shape in slide.shapes if hasattr(shape, "image")]
+    formula, lanes, chart = (shape.element.nvPicPr.cNvPr.get("descr") for shape in pictures)
+    assert (formula, chart) == ("t\u00a0=\u00a0(n/w)", "A chart. ranks") and "rank" in lanes
+    assert all(shape.image.size[0] >= 2 * shape.width.pt for shape in pictures)
 
 
 def test_markup_and_control_characters_stay_text(slides):
@@ -219,8 +218,9 @@ def test_a_lessons_prose_is_brief_on_slides_and_whole_in_the_notes(notebook):
         "## Tall\n\n|a|b|\n|-|-|\n" + "|1|2|\n" * 50,
         "## Code\n\n```python\n" + ("x = " + "1 + " * 60 + "1\n") * 20 + "```",
         "## TeX\n\n$$\\begin{matrix}1\\\\2\\end{matrix}$$\n\n![gone](missing.png)",
+        "## Part two\n\n## Exercise\n\nAllow ten minutes.\n\n##\n\n-\n- (aside)",
     ],
-    ids=["title", "list", "word", "wide", "tall", "code", "unreadable"],
+    ids=["title", "list", "word", "wide", "tall", "code", "unreadable", "empty"],
 )
 def test_awkward_content_stays_on_its_slides(source, tmp_path):
     assert_laid_out(written(tmp_path, source))

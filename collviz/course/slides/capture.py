@@ -22,7 +22,10 @@ from collviz.course.prediction import Prediction
 from collviz.course.slides.content import MIME, Grid, Image, Listing, Remark, Run, Runs, Task, Text, plain
 from collviz.course.slides.frames import bypass_drawing, drawings
 from collviz.course.slides.prose import card_runs
+from collviz.views.figures import lanes
 from collviz.views.player.widget import Player
+from collviz.views.stills import paint
+from collviz.views.stills.pages import Page
 from collviz.views.storyboard.view import View
 from collviz.views.widgets.slider_figure import SliderFigure
 from collviz.views.widgets.training_explorer import TrainingExplorer
@@ -146,7 +149,11 @@ def _caption(markup: str) -> Iterator[Text | Remark]:
     yield Remark("\n".join(filter(None, ["In the notebook, this picture has controls.", *lines])))
 
 
-def _image(figure: Figure, alt: str) -> Image:
+def _image(figure: Figure | lanes.Drawing, alt: str) -> Image:
+    if isinstance(figure, lanes.Drawing):
+        page = Page(lanes._WIDTH, figure.height, figure.shapes)
+        drawn = paint.encoded(page, "light", "png", scale=_PIXELS / page.width)
+        return Image(drawn, alt, page.width * _LARGEST, page.height * _LARGEST)
     inches, png = figure.get_size_inches(), io.BytesIO()
     figure.savefig(png, format="png", dpi=_PIXELS / max(inches), bbox_inches="tight")
     width, height = (float(side) * 72 * _LARGEST for side in inches)

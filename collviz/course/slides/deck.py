@@ -80,11 +80,11 @@ def _add_slide(deck: Any, content: Slide) -> None:
         _drawing(slide, body, content.exhibit)
     elif isinstance(content.exhibit, Movie):
         _movie(slide, content.exhibit)
-    elif content.kind not in ("cover", "question"):
-        _stack(slide, body, content)
-    elif content.blocks:
+    elif content.blocks and content.kind == "cover":
         body.text = "\n".join(map(words_of, content.blocks))
-    else:
+    elif content.blocks:
+        _stack(slide, body, content)
+    elif body is not None:
         body.element.getparent().remove(body.element)
     if content.footer:
         place(footer := _text_box(slide, 0), FOOTER)

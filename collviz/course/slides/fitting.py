@@ -156,7 +156,9 @@ def sizes_for(blocks: Sequence[Block]) -> Sizes:
 
 def _breaks(block: Block, size: int) -> bool:
     if isinstance(block, Listing):
-        return len(wrapped(block, size)) > len(block.lines)
+        # A few printed sentences are better wrapped than shrunk.
+        wraps_well = not block.python and len(block.lines) <= 4 and size <= _EASY.code
+        return not wraps_well and len(wrapped(block, size)) > len(block.lines)
     # The largest sizes are only for a table whose cells each stay on one line.
     return isinstance(block, Grid) and sum(_column_limits(block, size)[size > SIZES[2].table]) > WIDTH
 

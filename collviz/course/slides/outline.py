@@ -12,7 +12,7 @@ from pathlib import Path
 from string import ascii_uppercase
 from typing import Any
 
-from collviz.course.cells import CHECKS, LOADS, REVEALS
+from collviz.course.cells import CHECKS, REVEALS
 from collviz.course.prediction import Prediction
 from collviz.course.site.spoilers import spoilers
 from collviz.course.slides.content import (
@@ -75,6 +75,8 @@ class _Talk:
         if not isinstance(block, Heading):
             self.passage.append(block)
             return
+        if not plain(block.runs):
+            return
         self.end_section()
         self.heading, self.fresh = block.runs, True
         self.opening = block.level == 1 and not self.titled
@@ -92,7 +94,7 @@ class _Talk:
 
     def run(self, source: str, shown: list[Any], *, solved: bool) -> None:
         code = _SET_UP.sub("", CHECKS.sub("", source)).strip()
-        listing = Listing(re.sub(r"\n{3,}", "\n\n", code).splitlines(), python=True)
+        listing = _listing(code)
         if task := next((each for each in shown if isinstance(each, Task)), None):
             # `answer = ...` is not worth showing.
             self._set(task, [listing] if "..." in code and len(listing.lines) > 1 else [])
@@ -102,15 +104,19 @@ class _Talk:
         # Before a question, a remark is likelier to be on the result above.
         on_result = predictions and self.slides[-1].kind == "result" and len(self.passage) == 1
         self._tell(leads=bool(code or shown) and not on_result)
-        explains = len(listing.lines) <= _SHORT_CALL and "print(" not in code and "lesson." not in code
-        if code and (_WORTH_READING.search(code) or not (shown or LOADS.search(source))):
+        # A bare value means nothing without the code that made it.
+        bare = results and all(isinstance(each, Listing) for each in results)
+        worth_reading = _WORTH_READING.search(code)
+        beside = bare and len(listing.lines) <= _SHORT_CALL and (worth_reading or "print(" not in code)
+        if code and beside:
+            results.insert(0, listing)
+        elif worth_reading:
             self._add(Slide(self.section, [listing]))
-            explains = False
         elif code:
             self.notes.append(f"The code:\n{code}")
         if solved and results:
             self.notes.append("This may give an exercise away, so show it after the class has tried.")
-        self._show(results, [listing] if explains and code else [])
+        self._show(results)
         for prediction in predictions:
             self._ask(prediction)
         self.lead = []
@@ -143,7 +149,9 @@ class _Talk:
             looks_back = not self.fresh and (len(passage) > 1 or not leads or word_count(passage) > 45)
             if looks_back:
                 before.notes += said[:1]
-                before.blocks += _gist(first) if before.kind == "result" else []
+                before.blocks += (
+                    _gist(first) if before.kind == "result" and all(map(is_paragraph, passage[:2])) else []
+                )
             lead = _gist(last) if leads and (len(passage) > 1 or not (self.fresh or looks_back)) else []
             if points := key_points(passage, opens=self.fresh):
                 self._add(Slide(self.section, points, said, new_subject=not key_points([first], opens=False)))
@@ -188,7 +196,7 @@ class _Talk:
         self._add(Slide([Run("Predict")], asked, ["Take a vote before the next slide."], "whole"))
         self._add(Slide([Run(f"The answer is {right}")], [*answered, why], whys, "whole"))
 
-    def _show(self, results: list[Any], call: list[Block]) -> None:
+    def _show(self, results: list[Any]) -> None:
         self.notes += [each.text for each in results if isinstance(each, Remark)]
         visible = (each for each in results if not isinstance(each, Remark))
         for drawn, group in groupby(visible, lambda each: isinstance(each, Drawing)):
@@ -196,11 +204,14 @@ class _Talk:
                 for each in group:
                     notes = [each.caption, each.small_print, each.notes]
                     self._add(Slide([Run(each.title)], notes=notes, exhibit=each))
-                continue
-            blocks = list(group)
-            # A bare value means nothing without the code that made it.
-            bare = all(isinstance(block, Listing) for block in blocks)
-            self._add(Slide(self.section, call * bare + blocks, kind="result"))
+            else:
+                self._add(Slide(self.section, list(group), kind="result"))
+
+
+def _listing(code: str) -> Listing:
+    """The longest line sets the size of the type, so a comment at its end moves above it."""
+    code = re.sub(r"""(?m)^(?=.{74})( *)([^#\n ][^#\n]*?)  (# [^"\n]*)$""", r"\1\3\n\1\2", code)
+    return Listing(re.sub(r"\n{3,}", "\n\n", code).splitlines(), python=True)
 
 
 def _gist(block: Block) -> list[Block]:

@@ -15,7 +15,8 @@ _SENTENCE_END = re.compile(r"(?:(?<=[.?!])|(?<=\.\)))\s+(?=[A-Z(]|$)")
 _LEANS_BACK = re.compile(
     r"(This|That|These|Those|It|Its|They|Their|So|But|And|Such|Then|Both|Each|After|\w+ therefore)\b"
 )
-_ABOUT_THE_PAGE = re.compile(rf"{ELSEWHERE}|^\(.*\)$|^This is optional|^Allow |\b[Uu]nfold |\bcells?\b")
+_ABOUT_THE_PAGE = re.compile(r"^This is optional|^Allow .* (hour|minutes)|\bunfold a hint")
+_ASIDE = re.compile(rf"{ELSEWHERE}|^\(.*\)$")
 # In words.
 _SHORT, _LONG = 12, 32
 
@@ -24,8 +25,7 @@ def is_paragraph(block: object) -> TypeGuard[Text]:
     return isinstance(block, Text) and not block.marker
 
 
-def sentences(runs: Runs) -> list[Runs]:
-    """Without asides, and without those that are about working the notebook."""
+def _sentences(runs: Runs, left_out: re.Pattern[str] = _ASIDE) -> list[Runs]:
     found: list[Runs] = [[]]
     for run in runs:
         for place, piece in enumerate([run.text] if run.code else _SENTENCE_END.split(run.text)):
@@ -33,12 +33,12 @@ def sentences(runs: Runs) -> list[Runs]:
                 found.append([])
             if text := piece if found[-1] else piece.lstrip():
                 found[-1].append(run._replace(text=text))
-    return [each for each in found if each and not _ABOUT_THE_PAGE.search(plain(each))]
+    return [each for each in found if each and not left_out.search(plain(each))]
 
 
 def opening(runs: Runs, words: int = _LONG) -> Runs:
     """The first sentence, and those after it that keep it within so many words."""
-    said = sentences(runs)
+    said = _sentences(runs)
     count = next((n for n in range(1, len(said)) if _length(_spaced(said[: n + 1])) > words), len(said))
     return _spaced(said[:count])
 
@@ -54,10 +54,10 @@ def key_points(blocks: Sequence[Block], *, opens: bool) -> list[Block]:
         if not is_paragraph(block):
             points[:0], needed = filter(words_of, [_brief(block)]), False
             continue
-        said = sentences(block.runs)
+        said = _sentences(block.runs)
         kept = {n for n, each in enumerate(said) if any(run.bold for run in each)}
         if opens and block is blocks[0]:
-            kept |= set(range(len(sentences(opening(block.runs)))))
+            kept |= set(range(len(_sentences(opening(block.runs)))))
         if following is not None and not is_paragraph(following):
             kept |= set(range(len(said))[0 if _length(block.runs) <= _LONG else -1 :])
         # "This is a deadlock" says nothing without the sentence before it, nor "Prove it" without the next.
@@ -71,7 +71,12 @@ def key_points(blocks: Sequence[Block], *, opens: bool) -> list[Block]:
 
 
 def in_full(blocks: Sequence[Block]) -> list[Block]:
-    return [p for b in blocks for p in (_as_points(sentences(b.runs)) if is_paragraph(b) else [b])]
+    """As an exercise needs."""
+    return [
+        p
+        for b in blocks
+        for p in (_as_points(_sentences(b.runs, _ABOUT_THE_PAGE)) if is_paragraph(b) else [b])
+    ]
 
 
 def _as_points(said: Sequence[Runs]) -> list[Text]:
