@@ -38,16 +38,18 @@ const idle = () => document.body.dataset.state === "idle";
 const first = await until(judged), player = await until(() => part("player").firstChild), later = [];
 const area = document.querySelector("textarea"), ring = area.value;
 part("ranks").value = 8;
+let cure;
 for (const code of [ring, ring.replace(", reduce=True)", ")"), ring.replace("source=left)", "source=right)")]) {
   await until(idle);
   area.value = code;
   const start = performance.now();
   part("run").click();
   later.push(await until(judged) - start);
+  cure = await until(() => !part("others").textContent.startsWith("Looking")) - start;
   if ((part("verdict").dataset.ok === "true") !== (code === ring)) throw new Error("The verdict is wrong.");
 }
 await until(() => part("player").firstChild);
-fetch(`probe.js?${JSON.stringify([first, player, ...later])}`);
+fetch(`probe.js?${JSON.stringify([first, player, ...later, cure])}`);
 """
 # Firefox's own services stay off the network.
 FIREFOX_SETTINGS = {
@@ -114,7 +116,7 @@ def main():
             visits = [visit(browser, site) for _ in range(options.visits)]
             rows.append([browser, *(f"{statistics.median(each):.2f}" for each in zip(*visits, strict=True))])
     header = ["measured, s", "MB", "first verdict", "player", "8 ranks: right", "overwritten", "deadlock"]
-    print_table(header, [*rows, ["target", 15, 6, "", 1, 1, 1]])
+    print_table([*header, "its cure"], [*rows, ["target", 15, 6, "", 1, 1, 1, ""]])
 
 
 if __name__ == "__main__":

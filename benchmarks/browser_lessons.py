@@ -17,12 +17,17 @@ from tests.support.browser import browser_page
 from tests.support.hosting import hosted
 from tests.support.pyodide_lessons import PATIENCE, PLAYER, open_lesson, run_lesson, set_cells
 
-EXPLORERS = ['cv.explore_networks(ranks=64, size="25MiB")', 'cv.explore_buckets("resnet-50")']
-# Seconds from a key on the first slider until the picture has changed.
-NUDGE = """key => new Promise(resolve => {
+# Each explorer, and the part of it that a slider redraws.
+EXPLORERS = {
+    'cv.explore_networks(ranks=64, size="25MiB")': ".collviz-picture[src]",
+    'cv.explore_buckets("resnet-50")': ".collviz-picture[src]",
+    "cv.explore_training()": ".cv-live[data-frame]",
+}
+# Seconds from a key on the first slider until that part has changed.
+NUDGE = """([part, key]) => new Promise(resolve => {
     const start = performance.now();
     new MutationObserver(() => resolve((performance.now() - start) / 1000))
-        .observe(document.querySelector(".collviz-picture"), {attributeFilter: ["src"]});
+        .observe(document.querySelector(part), {attributeFilter: ["src", "data-frame"]});
     document.querySelector(".noUi-handle").dispatchEvent(new KeyboardEvent("keydown", {key, bubbles: true}));
 })"""
 
@@ -40,11 +45,11 @@ def first_player(page, server, site):
 
 
 def sliders(page):
-    for explorer in EXPLORERS:
+    for explorer, part in EXPLORERS.items():
         set_cells(page, [f"import collviz as cv\n{explorer}"])
         run_lesson(page)
-        page.locator(".collviz-picture[src]").wait_for(timeout=PATIENCE)
-        seconds = [page.evaluate(NUDGE, key) for key in ["ArrowRight"] * 4 + ["ArrowLeft"] * 3]
+        page.locator(part).wait_for(timeout=PATIENCE)
+        seconds = [page.evaluate(NUDGE, [part, key]) for key in ["ArrowRight"] * 3 + ["ArrowLeft"] * 3]
         print(f"{explorer}: median {statistics.median(seconds) * 1e3:.0f} ms (target 300)")
 
 

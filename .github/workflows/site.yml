@@ -26,8 +26,20 @@ jobs:
         run: |
           pip install --no-deps torch --index-url https://download.pytorch.org/whl/cpu
           pip install ".[live]"
+      # With its own copy of the runtime, and Node.js to run it, the site gets bytecode and starts much sooner.
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 22
+      - name: Fetch Pyodide
+        run: |
+          version=$(python -c 'from collviz.course.live.site import PYODIDE_VERSION; print(PYODIDE_VERSION)')
+          curl --fail --location --retry 3 --output "$RUNNER_TEMP/pyodide.tar.bz2" \
+            "https://github.com/pyodide/pyodide/releases/download/$version/pyodide-$version.tar.bz2"
+          tar --extract --file "$RUNNER_TEMP/pyodide.tar.bz2" --directory "$RUNNER_TEMP"
       - name: Build the site
-        run: collviz site --live -o collviz-site --repository "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY"
+        run: >-
+          collviz site --live -o collviz-site --pyodide "$RUNNER_TEMP/pyodide"
+          --repository "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY"
       - uses: actions/upload-pages-artifact@v3
         with:
           path: collviz-site

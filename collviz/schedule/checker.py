@@ -23,7 +23,7 @@ from collviz.schedule.cases import (
     short_lengths,
 )
 from collviz.schedule.counts import Counts
-from collviz.schedule.diagnose import is_right
+from collviz.schedule.diagnose import diagnose, is_right
 from collviz.schedule.problem import Problem
 from collviz.schedule.record import TooLarge, record
 from collviz.schedule.repair import explain
@@ -171,10 +171,12 @@ def prove(
     length: int | None = None,
     *,
     every_case: bool = True,
+    search: bool = True,
 ) -> Verdict:
     """Check these rank counts, all of which must work; or the awkward ones, which the algorithm may refuse.
 
     Without `every_case`, a count works even if the algorithm refuses some of its lengths and roots.
+    Without `search`, a mistake is reported where it shows, which spares the search for a cure.
     """
     if counts is not None and not counts:
         raise InputError("ranks is empty, so there is nothing to check.")
@@ -185,7 +187,7 @@ def prove(
     trial = _Trial(algorithm, length)
     for ranks in tried:
         if failure := trial.first_failure(ranks):
-            problems = explain(failure, algorithm, tried, length)
+            problems = explain(failure, algorithm, tried, length) if search else diagnose(failure)
             return Verdict(algorithm, problems, tuple(trial.proved), failure, trial.refused)
     rounding = rounding_of(trial.lossy) if trial.lossy else None
     verdict = Verdict(

@@ -20,7 +20,7 @@ from collviz.basics.units import element_count, format_size, format_time, itemsi
 from collviz.basics.wording import count
 from collviz.schedule.algorithm import Algorithm
 from collviz.schedule.cases import rank_counts
-from collviz.schedule.checker import AWKWARD_RANKS, Verdict
+from collviz.schedule.checker import AWKWARD_RANKS, Verdict, prove
 from collviz.views.card import card
 
 # Verdicts give this as the place of a line.
@@ -51,12 +51,19 @@ def _updates(code: str, ranks: int, network: str, size: str, rival: str) -> Iter
     try:
         with redirect_stdout(printed), redirect_stderr(printed):
             algorithm = _load(code)
-            verdict = check(algorithm, ranks)
+            verdict = prove(algorithm, [ranks], every_case=False, search=False)
     except BaseException as error:
         yield _failure(error, code) | {"printed": printed.html()}
         return
     collective = algorithm.collective.name
-    yield _judged(verdict) | {"printed": printed.html(), "collective": collective}
+    first = _judged(verdict) | {"printed": printed.html(), "collective": collective}
+    if verdict.ok or not verdict.schedule:
+        yield first
+    else:
+        # The search takes up to seconds, and may move the blame, so no line is marked until it ends.
+        yield first | {"line": None, "others": "Looking for the line to change…"}
+        verdict = check(algorithm, ranks)
+        yield _judged(verdict) | {"others": ""}
     rivals = [rival] if rival in NAMES and rival.startswith(f"{collective}/") else []
     try:
         yield from _shown(verdict, rivals, ranks, network, size)

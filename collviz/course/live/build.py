@@ -11,9 +11,9 @@ from pathlib import Path
 from collviz.basics.errors import InputError
 from collviz.basics.files import explained, make_folder, replacing, user_path
 from collviz.course.live.colab import write_colab
-from collviz.course.live.lessons import build_lessons
-from collviz.course.live.package import write_wheel
+from collviz.course.live.lessons import build_lessons, kernel_packages
 from collviz.course.live.pages import write_pages
+from collviz.course.live.python.folder import write_python
 from collviz.course.live.site import Repository, Site
 
 _RECORD = ".collviz-live.json"
@@ -31,8 +31,8 @@ def build_live_site(
     with explained("write", folder), tempfile.TemporaryDirectory(prefix=".collviz-", dir=folder) as draft:
         site = Site(Path(draft), runtime, public, report)
         site.copy_runtime()
-        write_wheel(site.folder)
         in_browser = build_lessons(site)
+        write_python(site, kernel_packages() if in_browser else None)
         if public:
             write_colab(site)
         write_pages(site, in_browser)

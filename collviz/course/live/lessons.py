@@ -15,14 +15,19 @@ from typing import Any
 from collviz.basics.errors import RunError
 from collviz.basics.wording import join
 from collviz.course.folder import notebooks
-from collviz.course.live.lite.runtime import PACKAGES, write_runtime
+from collviz.course.live.python.contents import Files, kernel_files
+from collviz.course.live.python.folder import PACKAGES
 from collviz.course.live.site import Site
+from collviz.runtime import browser
 
 OWN_JOB = "your_own_job"
 _KERNEL = "@jupyterlite/pyodide-kernel-extension"
 _EXTENSIONS = [_KERNEL, "@jupyter-widgets/jupyterlab-manager", "anywidget"]
+# Fetched from Pyodide's distribution when they are first imported.
+_LATER = ["matplotlib", "pydantic", "cloudpickle"]
+_LITE = Path(__file__).with_name("lite")
 _IMPORTS_TORCH = re.compile(r"^(import|from) torch\b", re.MULTILINE)
-_SCRIPTS = b'<script src="../../isolation.js"></script><script src="../kernel/waiting.js"></script>'
+_SCRIPTS = ["../../isolation.js", "../kernel/head_start.js", "../kernel/waiting.js"]
 _PREFERENCES = {
     "@jupyterlab/docmanager-extension:plugin": {
         "autosaveInterval": 10,
@@ -38,11 +43,12 @@ def build_lessons(site: Site) -> dict[str, str]:
     if not (find_spec("jupyterlite_core") and find_spec("jupyterlite_pyodide_kernel")):
         site.report('The site has no lessons, since JupyterLite is missing. Run `pip install ".[live]"`.')
         return {}
-    if lacking := site.copy_packages(PACKAGES["kernel"]):
+    if lacking := site.lacking(PACKAGES["lessons"]):
         site.report(f"The site has no lessons, since this Pyodide lacks {join(lacking)}.")
         return {}
-    if lacking := site.copy_packages(PACKAGES["later"]):
+    if lacking := site.lacking(_LATER):
         site.report(f"This Pyodide lacks {join(lacking)}, so some cells of the lessons will fail.")
+    site.copy(filter(Path.is_file, site.wheels(_LATER).values()))
     folder, extensions = site.folder / "lessons", list(map(_extension, _EXTENSIONS))
     lessons = {path.stem: json.loads(path.read_bytes()) for path in notebooks()}
     places = {name: _elsewhere(site, name) for name in ["", *lessons]}
@@ -50,16 +56,32 @@ def build_lessons(site: Site) -> dict[str, str]:
         source = Path(temporary)
         (source / "files").mkdir()
         for name in ("About.md", f"{OWN_JOB}.ipynb"):
-            shutil.copy(Path(__file__).parent / "lite" / name, source / "files")
+            shutil.copy(_LITE / name, source / "files")
         for name, notebook in lessons.items():
             (source / "files" / f"{name}.ipynb").write_text(json.dumps(_adapted(notebook, places[name])))
         _build_jupyterlite(site, source, folder, extensions)
-    write_runtime(site, folder / "kernel", extensions[0])
-    (folder / "kernel" / "elsewhere.json").write_text(json.dumps(places))
-    page = folder / "lab" / "index.html"
-    page.write_bytes(page.read_bytes().replace(b"<head>", b"<head>" + _SCRIPTS, 1))
+    _write_kernel(folder, places)
     runnable = [name for name, notebook in lessons.items() if not _built_on_torch(notebook)]
     return {name: f"lessons/lab/index.html?path={name}.ipynb" for name in [*runnable, OWN_JOB]}
+
+
+def kernel_packages() -> Files:
+    return kernel_files(_extension(_KERNEL))
+
+
+def _write_kernel(folder: Path, places: dict[str, str]) -> None:
+    kernel, page = folder / "kernel", folder / "lab" / "index.html"
+    kernel.mkdir()
+    for script in [*_LITE.glob("*.js"), *Path(browser.__file__).parent.glob("*.js")]:
+        shutil.copyfile(script, kernel / script.name)
+    (kernel / "settings.json").write_text(json.dumps({"later": _LATER, "places": places}))
+    (worker,) = folder.glob(f"extensions/{_KERNEL}/static/coincident.worker.*.js")
+    (kernel / "early_worker.js").write_text(
+        f'import "../{worker.relative_to(folder).as_posix()}";\n'
+        'import { startKernel } from "./python.js";\nstartKernel();\n'
+    )
+    scripts = "".join(f'<script src="{address}"></script>' for address in _SCRIPTS)
+    page.write_bytes(page.read_bytes().replace(b"<head>", f"<head>{scripts}".encode(), 1))
 
 
 def _built_on_torch(notebook: dict[str, Any]) -> bool:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gzip
 import json
 import re
 import shutil
@@ -14,9 +13,8 @@ from string import Template
 from collviz.algorithms.lookup import catalogue
 from collviz.basics.wording import count
 from collviz.course.folder import notebooks
-from collviz.course.live.bytecode import PACKAGES, STDLIB, precompile
 from collviz.course.live.lessons import OWN_JOB
-from collviz.course.live.site import WHEEL, Site
+from collviz.course.live.site import Site
 from collviz.course.live.starters import starters
 from collviz.hardware.clusters import CLUSTERS
 from collviz.hardware.links import LINKS
@@ -28,14 +26,13 @@ from collviz.views.storyboard.view import View
 
 _WEB = Path(__file__).with_name("web")
 _CORE_LESSONS = 6
-_PACKED = "interpreter.bin"
 
 
 def write_pages(site: Site, in_browser: Mapping[str, str]) -> None:
     """`in_browser` has the address of each lesson that runs in this site."""
     shutil.copytree(_WEB, site.folder, dirs_exist_ok=True, copy_function=shutil.copyfile)
     # The copy takes on the mode of an installation that may be read-only.
-    for folder in (site.folder, site.folder / "playground"):
+    for folder in (site.folder, site.folder / "playground", site.folder / "python"):
         folder.chmod(0o755)
     (site.folder / "player.js").write_text(f"{player.script()}\nexport {{ mount }};\n", encoding="utf-8")
     (site.folder / "player.css").write_text(player.style(), encoding="utf-8")
@@ -53,23 +50,16 @@ def write_pages(site: Site, in_browser: Mapping[str, str]) -> None:
         algorithms=count(len(algorithms), "algorithm"),
         catalogue="".join(map(_family, COLLECTIVES)),
     )
-    _fill(site.folder / "playground" / "index.html", source=source, settings=_settings(site))
-    if site.pyodide:
-        # Most of the download, and not every host compresses it.
-        wasm = (site.pyodide / "pyodide.asm.wasm").read_bytes()
-        (site.folder / "playground" / _PACKED).write_bytes(gzip.compress(wasm, 6, mtime=0))
+    _fill(site.folder / "playground" / "index.html", source=source, settings=_settings())
 
 
 def _fill(page: Path, **html: str) -> None:
     page.write_text(Template(page.read_text(encoding="utf-8")).substitute(html), encoding="utf-8")
 
 
-def _settings(site: Site) -> str:
-    files = {"runtime": site.runtime("../"), "archive": f"../{WHEEL}", "packed": site.pyodide and _PACKED}
-    if precompile(site):
-        files |= {"archive": PACKAGES, "stdlib": STDLIB}
+def _settings() -> str:
     networks = {"Links": list(LINKS), "Clusters": list(CLUSTERS)}
-    return json.dumps({"files": files, "networks": networks, "starters": starters()}).replace("<", "\\u003c")
+    return json.dumps({"networks": networks, "starters": starters()}).replace("<", "\\u003c")
 
 
 def _lesson(path: Path, site: Site, address: str | None) -> str:

@@ -11,15 +11,14 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlsplit
 
-from collviz import __version__
 from collviz.basics.errors import InputError
 from collviz.basics.files import explained, read_text
 
 PYODIDE_VERSION = "314.0.8"
 PYODIDE_URL = f"https://cdn.jsdelivr.net/pyodide/v{PYODIDE_VERSION}/full/"
-WHEEL = f"collviz-{__version__}-py3-none-any.whl"
 LOCK = "pyodide-lock.json"
-_CORE = [LOCK, "pyodide.mjs", "pyodide.asm.mjs", "pyodide.asm.wasm", "python_stdlib.zip"]
+INTERPRETER, LIBRARY = "pyodide.asm.wasm", "python_stdlib.zip"
+_LOADER = [LOCK, "pyodide.mjs", "pyodide.asm.mjs"]
 _GET_PYODIDE = f"Unpack pyodide-{PYODIDE_VERSION}.tar.bz2 from Pyodide's releases, and name that folder."
 
 
@@ -72,46 +71,40 @@ class Site:
     repository: Repository | None
     report: Callable[[str], None]
 
-    @property
-    def wheel(self) -> Path:
-        return self.folder / WHEEL
-
     def runtime(self, up: str) -> str:
         """The runtime's address, for a file from which `up` leads to the site's root."""
         return f"{up}pyodide/" if self.pyodide else PYODIDE_URL
 
     def copy_runtime(self) -> None:
-        """The interpreter and NumPy, which is all that the playground needs."""
+        """Checks that a local runtime has what the playground needs, and copies the part that is served as it is."""
         if not self.pyodide:
             return
-        if missing := [name for name in _CORE if not (self.pyodide / name).is_file()]:
-            raise InputError(
-                f"{self.pyodide} is not a copy of Pyodide: it has no {missing[0]}. {_GET_PYODIDE}"
-            )
-        (self.folder / "pyodide").mkdir()
-        for name in _CORE:
-            self._copy(name)
-        if self.copy_packages(["numpy"]):
+        for name in [*_LOADER, INTERPRETER, LIBRARY]:
+            if not (self.pyodide / name).is_file():
+                raise InputError(f"{self.pyodide} is not a copy of Pyodide: it has no {name}. {_GET_PYODIDE}")
+        if self.lacking(["numpy"]):
             raise InputError(f"The Pyodide in {self.pyodide} has no NumPy. {_GET_PYODIDE}")
+        (self.folder / "pyodide").mkdir()
+        self.copy(self.pyodide / name for name in _LOADER)
 
-    def copy_packages(self, names: Iterable[str]) -> list[str]:
-        """Copy these packages of a local runtime, and what they depend on. Returns those that it lacks."""
+    def wheels(self, names: Iterable[str]) -> dict[str, Path]:
+        """Where a local runtime would have these packages, and those that they depend on."""
         if not self.pyodide:
-            return []
-        packages, wanted, lacking = _locked(self.pyodide / LOCK), list(map(_canonical, names)), []
+            return {}
+        packages, wanted, found = _locked(self.pyodide / LOCK), list(map(_canonical, names)), {}
         for name in wanted:
-            if name not in packages or not (self.pyodide / packages[name][0]).is_file():
-                lacking.append(name)
-                continue
-            file, depends = packages[name]
-            self._copy(file)
+            file, depends = packages.get(name, (f"{name}.whl", []))
+            found[name] = self.pyodide / file
             wanted += [other for other in map(_canonical, depends) if other not in wanted]
-        return lacking
+        return found
 
-    def _copy(self, name: str) -> None:
-        assert self.pyodide
-        with explained("copy", self.pyodide / name):
-            shutil.copyfile(self.pyodide / name, self.folder / "pyodide" / name)
+    def lacking(self, names: Iterable[str]) -> list[str]:
+        return [name for name, wheel in self.wheels(names).items() if not wheel.is_file()]
+
+    def copy(self, files: Iterable[Path]) -> None:
+        for file in files:
+            with explained("copy", file):
+                shutil.copyfile(file, self.folder / "pyodide" / file.name)
 
 
 def _locked(lock: Path) -> dict[str, tuple[str, Any]]:

@@ -1,19 +1,18 @@
 """The lessons in JupyterLite, in Chromium, from a static host on loopback."""
 
 import contextlib
+import re
 
 import pytest
 
+import collviz as cv
 from collviz.course.cells import code_cells
-from collviz.course.live.lessons import build_lessons
-from collviz.course.live.lite import bytecode
-from collviz.course.live.package import write_wheel
-from collviz.course.live.pages import write_pages
-from collviz.course.live.site import Repository, Site
+from collviz.course.live.build import build_live_site
 from tests.support import hangs
 from tests.support.browser import browser_page
+from tests.support.gpu_traces import GpuJob
 from tests.support.hosting import hosted
-from tests.support.pyodide import full_runtime, stand_in
+from tests.support.pyodide import full_runtime
 from tests.support.pyodide_lessons import PATIENCE, PLAYER, errors, open_lesson, run_lesson, set_cells, shown
 
 pytestmark = pytest.mark.browser
@@ -38,21 +37,22 @@ run""",
     "torch": "decoder = cv.Decoder()",
     "after torch": "decoder.generate('a')",
     "magic": "%%ranks 2\nrank",
+    "estimate": 'cv.estimate_training("llama-3-8b", ranks=16, pipeline=2, zero=1, global_batch=16)',
+    "plan": 'cv.plan("llama-3-8b", ranks=8, global_batch=8)',
+    "explorer": "cv.explore_training()",
     "box": "cv.log_box()",
     "slip": "decodr",
 }
 
 
 @contextlib.contextmanager
-def published(folder, runtime):
-    """Yields each lesson's address."""
-    site = Site(folder, runtime, Repository("https://github.com/someone/collviz"), print)
-    site.copy_runtime()
-    write_wheel(folder)
-    lessons = build_lessons(site)
-    write_pages(site, lessons)
+def published(folder):
+    """Yields the address of each notebook that the front page offers."""
+    links = re.findall(
+        r'href="(lessons/lab/[^"=]*=(\w+)\.ipynb)"', (folder / "index.html").read_text("utf-8")
+    )
     with hosted(folder) as server:
-        yield {name: server.address + path for name, path in lessons.items()}
+        yield {name: server.address + path for path, name in links}
 
 
 @contextlib.contextmanager
@@ -69,17 +69,11 @@ def visited(address):
 
 
 @pytest.fixture(scope="class")
-def notebook(tmp_path_factory):
+def notebook(live_site):
     """The page after CELLS have run with NumPy alone, what each showed, and the lessons' addresses."""
-    with pytest.MonkeyPatch.context() as patch:
-        # Bytecode takes longer to make than it saves one visit. The full runtime's tests use it.
-        patch.setattr(bytecode, "write_bytecode", lambda folder: False)
-        with (
-            published(tmp_path_factory.mktemp("site"), stand_in()) as lessons,
-            visited(lessons["02_build_the_ring"]) as page,
-        ):
-            set_cells(page, CELLS.values())
-            yield page, dict(zip(CELLS, map(shown, run_lesson(page)), strict=True)), lessons
+    with published(live_site) as lessons, visited(lessons["02_build_the_ring"]) as page:
+        set_cells(page, CELLS.values())
+        yield page, dict(zip(CELLS, map(shown, run_lesson(page)), strict=True)), lessons
 
 
 class TestWithNumPyAlone:
@@ -104,7 +98,16 @@ class TestWithNumPyAlone:
             )
         assert "NameError" in notebook[1]["slip"]
 
-    def test_the_front_page_leads_to_a_box_that_reads_dumps_in_the_tab(self, notebook, tmp_path):
+    def test_training_is_estimated_and_planned_as_on_any_machine(self, notebook):
+        for name in ["estimate", "plan"]:
+            assert notebook[1][name] == repr(eval(CELLS[name], {"cv": cv})).strip()
+
+    def test_the_training_explorer_follows_its_slider(self, notebook):
+        explorer = notebook[0].locator(".widget-vbox", has=notebook[0].locator(".cv-sliders"))
+        explorer.locator(".noUi-handle").first.press("ArrowRight", timeout=PATIENCE)
+        explorer.get_by_text("data 8").first.wait_for(state="attached", timeout=PATIENCE)
+
+    def test_the_front_page_leads_to_a_box_that_reads_a_job_in_the_tab(self, notebook, tmp_path):
         page, (home, _, path) = notebook[0], notebook[2]["your_own_job"].partition("lessons/")
         assert f'href="lessons/{path}">Open your own job' in page.request.get(home).text()
         assert "cv.log_box()" in page.request.get(f"{home}lessons/files/your_own_job.ipynb").text()
@@ -115,6 +118,9 @@ class TestWithNumPyAlone:
         page.context.on("request", lambda request: sent.extend([request.url] * (request.method != "GET")))
         box.locator("input[type=file]").set_input_files(sorted(folder.iterdir()), timeout=PATIENCE)
         box.get_by_text("Read 3 dumps").first.wait_for(state="attached", timeout=PATIENCE)
+        traces = GpuJob(ranks=2, steps=2).write(tmp_path, ".json.gz")
+        box.locator("input[type=file]").set_input_files(traces, timeout=PATIENCE)
+        box.get_by_text("90% computing").first.wait_for(state="attached", timeout=PATIENCE)
         assert not sent
 
     def test_work_survives_a_reload_and_can_be_downloaded(self, notebook):
@@ -129,7 +135,7 @@ class TestWithNumPyAlone:
 @pytest.mark.full_pyodide
 @pytest.mark.timeout(1800)
 def test_every_lesson_runs_to_its_end(tmp_path):
-    with published(tmp_path, full_runtime()) as lessons:
+    with published(build_live_site(tmp_path, full_runtime(), None, print)) as lessons:
         for name, address in lessons.items():
             with visited(address) as page:
                 cells = run_lesson(page)

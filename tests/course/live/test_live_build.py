@@ -1,7 +1,7 @@
 """Building the live site, and the playground's answers, without a browser."""
 
+import gzip
 import json
-from zipfile import ZipFile
 
 import pytest
 
@@ -9,7 +9,7 @@ import collviz as cv
 from collviz.algorithms.lookup import NAMES
 from collviz.basics.errors import InputError
 from collviz.course.live import build
-from collviz.course.live.site import PYODIDE_URL, WHEEL, Repository
+from collviz.course.live.site import PYODIDE_URL, Repository
 from collviz.course.live.starters import RING, starters
 from collviz.views.playground import answer
 
@@ -20,9 +20,13 @@ def built(monkeypatch, tmp_path):
     return lambda pyodide=None, repository=None: build.build_live_site(tmp_path, pyodide, repository, print)
 
 
-def answered(code, network="dgx-h100"):
+def updates(code, network="dgx-h100"):
     request = {"code": code, "ranks": 4, "network": network, "size": "1 KiB", "rival": ""}
-    return {key: value for each in answer(json.dumps(request)) for key, value in json.loads(each).items()}
+    return map(json.loads, answer(json.dumps(request)))
+
+
+def answered(code, **choices):
+    return {key: value for update in updates(code, **choices) for key, value in update.items()}
 
 
 def test_a_rebuild_replaces_only_its_own_files(built):
@@ -39,8 +43,8 @@ def test_a_rebuild_replaces_only_its_own_files(built):
     built()
     assert (folder / "playground" / "notes.txt").read_text() == "mine"
     assert not (folder / "colab").exists()
-    assert PYODIDE_URL in (folder / "playground" / "index.html").read_text(encoding="utf-8")
-    assert "collviz/course/lessons/solutions/02_build_the_ring.py" in ZipFile(folder / WHEEL).namelist()
+    assert PYODIDE_URL in (folder / "python" / "settings.json").read_text()
+    assert b'"collviz/views/playground.py"' in gzip.decompress((folder / "python" / "core.bin").read_bytes())
 
 
 def test_someone_elses_folder_is_refused(built, tmp_path):
@@ -71,6 +75,14 @@ def test_each_starter_scores_as_its_built_in():
 def test_a_network_that_cannot_run_it_takes_away_only_the_time():
     result = answered(starters()["allreduce/nvls"], network="pcie4")
     assert "no time for this case" in result["time"] and {"player", "scorecard"} <= result.keys()
+
+
+def test_the_verdict_comes_before_the_search_for_a_cure():
+    code = RING.replace("source=left)", "source=right)")
+    first, second, *_ = updates(code)
+    assert not first["ok"] and first["line"] is None and "tried this change" not in first["verdict"]
+    assert "tried this change" in second["verdict"]
+    assert "source=right)" in code.splitlines()[second["line"] - 1]
 
 
 def test_an_algorithm_that_suits_only_the_chosen_ranks_is_not_called_correct():

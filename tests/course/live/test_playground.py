@@ -1,34 +1,28 @@
 """The front page and the playground in Chromium, on the stand-in runtime, from a plain host on loopback."""
 
 from types import SimpleNamespace
-from zipfile import ZipFile
 
 import pytest
 
 from collviz.algorithms.lookup import NAMES
-from collviz.course.live import build
 from collviz.course.live.starters import RING
 from tests.support.browser import browser_page
 from tests.support.hosting import hosted
-from tests.support.pyodide import stand_in
 
 pytestmark = [pytest.mark.browser, pytest.mark.timeout(900)]
 MARKUP = "<img src=x onerror='window.taken = 1'>"
 
 
 @pytest.fixture(scope="module")
-def visit(tmp_path_factory):
+def visit(live_site):
     """One visit serves every test, since Python takes seconds to start."""
-    folder, asked, errors = tmp_path_factory.mktemp("site"), [], []
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(build, "build_lessons", lambda site: {})
-        build.build_live_site(folder, stand_in(), None, print)
-    with hosted(folder) as host, browser_page(1280, 720) as page:
+    asked, errors = [], []
+    with hosted(live_site) as host, browser_page(1280, 720) as page:
         page.set_default_timeout(180_000)
         page.context.on("request", lambda request: asked.append(request.url))
         page.on("pageerror", lambda error: errors.append(error))
         page.goto(f"{host.address}playground/")
-        yield SimpleNamespace(page=page, address=host.address, folder=folder)
+        yield SimpleNamespace(page=page, address=host.address, sent=host.sent)
     assert [address for address in asked if not address.startswith(host.address)] == []
     assert errors == []
 
@@ -38,10 +32,15 @@ def settled(page):
     return page.inner_text("#verdict")
 
 
-def run(page, code):
+def judged(page):
+    """The first verdict, without waiting for the other numbers of ranks."""
+    return page.inner_text("#results[data-stale=false] #verdict[data-ok]")
+
+
+def run(page, code, until=settled):
     page.fill("textarea", code)
     page.click("#run")
-    return settled(page)
+    return until(page)
 
 
 def marked(page):
@@ -53,16 +52,19 @@ def test_the_ring_is_proved_shown_and_raced(visit):
     assert "my_ring is a correct allreduce" in settled(page)
     assert page.inner_text("#player .cv-title b") == "my_ring"
     page.select_option("#rival", "allreduce/rabenseifner")
-    settled(page)
+    page.wait_for_selector("#results[data-stale=false] #player:has-text('rabenseifner')")
     rows = [row.split("\t")[:2] for row in page.locator("#scorecard tbody tr").all_inner_texts()]
     assert rows[:2] == [["my_ring", "6"], ["allreduce/rabenseifner", "4"]]  # 2 (p - 1), and 2 lg p
-    assert "rabenseifner" in page.inner_text("#player")
     assert "Modelled time" in page.inner_text("#time")
 
 
-def test_what_the_start_loads_is_bytecode_but_for_algorithms(visit):
-    names = set(ZipFile(visit.folder / "playground" / "packages.zip").namelist())
-    assert {"numpy/__init__.pyc", "collviz/schedule/checker.pyc", "collviz/algorithms/lookup.py"} <= names
+def test_the_start_compiles_nothing_and_fits_its_download(visit):
+    code = """import os, sys
+files = [getattr(sys.modules[name], "__cached__") for name in ("numpy", "collviz.schedule.checker")]
+print(*map(os.path.exists, files), sys.modules["inspect"].__file__.endswith(".pyc"))"""
+    run(visit.page, code)
+    assert "True True True" in visit.page.inner_text("#printed")
+    assert sum(dict(visit.sent).values()) < 15e6
 
 
 def test_a_mistake_marks_its_line(visit):
@@ -73,7 +75,7 @@ def test_a_mistake_marks_its_line(visit):
 
 def test_len_of_the_longest_vector_fits_the_browser(visit):
     code = RING + "    comm.copy(data, into=comm.scratch(len(data)))\n"
-    assert "is a correct allreduce" in run(visit.page, code)
+    assert "is a correct allreduce" in run(visit.page, code, judged)
 
 
 def test_an_endless_loop_is_a_verdict(visit):
@@ -103,7 +105,7 @@ def test_a_link_waits_to_be_run_and_no_work_is_lost(visit):
 
     page.goto(link[:-9])
     page.wait_for_selector("#notice:has-text('cut short')")
-    settled(page)
+    judged(page)
     page.goto(link)
     page.wait_for_selector("#notice:has-text('came in a link')")
     assert page.input_value("textarea") == theirs
@@ -113,18 +115,18 @@ def test_a_link_waits_to_be_run_and_no_work_is_lost(visit):
     assert page.input_value("textarea") == f"{theirs}# a note\n"
     assert (settled(page), page.inner_text("#status")) == ("", "Nothing has run yet.")
     page.click("#run")
-    assert "théirs is a correct allreduce" in settled(page)
+    assert "théirs is a correct allreduce" in judged(page)
     page.select_option("#start", draft)
     assert page.input_value("textarea") == mine
 
 
 def test_code_that_no_watchdog_sees_can_be_stopped(visit):
     page = visit.page
-    settled(page)
+    judged(page)
     page.fill("textarea", "while True: pass")
     page.click("#run")
     page.click("#stop")
-    assert "is a correct allreduce" in run(page, RING)
+    assert "is a correct allreduce" in run(page, RING, judged)
 
 
 def test_it_fits_a_phone(visit):

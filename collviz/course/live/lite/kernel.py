@@ -6,11 +6,15 @@ import ast
 import json
 import sys
 from contextlib import suppress
+from importlib import import_module
 from types import SimpleNamespace
 from typing import Any
 
 from collviz.course.cells import LOADS
 from collviz.runtime.cells.magic import load_ipython_extension
+
+# Every lesson needs these, and the page is usually still loading.
+_AHEAD = ["piplite", "collviz.course.checkup", "collviz.views.animation"]
 
 
 def prepare(places: str) -> None:
@@ -22,6 +26,8 @@ def prepare(places: str) -> None:
     shell.Completer.use_jedi = False
     load_ipython_extension(shell)
     TorchNotices(shell, json.loads(places))
+    for name in _AHEAD:
+        import_module(name)
 
 
 class TorchNotices:

@@ -6,8 +6,8 @@ const HANDOVER_SECONDS = 4;
 
 export class Engine {
   /** `listener` has started(), update(fields), finished() and failed(title, text). */
-  constructor(files, listener) {
-    Object.assign(this, { files, listener, id: 0, request: null });
+  constructor(listener) {
+    Object.assign(this, { listener, id: 0, request: null });
     this.replace();
   }
 
@@ -32,7 +32,6 @@ export class Engine {
     this.worker = new Worker(new URL("worker.js", import.meta.url), { type: "module" });
     this.worker.onmessage = ({ data }) => this.#receive(data);
     this.worker.onerror = (event) => this.#receive({ broken: event.message ?? "The worker could not be loaded." });
-    this.worker.postMessage({ files: this.files });
   }
 
   #end() {

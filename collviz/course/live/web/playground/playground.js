@@ -5,7 +5,7 @@ import * as results from "./results.js";
 import { codeIn, drafts, linkTo, newDraftKey, store, stored } from "./work.js";
 
 const part = (id) => document.getElementById(id);
-const { files, networks, starters } = JSON.parse(part("settings").textContent);
+const { networks, starters } = JSON.parse(part("settings").textContent);
 const BUILT_INS = Object.keys(starters).filter((name) => name.includes("/"));
 const RANKS = [2, 3, 4, 5, 6, 7, 8, 9, 12, 16, 24, 32];
 const SIZES = ["1 KiB", "32 KiB", "1 MiB", "25 MiB", "1 GiB"];
@@ -21,7 +21,7 @@ let awaited = false;
 let edited = false;
 
 const editor = new Editor(part("editor"), { changed, run });
-const engine = new Engine(files, {
+const engine = new Engine({
   started() {
     setStatus("Checking…");
     part("stop").hidden = false;

@@ -1,0 +1,1 @@
+"""The Python that the playground, the lessons and their ranks all start."""
