@@ -76,8 +76,12 @@ def _part(part: Part) -> Markup:
             return markup.folded(part.summary, *inner)
         case Picture():
             module, _, function = part.drawer.partition(".")
+            try:
+                figure = getattr(import_module(f"collviz.views.figures.{module}"), function)(part.subject)
+            except ImportError as error:
+                # A browser fetches matplotlib only now, and may have lost its connection.
+                return body([Aside(f"The picture is missing: {error}"), *part.numbers])
             # A drawer returns None where a picture would say less than the numbers.
-            figure = getattr(import_module(f"collviz.views.figures.{module}"), function)(part.subject)
             if figure is None:
                 return body(part.numbers)
             return markup.join(

@@ -49,7 +49,7 @@ CELLS = [
     prose("## Times"),
     code('cv.simulate("allreduce/ring", ranks=4, size="1MiB", network="roce-100g")'),
     prose("## Lanes"),
-    code('cv.simulate("allreduce/ring", ranks=2, size="1MiB", network="roce-100g").timeline'),
+    code('with cv.World(2) as world:\n    run = world.run("allreduce/ring", [[1, 2], [3, 4]])\nrun.timeline'),
     prose("## A chart"),
     code('import matplotlib.pyplot as plt\nplt.plot([1, 2])\nplt.xlabel("ranks")\nplt.show()'),
     prose(f"## `{MARKUP}` \x07"),

@@ -151,7 +151,7 @@ def _caption(markup: str) -> Iterator[Text | Remark]:
 
 def _image(figure: Figure | lanes.Drawing, alt: str) -> Image:
     if isinstance(figure, lanes.Drawing):
-        page = Page(lanes._WIDTH, figure.height, figure.shapes)
+        page = Page(lanes.WIDTH, figure.height, figure.shapes)
         drawn = paint.encoded(page, "light", "png", scale=_PIXELS / page.width)
         return Image(drawn, alt, page.width * _LARGEST, page.height * _LARGEST)
     inches, png = figure.get_size_inches(), io.BytesIO()

@@ -111,7 +111,6 @@ class TestWithNumPyAlone:
         page, (home, _, path) = notebook[0], notebook[2]["your_own_job"].partition("lessons/")
         assert f'href="lessons/{path}">Open your own job' in page.request.get(home).text()
         assert "cv.log_box()" in page.request.get(f"{home}lessons/files/your_own_job.ipynb").text()
-        # A healthy job's card has no picture, so it needs no matplotlib.
         programs = dict.fromkeys(range(3), (hangs.Op("0", "all_reduce"),))
         folder = hangs.write(hangs.dumps(programs, hangs.mesh(1, 3), "nccl"), tmp_path)
         box, sent = page.locator(".widget-vbox", has_text="never leave this computer"), []
@@ -121,6 +120,7 @@ class TestWithNumPyAlone:
         traces = GpuJob(ranks=2, steps=2).write(tmp_path, ".json.gz")
         box.locator("input[type=file]").set_input_files(traces, timeout=PATIENCE)
         box.get_by_text("90% computing").first.wait_for(state="attached", timeout=PATIENCE)
+        assert "The picture is missing: No module named 'matplotlib'" in box.text_content()
         assert not sent
 
     def test_work_survives_a_reload_and_can_be_downloaded(self, notebook):
