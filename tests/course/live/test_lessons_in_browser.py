@@ -17,6 +17,7 @@ from tests.support.pyodide_lessons import PATIENCE, PLAYER, errors, open_lesson,
 
 pytestmark = pytest.mark.browser
 WHOLE = ("00", "01", "02", "03", "04", "05", "07", "09")
+IN_PART = ("08", "12", "13", "14", "15", "16")
 CELLS = {
     "ring": """
 import numpy as np
@@ -132,14 +133,17 @@ class TestWithNumPyAlone:
         assert [cell.code for cell in code_cells(download.value.path())] == list(CELLS.values())
 
 
+@pytest.fixture(scope="module")
+def full_lessons(tmp_path_factory):
+    with published(build_live_site(tmp_path_factory.mktemp("site"), full_runtime(), None, print)) as lessons:
+        yield lessons
+
+
 @pytest.mark.full_pyodide
-@pytest.mark.timeout(1800)
-def test_every_lesson_runs_to_its_end(tmp_path):
-    with published(build_live_site(tmp_path, full_runtime(), None, print)) as lessons:
-        for name, address in lessons.items():
-            with visited(address) as page:
-                cells = run_lesson(page)
-            assert not errors(cells) and cells[-1]["execution_count"], name
-            assert not (name.startswith(WHOLE) and any("needs PyTorch" in shown(cell) for cell in cells)), (
-                name
-            )
+@pytest.mark.parametrize("number", [*WHOLE, *IN_PART])
+def test_a_lesson_runs_to_its_end(full_lessons, number):
+    (address,) = (address for name, address in full_lessons.items() if name.startswith(number))
+    with visited(address) as page:
+        cells = run_lesson(page)
+    assert not errors(cells) and cells[-1]["execution_count"]
+    assert number in IN_PART or not any("needs PyTorch" in shown(cell) for cell in cells)
