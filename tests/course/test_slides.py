@@ -20,7 +20,7 @@ import collviz as cv
 from collviz.course import load_lesson
 from collviz.course.folder import notebooks
 from collviz.course.site.wording import for_reading
-from collviz.course.slides import films
+from collviz.course.slides import capture, content, films
 from collviz.course.slides.content import plain, word_count, words_of
 from collviz.course.slides.deck import write_deck
 from collviz.course.slides.fitting import fitted
@@ -30,7 +30,7 @@ from collviz.views.exports.quality import Quality
 from collviz.views.film.catalogue import FILMS
 from collviz.views.stills.picture import picture
 from collviz.views.storyboard.shapes import Label
-from tests.support import needs
+from tests.support import hangs, needs
 from tests.support.cli import collviz
 
 LESSON = "02_build_the_ring"
@@ -164,6 +164,14 @@ def test_pictures_are_sharp_and_described(slides):
     formula, lanes, chart = (shape.element.nvPicPr.cNvPr.get("descr") for shape in pictures)
     assert (formula, chart) == ("t\u00a0=\u00a0(n/w)", "A chart. ranks") and "rank" in lanes
     assert all(shape.image.size[0] >= 2 * shape.width.pt for shape in pictures)
+
+
+def test_a_step_and_a_wait_graph_become_pictures(tmp_path):
+    call = hangs.Op("0", "all_reduce")
+    dumps = hangs.dumps({0: (call, call), 1: (call, call), 2: (call,)}, hangs.mesh(1, 3), "nccl")
+    step = cv.estimate_training("llama-3-8b", ranks=8, pipeline=2, zero=1, global_batch=8)
+    for result in (step, cv.diagnose(hangs.write(dumps, tmp_path))):
+        assert sum(isinstance(block, content.Image) for block in capture._blocks(result, None)) == 1
 
 
 def test_markup_and_control_characters_stay_text(slides):

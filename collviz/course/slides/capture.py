@@ -22,7 +22,6 @@ from collviz.course.prediction import Prediction
 from collviz.course.slides.content import MIME, Grid, Image, Listing, Remark, Run, Runs, Task, Text, plain
 from collviz.course.slides.frames import bypass_drawing, drawings
 from collviz.course.slides.prose import card_runs
-from collviz.views.figures import lanes
 from collviz.views.player.widget import Player
 from collviz.views.stills import paint
 from collviz.views.stills.pages import Page
@@ -126,7 +125,7 @@ def _parts(some: Sequence[Part]) -> Iterator[object]:
                 if figure is None:
                     yield from _parts(part.numbers)
                 else:
-                    yield _image(figure, part.alt)
+                    yield _image(figure if isinstance(figure, Figure) else figure.page, part.alt)
                     yield from _parts([parts.Folded("The numbers", part.numbers)])
             case _:
                 small = isinstance(part, parts.Aside)
@@ -149,11 +148,10 @@ def _caption(markup: str) -> Iterator[Text | Remark]:
     yield Remark("\n".join(filter(None, ["In the notebook, this picture has controls.", *lines])))
 
 
-def _image(figure: Figure | lanes.Drawing, alt: str) -> Image:
-    if isinstance(figure, lanes.Drawing):
-        page = Page(lanes.WIDTH, figure.height, figure.shapes)
-        drawn = paint.encoded(page, "light", "png", scale=_PIXELS / page.width)
-        return Image(drawn, alt, page.width * _LARGEST, page.height * _LARGEST)
+def _image(figure: Figure | Page, alt: str) -> Image:
+    if isinstance(figure, Page):
+        drawn = paint.encoded(figure, "light", "png", scale=_PIXELS / figure.width)
+        return Image(drawn, alt, figure.width * _LARGEST, figure.height * _LARGEST)
     inches, png = figure.get_size_inches(), io.BytesIO()
     figure.savefig(png, format="png", dpi=_PIXELS / max(inches), bbox_inches="tight")
     width, height = (float(side) * 72 * _LARGEST for side in inches)

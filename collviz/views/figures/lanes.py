@@ -5,30 +5,30 @@ from typing import NamedTuple
 
 from collviz.schedule.timeline import Timeline
 from collviz.views.markup import Markup
+from collviz.views.stills.pages import Page
 from collviz.views.storyboard.lanes import timeline_lanes
 from collviz.views.storyboard.shapes import THEMES, Box, Label, Shape
 
-WIDTH = 820
+_WIDTH = 820
 _ANCHORS = {"left": "start", "center": "middle", "right": "end"}
 # Text and rules take the page's colour, so that both themes work.
 _OPACITIES = {"ink": 1, "faint": 0.75, "wire": 0.2}
 
 
 class Drawing(NamedTuple):
-    shapes: list[Shape]
-    height: int
+    page: Page
 
     def markup(self, alt: str) -> Markup:
-        drawn = "".join(map(_element, self.shapes))
+        drawn = "".join(map(_element, self.page.shapes))
         return Markup(
-            f'<svg viewBox="0 0 {WIDTH} {self.height}" role="img" aria-label="{escape(alt)}" '
-            f'style="display:block;width:100%;max-width:{WIDTH}px;height:auto;margin:6px 0">{drawn}</svg>'
+            f'<svg viewBox="0 0 {_WIDTH} {self.page.height}" role="img" aria-label="{escape(alt)}" '
+            f'style="display:block;width:100%;max-width:{_WIDTH}px;height:auto;margin:6px 0">{drawn}</svg>'
         )
 
 
 def lanes_figure(timeline: Timeline) -> Drawing:
     height = 44 + min(max(timeline.schedule.ranks * 20, 40), 208)
-    return Drawing(timeline_lanes(timeline, WIDTH, height).shapes, height)
+    return Drawing(Page(_WIDTH, height, timeline_lanes(timeline, _WIDTH, height).shapes))
 
 
 def _colour(attribute: str, name: str) -> str:
