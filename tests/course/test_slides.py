@@ -174,6 +174,13 @@ def test_a_step_and_a_wait_graph_become_pictures(tmp_path):
         assert sum(isinstance(block, content.Image) for block in capture._blocks(result, None)) == 1
 
 
+def test_a_short_list_is_not_cut(tmp_path):
+    source = (
+        f"## Steps\n\n**A** {'word ' * 25}.\n\n**B** {'word ' * 20}:\n\n" + "1. one of five short items\n" * 5
+    )
+    assert [shown(slide).count("short items") for slide in written(tmp_path, source)][-2:] == [0, 5]
+
+
 def test_markup_and_control_characters_stay_text(slides):
     (slide,) = titled(slides, MARKUP)
     assert f"{MARKUP}� red" in shown(slide)

@@ -16,6 +16,7 @@ from matplotlib import get_data_path
 from PIL import Image as Pixels
 
 from collviz.course.slides.content import Block, Grid, Image, Listing, Runs, Slide, Text, word_count, words_of
+from collviz.course.slides.points import is_paragraph
 from collviz.course.slides.template import BODY, INDENT
 
 _, _, WIDTH, HEIGHT = BODY
@@ -215,10 +216,11 @@ def _paged(slide: Slide) -> list[Slide]:
     for piece in (piece for block in others for piece in _pieces(block, labels)):
         page = pages[-1]
         if page and not has_room([*labels, *page, piece]):
-            # A sentence that leads up to a table, a formula or a list goes with it.
-            leads = _is_lead(page[-1], piece) and _fits([*labels, page[-1], piece])
-            if not leads or len(page) > 1:
-                pages.append([page.pop()] if leads else [])
+            start = _start_of_group(page, piece)
+            if not _fits([*labels, *page[start:], piece]):
+                pages.append([])
+            elif start:
+                pages[-1:] = [page[:start], page[start:]]
         pages[-1].append(piece)
     shown = pages[:_MOST_FOR_A_RESULT] if slide.kind == "result" else pages
     made = [replace(slide, blocks=[*above, *page, *below], notes=notes) for page in shown]
@@ -227,9 +229,16 @@ def _paged(slide: Slide) -> list[Slide]:
     return made
 
 
-def _is_lead(block: Block, following: Block) -> bool:
-    listed = not isinstance(following, Text) or bool(following.marker)
-    return isinstance(block, Text) and not block.marker and listed
+def _start_of_group(page: Sequence[Block], piece: Block) -> int:
+    """A list stays together, and the sentence that leads up to a list, a table or a formula goes with it."""
+    start = len(page)
+    while start and _is_item(piece) and _is_item(page[start - 1]):
+        start -= 1
+    return start - bool(start and is_paragraph(page[start - 1]) and not is_paragraph(piece))
+
+
+def _is_item(block: Block) -> bool:
+    return isinstance(block, Text) and bool(block.marker)
 
 
 def _pieces(block: Block, labels: Sequence[Block]) -> Iterator[Block]:
