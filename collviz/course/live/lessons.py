@@ -15,6 +15,7 @@ from typing import Any
 from collviz.basics.errors import RunError
 from collviz.basics.wording import join
 from collviz.course.folder import notebooks
+from collviz.course.live.lite.answers import mend_answers
 from collviz.course.live.python.contents import Files, kernel_files
 from collviz.course.live.python.folder import PACKAGES
 from collviz.course.live.site import Site
@@ -76,6 +77,7 @@ def _write_kernel(folder: Path, places: dict[str, str]) -> None:
         shutil.copyfile(script, kernel / script.name)
     (kernel / "settings.json").write_text(json.dumps({"later": _LATER, "places": places}))
     (worker,) = folder.glob(f"extensions/{_KERNEL}/static/coincident.worker.*.js")
+    mend_answers(worker.parent)
     (kernel / "early_worker.js").write_text(
         f'import "../{worker.relative_to(folder).as_posix()}";\n'
         'import { startKernel } from "./python.js";\nstartKernel();\n'

@@ -133,6 +133,12 @@ class TestWithNumPyAlone:
         assert [cell.code for cell in code_cells(download.value.path())] == list(CELLS.values())
 
 
+def test_both_page_and_kernel_write_an_answers_first_word_last(live_site):
+    scripts = live_site.glob("lessons/extensions/@jupyterlite/pyodide-kernel-extension/static/*.js")
+    waiting = [text for script in scripts if "waitAsync" in (text := script.read_text("utf-8"))]
+    assert [text.count("Atomics.store(") for text in waiting] == [1, 1]
+
+
 @pytest.fixture(scope="module")
 def full_lessons(tmp_path_factory):
     with published(build_live_site(tmp_path_factory.mktemp("site"), full_runtime(), None, print)) as lessons:
