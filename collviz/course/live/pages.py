@@ -20,6 +20,7 @@ from collviz.hardware.clusters import CLUSTERS
 from collviz.hardware.links import LINKS
 from collviz.schedule.algorithm import Algorithm
 from collviz.schedule.collectives import COLLECTIVES
+from collviz.views.markup import prose
 from collviz.views.player import page as player
 from collviz.views.storyboard.subject import Subject
 from collviz.views.storyboard.view import View
@@ -93,5 +94,5 @@ def _algorithm(algorithm: Algorithm) -> str:
     name = algorithm.name.partition("/")[2].replace("_", " ")
     return (
         f'<li class="here"><h4><a href="playground/index.html#start={algorithm.name}">{name}</a></h4>'
-        f"<p>{escape(algorithm.about.idea)}</p></li>"
+        f"<p>{prose(algorithm.about.idea)}</p></li>"
     )
