@@ -11,9 +11,9 @@ from playwright.sync_api import expect
 import collviz as cv
 from collviz.views import palette
 from collviz.views.stills import paint
-from collviz.views.stills.pages import Page
 from collviz.views.stills.picture import picture
 from collviz.views.stills.step import step_picture
+from collviz.views.storyboard.shapes import Page
 from tests.support.browser import browser_page
 from tests.views import steps
 from tests.views.wrong_algorithms import BY_KIND

@@ -24,7 +24,7 @@ from collviz.course.slides.frames import bypass_drawing, drawings
 from collviz.course.slides.prose import card_runs
 from collviz.views.player.widget import Player
 from collviz.views.stills import paint
-from collviz.views.stills.pages import Page
+from collviz.views.storyboard.shapes import Page
 from collviz.views.storyboard.view import View
 from collviz.views.widgets.slider_figure import SliderFigure
 from collviz.views.widgets.training_explorer import TrainingExplorer

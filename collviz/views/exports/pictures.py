@@ -12,10 +12,10 @@ from collviz.basics.errors import InputError
 from collviz.basics.files import replacing
 from collviz.views.exports.job import Job
 from collviz.views.stills import paint
-from collviz.views.stills.pages import HEIGHT, WIDTH, Page, duration, sheets, slide
+from collviz.views.stills.pages import HEIGHT, WIDTH, duration, sheets, slide
 from collviz.views.storyboard.flipbook import Flipbook
 from collviz.views.storyboard.model import Race
-from collviz.views.storyboard.shapes import moved
+from collviz.views.storyboard.shapes import Page, moved
 from collviz.views.storyboard.step.model import StepBoard
 
 _FULL_HD = 1920 / WIDTH

@@ -53,8 +53,9 @@ def painter(renderer: str, quality: Quality, theme: str) -> Painter:
 
         return Canvas(quality.width, quality.height, theme)
 
-    from collviz.views.stills.pages import HEIGHT, WIDTH, Page
+    from collviz.views.stills.pages import HEIGHT, WIDTH
     from collviz.views.stills.paint import pixels
+    from collviz.views.storyboard.shapes import Page
 
     # Not every height has a width of exactly 16:9, so the page is drawn a little large and trimmed.
     scale = quality.height / HEIGHT

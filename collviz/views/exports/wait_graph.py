@@ -10,9 +10,8 @@ from collviz.basics.files import replacing
 from collviz.measurements.dumps.result import DumpDiagnosis
 from collviz.views.card import card
 from collviz.views.stills import paint
-from collviz.views.stills.pages import Page
 from collviz.views.stills.waits import WIDTH, wait_page
-from collviz.views.storyboard.shapes import Label, Shape, moved
+from collviz.views.storyboard.shapes import Label, Page, Shape, moved
 
 _MARGIN = 28
 _HEAD = '<!doctype html><html lang="en"><meta charset="utf-8"><title>Who waits for whom</title>'

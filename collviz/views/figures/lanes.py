@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 from collviz.schedule.timeline import Timeline
 from collviz.views.markup import Markup
-from collviz.views.stills.pages import Page
 from collviz.views.storyboard.lanes import timeline_lanes
-from collviz.views.storyboard.shapes import THEMES, Box, Label, Shape
+from collviz.views.storyboard.shapes import THEMES, Box, Label, Page, Shape
 
 _WIDTH = 820
 _ANCHORS = {"left": "start", "center": "middle", "right": "end"}

@@ -11,8 +11,8 @@ from collviz.training.parallel.estimates import TrainingEstimate
 from collviz.views import markup
 from collviz.views.markup import Markup
 from collviz.views.player.still import inline_picture
-from collviz.views.stills.pages import Page
 from collviz.views.stills.step import step_picture
+from collviz.views.storyboard.shapes import Page
 from collviz.views.storyboard.step.assembly import assemble_step
 
 _SPANS, _HEIGHT, _CSS_WIDTH = 6000, 380, 860

@@ -8,8 +8,8 @@ from collviz.measurements.dumps.result import DumpDiagnosis
 from collviz.views.figures.style import chart_image
 from collviz.views.markup import Markup
 from collviz.views.stills import paint
-from collviz.views.stills.pages import Page
 from collviz.views.stills.waits import wait_page
+from collviz.views.storyboard.shapes import Page
 
 _CSS_WIDTH = 880
 

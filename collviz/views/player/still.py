@@ -10,7 +10,7 @@ from html import escape
 from collviz.views.stills import pages
 from collviz.views.storyboard.flipbook import Flipbook
 from collviz.views.storyboard.model import Race, Story
-from collviz.views.storyboard.shapes import Box, Label, Shape, theme_named
+from collviz.views.storyboard.shapes import Box, Label, Page, Shape, theme_named
 from collviz.views.storyboard.step.model import StepBoard
 from collviz.views.storyboard.view import View
 
@@ -18,7 +18,7 @@ _ANCHORS = {"left": "start", "center": "middle", "right": "end"}
 _LARGEST_SVG = 40_000
 
 
-def still(story: Story, view: View) -> pages.Page:
+def still(story: Story, view: View) -> Page:
     """The step at which the player opens, or the first if it opens at the start."""
     if isinstance(story, StepBoard | Flipbook):
         return pages.slide(story, story.telling, view)
@@ -27,7 +27,7 @@ def still(story: Story, view: View) -> pages.Page:
     return pages.slide(story, view.opening_step(story) or min(story.last, int(view.step is None)), view)
 
 
-def inline_picture(page: pages.Page, theme: str | None) -> str:
+def inline_picture(page: Page, theme: str | None) -> str:
     """A crowded picture is far smaller as pixels than as shapes."""
     svg = inline_svg(page, theme)
     if len(svg) <= _LARGEST_SVG or sys.platform == "emscripten":
@@ -41,7 +41,7 @@ def inline_picture(page: pages.Page, theme: str | None) -> str:
     return f'<img src="{source}" alt="A still of the player" style="max-height:85vh;width:100%;object-fit:contain">'
 
 
-def inline_svg(page: pages.Page, theme: str | None) -> str:
+def inline_svg(page: Page, theme: str | None) -> str:
     """Without matplotlib, which takes a browser's Python many seconds to load."""
     colours = theme_named(theme or "light") | {"": "none"}
     style = f"background:{colours['paper']};font-family:DejaVu Sans,sans-serif;max-height:85vh;width:100%"

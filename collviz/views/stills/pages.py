@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import textwrap
-from typing import NamedTuple
 
 from collviz.basics.units import format_time
 from collviz.views.stills.picture import lanes_picture, picture, step_at
@@ -11,7 +10,7 @@ from collviz.views.stills.step import step_caption, step_picture
 from collviz.views.storyboard.flipbook import Flipbook
 from collviz.views.storyboard.model import Race, Story, Storyboard
 from collviz.views.storyboard.racing import GAP
-from collviz.views.storyboard.shapes import Box, Label, Shape, moved, shortened, text_width
+from collviz.views.storyboard.shapes import Box, Label, Page, Shape, moved, shortened, text_width
 from collviz.views.storyboard.step.model import StepBoard
 from collviz.views.storyboard.view import View
 
@@ -20,12 +19,6 @@ _MARGIN = 32
 _PROSE_WIDTH = 0.54  # of an average character of running text, over its size
 _PANEL_HEIGHT = 540
 _PANELS_PER_PAGE = 3  # on A4, any more would make the captions too small to read
-
-
-class Page(NamedTuple):
-    width: float
-    height: float
-    shapes: list[Shape]
 
 
 def duration(story: Story, view: View) -> float:

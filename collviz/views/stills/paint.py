@@ -20,8 +20,7 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.path import Path
 from matplotlib.transforms import Affine2D
 
-from collviz.views.stills.pages import Page
-from collviz.views.storyboard.shapes import Box, Label, Line, theme_named
+from collviz.views.storyboard.shapes import Box, Label, Line, Page, theme_named
 
 _POINTS_PER_INCH = 72
 _CAPITAL_HEIGHT = 0.73

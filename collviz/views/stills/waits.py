@@ -10,9 +10,8 @@ from collviz.basics.wording import count
 from collviz.measurements.dumps.graph import Party
 from collviz.measurements.dumps.job import ranks_named
 from collviz.measurements.dumps.result import DumpDiagnosis
-from collviz.views.stills.pages import Page
 from collviz.views.stills.picture import wait_arrow, wait_label
-from collviz.views.storyboard.shapes import Box, Label, Point, Shape, shortened
+from collviz.views.storyboard.shapes import Box, Label, Page, Point, Shape, shortened
 
 WIDTH = 960
 _CARD_WIDTH, _CARD_HEIGHT, _GAP, _MARGIN = 244, 88, 14, 10

@@ -6,7 +6,7 @@ Lengths are in pixels of a stage about 960 wide, with y growing downwards. A col
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from collviz.basics.errors import unknown_name
 from collviz.views import palette
@@ -62,6 +62,12 @@ class Line:
 
 
 Shape = Box | Label | Line
+
+
+class Page(NamedTuple):
+    width: float
+    height: float
+    shapes: list[Shape]
 
 
 def moved(shapes: list[Shape], x: float, y: float, scale: float = 1) -> list[Shape]:
