@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from importlib import import_module
+from typing import Any
 
 from collviz.basics.report import (
     Aside,
@@ -51,6 +52,12 @@ def body(parts: Sequence[Part]) -> Markup:
     return markup.join(map(_part, present(parts)))
 
 
+def figure_of(picture: Picture) -> Any:
+    """None where a picture would say less than the numbers."""
+    module, _, function = picture.drawer.partition(".")
+    return getattr(import_module(f"collviz.views.figures.{module}"), function)(picture.subject)
+
+
 def _part(part: Part) -> Markup:
     match part:
         case Table():
@@ -75,13 +82,11 @@ def _part(part: Part) -> Markup:
             )
             return markup.folded(part.summary, *inner)
         case Picture():
-            module, _, function = part.drawer.partition(".")
             try:
-                figure = getattr(import_module(f"collviz.views.figures.{module}"), function)(part.subject)
+                figure = figure_of(part)
             except ImportError as error:
                 # A browser fetches matplotlib only now, and may have lost its connection.
                 return body([Aside(f"The picture is missing: {error}"), *part.numbers])
-            # A drawer returns None where a picture would say less than the numbers.
             if figure is None:
                 return body(part.numbers)
             return markup.join(

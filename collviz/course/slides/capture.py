@@ -7,7 +7,6 @@ import io
 import pickle
 import re
 from collections.abc import Iterator, Sequence
-from importlib import import_module
 from typing import Any
 
 from lxml import html
@@ -22,6 +21,7 @@ from collviz.course.prediction import Prediction
 from collviz.course.slides.content import MIME, Grid, Image, Listing, Remark, Run, Runs, Task, Text, plain
 from collviz.course.slides.frames import bypass_drawing, drawings
 from collviz.course.slides.prose import card_runs
+from collviz.views.card import figure_of
 from collviz.views.player.widget import Player
 from collviz.views.stills import paint
 from collviz.views.storyboard.shapes import Page
@@ -120,9 +120,7 @@ def _parts(some: Sequence[Part]) -> Iterator[object]:
                 if said := str(Report("", part.parts)):
                     yield Remark(f"{part.summary}\n{said}")
             case parts.Picture():
-                module, _, function = part.drawer.partition(".")
-                figure = getattr(import_module(f"collviz.views.figures.{module}"), function)(part.subject)
-                if figure is None:
+                if (figure := figure_of(part)) is None:
                     yield from _parts(part.numbers)
                 else:
                     yield _image(figure if isinstance(figure, Figure) else figure.page, part.alt)
