@@ -1,6 +1,6 @@
 """How intelligible the narration is: the share of its words that Whisper gets wrong.
 
-./run python benchmarks/voice.py [NAME...] [--voice NAME] [--whisper MODEL] [--every N]
+./run python benchmarks/voice.py [NAME...] [--voice NAME] [--whisper MODEL]
 
 Each film and export is rendered small, and Whisper hears every sentence as cut from the MP4 by its subtitle's
 times, with no prompt. Its transcript is compared with the words that the voice was given. Both pass through
@@ -27,7 +27,6 @@ import collviz as cv
 from collviz.views.exports.quality import get_quality
 from collviz.views.exports.video import render
 from collviz.views.film.catalogue import FILMS, load_film
-from collviz.views.film.shots import cues
 from collviz.views.voice.choosing import get_voice
 from collviz.views.voice.names import DEFAULT_VOICE
 from collviz.views.voice.pronouncing import pronounced
@@ -52,16 +51,13 @@ EXPORTS = {
 }
 
 
-def narrated(name: str, voice: str, folder: str, every: int) -> Path:
-    """A film is cut down to every few sentences, since speaking them costs as much as hearing them."""
+def narrated(name: str, voice: str, folder: str) -> Path:
     path = Path(folder, f"{name}.mp4")
     if name in EXPORTS:
         what, options = EXPORTS[name]
         cv.export(what, path, voice=voice, quality=QUALITY, **options)
     else:
         shots, speaker = load_film(name).shots(), get_voice(voice, name)
-        kept = [words for *_, words in cues(shots)][::every]
-        shots = [shot for shot in shots if shot.caption in kept]
         render(shots, path, get_quality(QUALITY), renderer="manim", theme="dark", voice=speaker)
     return path
 
@@ -124,7 +120,6 @@ def main() -> None:
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"some of: {', '.join([*FILMS, *EXPORTS])}")
     parser.add_argument("--voice", default=DEFAULT_VOICE)
     parser.add_argument("--whisper", default="openai/whisper-base")
-    parser.add_argument("--every", type=int, default=1, metavar="N", help="hear a film's every Nth sentence")
     parser.add_argument("--verbose", action="store_true", help="print each sentence that was misheard")
     options = parser.parse_args()
     (hear, normalised), totals = listener(options.whisper), np.zeros(2, int)
@@ -132,7 +127,7 @@ def main() -> None:
     for name in options.names or [*FILMS, *EXPORTS]:
         counts = np.zeros(2, int)
         with tempfile.TemporaryDirectory() as folder:
-            for words, sound in sentences(narrated(name, options.voice, folder, options.every)):
+            for words, sound in sentences(narrated(name, options.voice, folder)):
                 said, heard = (normalised(as_spoken(text)).split() for text in (words, hear(sound)))
                 counts += (wrong := errors(said, heard), len(said))
                 if wrong and options.verbose:
