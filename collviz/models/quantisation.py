@@ -55,13 +55,13 @@ def quantised(model: Architecture, config: Fields) -> Architecture:
     ignored = [key for key in how if how[key] and key not in _USED and not _UNREMARKABLE.fullmatch(str(key))]
     if kv_bits := _kv_bits(how, config.label):
         ignored = [key for key in ignored if key not in _KV_FIELDS]
-    if how.get("expert_dtype") == "fp8":
-        ignored.remove("expert_dtype")
     weights, targets = _one_scheme(how.get("config_groups"))
     if how.get("config_groups") and not weights:
         ignored.append("config_groups")
     scheme = Fields({**how, **weights}, config.label)
     bits, group = _bits(scheme), _group(scheme)
+    if bits == 8 and how.get("expert_dtype") == "fp8":
+        ignored.remove("expert_dtype")
 
     modules = {
         weight.name.removesuffix(".weight"): weight.name

@@ -122,3 +122,4 @@ def test_the_defaults_that_transformers_saves_need_no_warning():
         == []
     )
     assert "expert_dtype" in served(FP8 | {"expert_dtype": "fp4"}).warnings[0]
+    assert "expert_dtype" in served(AWQ | {"expert_dtype": "fp8"}).warnings[0]
